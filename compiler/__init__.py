@@ -1,0 +1,1 @@
+"""The compiler: from a model to an executable. Nothing here imports Jupyter or matplotlib."""

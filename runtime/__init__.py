@@ -1,0 +1,1 @@
+"""Everything needed to run a compiled model. Nothing here imports the compiler."""

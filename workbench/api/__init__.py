@@ -1,0 +1,1 @@
+"""Tensorglass: a tensor compiler workbench for JupyterLab."""

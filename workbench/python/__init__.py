@@ -1,0 +1,1 @@
+"""The views of a compilation, and the command line."""
