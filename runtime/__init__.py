@@ -1,1 +1,7 @@
 """Everything needed to run a compiled model. Nothing here imports the compiler."""
+
+from tensorglass.runtime.core.hooks import provide_hook
+
+# `exe.source("asm")` and `vm.profile(...)` are carried out by layers above their classes.
+provide_hook("executable.assembly", "tensorglass.runtime.cpu.llvm:compile_assembly")
+provide_hook("vm.profile", "tensorglass.runtime.profiling.profiler:profile")

@@ -1,0 +1,178 @@
+"""Allocators hand out blocks of a device's memory, and count them.
+
+Nobody frees a block by hand. It goes back to its allocator when the last reference to its
+`Storage` is dropped, so a result that the user keeps stays valid for as long as it is kept.
+"""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorglass.runtime.core.devices import Device, host_memory_bytes
+from tensorglass.runtime.core.dtypes import Array, size_in_bytes, to_numpy
+from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
+
+ALIGNMENT = 64  # A cache line, and the widest vector.
+PAGE_BYTES = 4096
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def aligned_empty(shape: Sequence[int], dtype: str) -> Array:
+    """Like `np.empty`, but starting on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * size_in_bytes(dtype)
+    padded = np.empty(size + ALIGNMENT, np.uint8)
+    skip = -padded.ctypes.data % ALIGNMENT
+    return np.ndarray(tuple(shape), to_numpy(dtype), buffer=padded, offset=skip)
+
+
+class Block:
+    """A piece of memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.memory = aligned_empty((size,), "u8")
+        self.address: int = self.memory.ctypes.data
+
+
+class Storage:
+    """The right to use a block."""
+
+    __slots__ = ("address", "allocator", "block")
+
+    def __init__(self, block: Block, allocator: "Allocator") -> None:
+        self.block = block
+        self.address = block.address
+        self.allocator = allocator
+
+    def __del__(self) -> None:
+        # An interrupt can leave the object half built.
+        if hasattr(self, "allocator"):
+            self.allocator.take_back(self.block)
+
+
+@dataclass
+class Counters:
+    live_bytes: int = 0
+    cached_bytes: int = 0
+    peak_bytes: int = 0  # The most that was ever live at once.
+    hits: int = 0  # Requests served by an idle block.
+    misses: int = 0  # Requests that took new memory from the device.
+
+
+class Allocator:
+    """The naive allocator: exactly the bytes asked for, freed as soon as they are released."""
+
+    kind = "naive"
+
+    def __init__(self, device: Device, limit: int | None = None) -> None:
+        self.device = device
+        # The system would promise more than it has, and kill the process when it is touched.
+        self.limit = host_memory_bytes() if limit is None else limit
+        self.counters = Counters()
+        # Reentrant, because the garbage collector may release a block at any moment.
+        self._lock = threading.RLock()
+
+    def allocate(self, size: int) -> Storage:
+        if size < 0:
+            raise BadValueError(f"Cannot allocate {size} bytes.")
+        with self._lock:
+            block = self._obtain(size)
+            counters = self.counters
+            counters.live_bytes += block.size
+            counters.peak_bytes = max(counters.peak_bytes, counters.live_bytes)
+            return Storage(block, self)
+
+    def take_back(self, block: Block) -> None:
+        with self._lock:
+            self.counters.live_bytes -= block.size
+            self._retire(block)
+
+    def clear(self) -> None:
+        """Free every idle block. The naive allocator keeps none."""
+
+    def _retire(self, block: Block) -> None:
+        """Deal with a released block. Forgetting it frees it."""
+
+    def _obtain(self, size: int) -> Block:
+        block = self._request(size)
+        if block is None:
+            self.clear()
+            block = self._request(size)
+        if block is None:
+            raise OutOfMemoryError(
+                f"{self.device} cannot allocate {size:,} bytes: "
+                f"{self.counters.live_bytes:,} of its {self.limit:,} bytes are in use.",
+                remedy="Use smaller inputs, or drop results that are no longer needed.",
+            )
+        self.counters.misses += 1
+        return block
+
+    def _request(self, size: int) -> Block | None:
+        """Ask the device for new memory. None means that it is full."""
+        if self.counters.live_bytes + self.counters.cached_bytes + size > self.limit:
+            return None
+        try:
+            return Block(size)
+        except MemoryError:
+            return None
+
+
+class PooledAllocator(Allocator):
+    """Rounds requests up to whole pages, and keeps released blocks for requests of equal size."""
+
+    kind = "pooled"
+
+    def __init__(
+        self, device: Device, limit: int | None = None, max_cached_bytes: int | None = None
+    ) -> None:
+        super().__init__(device, limit)
+        default_cap = host_memory_bytes() // 4
+        self.max_cached_bytes = default_cap if max_cached_bytes is None else max_cached_bytes
+        # The idle blocks, twice, the longest idle first: by size for reuse, together for eviction.
+        self._idle_by_size: dict[int, list[Block]] = {}
+        self._idle: OrderedDict[Block, None] = OrderedDict()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._evict_down_to(0)
+
+    def _obtain(self, size: int) -> Block:
+        size = round_up(max(size, 1), PAGE_BYTES)
+        if not self._idle_by_size.get(size):
+            return super()._obtain(size)
+        self.counters.hits += 1
+        # The block released last is the likeliest to be in the processor's cache still.
+        return self._remove_idle(size, position=-1)
+
+    def _retire(self, block: Block) -> None:
+        if block.size > self.max_cached_bytes:
+            return
+        self._idle[block] = None
+        self._idle_by_size.setdefault(block.size, []).append(block)
+        self.counters.cached_bytes += block.size
+        self._evict_down_to(self.max_cached_bytes)
+
+    def _evict_down_to(self, cap: int) -> None:
+        while self._idle and self.counters.cached_bytes > cap:
+            longest_idle = next(iter(self._idle))
+            if self._idle_by_size.get(longest_idle.size):
+                self._remove_idle(longest_idle.size, position=0)
+            else:
+                # An interrupt came between the updates of the two tables.
+                del self._idle[longest_idle]
+
+    def _remove_idle(self, size: int, position: int) -> Block:
+        block = self._idle_by_size[size].pop(position)
+        del self._idle[block]
+        self.counters.cached_bytes -= size
+        return block
+
+
+ALLOCATOR_KINDS: dict[str, type[Allocator]] = {"naive": Allocator, "pooled": PooledAllocator}

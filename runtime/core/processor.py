@@ -1,0 +1,51 @@
+"""The processor that native code is built for."""
+
+from dataclasses import dataclass
+from functools import cache
+
+
+@dataclass(frozen=True)
+class Processor:
+    """A processor in LLVM's terms.
+
+    `features` is written like "+avx2,+fma,-avx512f". It is what decides whether code may run on
+    a machine, so it must list the extensions that `name` implies.
+    """
+
+    triple: str
+    name: str
+    features: str = ""
+
+    @property
+    def architecture(self) -> str:
+        architecture = self.triple.split("-")[0]
+        return "aarch64" if architecture == "arm64" else architecture
+
+    @property
+    def system(self) -> str:
+        """The operating system, without the version that some triples add."""
+        parts = self.triple.split("-")
+        return parts[2].rstrip("0123456789.") if len(parts) > 2 else "unknown"
+
+    @property
+    def enabled_features(self) -> frozenset[str]:
+        return frozenset(item[1:] for item in self.features.split(",") if item.startswith("+"))
+
+
+@cache
+def host_processor() -> Processor:
+    import llvmlite.binding as llvm
+
+    features = llvm.get_host_cpu_features().flatten()
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def why_host_cannot_run(processor: Processor) -> str | None:
+    """Return the reason why code for `processor` cannot run here, or None if it can."""
+    host = host_processor()
+    if (processor.architecture, processor.system) != (host.architecture, host.system):
+        return f"it was built for {processor.triple}, and this machine is {host.triple}"
+    missing = ", ".join(sorted(processor.enabled_features - host.enabled_features))
+    if missing:
+        return f"it was built for {processor.name}, and this processor lacks {missing}"
+    return None

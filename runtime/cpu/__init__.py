@@ -1,0 +1,1 @@
+"""Native code on the host: compiling it, loading it, and running it on several threads."""

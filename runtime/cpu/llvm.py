@@ -1,0 +1,104 @@
+"""LLVM text in, object code or assembly out."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.processor import Processor, host_processor
+
+__all__ = [
+    "Processor",
+    "compile_assembly",
+    "compile_object",
+    "host_processor",
+    "initialised_llvm",
+    "is_intact",
+]
+
+_CHECKSUM_BYTES = 4
+
+
+def compile_object(llvm_text: str, processor: Processor) -> bytes:
+    """Return an object file, with a checksum at its end, where linkers ignore it."""
+    with _optimised(llvm_text, processor) as module:
+        object_code: bytes = _target_machine(processor).emit_object(module)
+    return object_code + _checksum(object_code)
+
+
+def compile_assembly(llvm_text: str, processor: Processor) -> str:
+    """Return the instructions that `compile_object` makes, as text."""
+    with _optimised(llvm_text, processor) as module:
+        return str(_target_machine(processor).emit_assembly(module))
+
+
+def is_intact(object_code: bytes) -> bool:
+    """Tell whether this is still what `compile_object` returned. LLVM aborts on damaged objects."""
+    body, checksum = object_code[:-_CHECKSUM_BYTES], object_code[-_CHECKSUM_BYTES:]
+    return bool(body) and checksum == _checksum(body)
+
+
+@cache
+def initialised_llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    return llvm
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+@cache
+def _target_machine(processor: Processor) -> Any:
+    try:
+        target = initialised_llvm().Target.from_triple(processor.triple)
+    except RuntimeError:
+        raise BadValueError(f"LLVM cannot generate code for {processor.triple!r}.") from None
+    return target.create_target_machine(
+        cpu=processor.name, features=processor.features, opt=3, reloc="pic", codemodel="small"
+    )
+
+
+@contextmanager
+def _optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
+    """Parse and tidy a module, in a context of its own so that its memory is given back."""
+    llvm = initialised_llvm()
+    machine = _target_machine(processor)
+    with llvm.create_context() as context, llvm.parse_assembly(llvm_text, context) as module:
+        module.triple = processor.triple
+        module.data_layout = str(machine.target_data)
+        module.verify()
+        _run_middle_end(module, machine)
+        yield module
+
+
+def _run_middle_end(module: Any, machine: Any) -> None:
+    """Inline what is marked `alwaysinline`, then simplify each function.
+
+    The schedule has already tiled, unrolled and vectorised, and what it chose is what should run.
+    LLVM's simplification pipeline (SROA, early CSE, instcombine, simplifycfg, LICM and the like)
+    contains no vectoriser, and its unroller is switched off.
+    """
+    llvm = initialised_llvm()
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = False
+    with (
+        llvm.create_pass_builder(machine, options) as builder,
+        llvm.create_new_module_pass_manager() as inliner,
+    ):
+        inliner.add_always_inliner_pass()
+        inliner.run(module, builder)
+    for function in module.functions:
+        if function.is_declaration:
+            continue
+        with (
+            llvm.create_pass_builder(machine, options) as builder,
+            builder.getFunctionPassManager() as simplifier,
+        ):
+            simplifier.run(function, builder)

@@ -1,0 +1,43 @@
+"""The compiled program as data: what the compiler writes and the virtual machine reads."""
+
+from tensorglass.runtime.executable.bytecode import (
+    Bound,
+    Call,
+    Constant,
+    Function,
+    Goto,
+    If,
+    Instruction,
+    Operand,
+    Parameter,
+    Register,
+    Ret,
+    Spec,
+    TensorSpec,
+    TupleSpec,
+)
+from tensorglass.runtime.executable.executable import Executable, load
+from tensorglass.runtime.executable.kernel import Failure, Kernel
+from tensorglass.runtime.executable.signatures import Builtin
+
+__all__ = [
+    "Bound",
+    "Builtin",
+    "Call",
+    "Constant",
+    "Executable",
+    "Failure",
+    "Function",
+    "Goto",
+    "If",
+    "Instruction",
+    "Kernel",
+    "Operand",
+    "Parameter",
+    "Register",
+    "Ret",
+    "Spec",
+    "TensorSpec",
+    "TupleSpec",
+    "load",
+]

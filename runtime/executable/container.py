@@ -1,0 +1,113 @@
+"""The outer form of an executable's file: a JSON header and binary blobs, with a checksum.
+
+bytes  content
+8      MAGIC
+4      the version, little-endian like the next two
+8      the length of the whole file
+8      the length of the header
+...    the header
+...    the blobs, each starting at a multiple of 64 bytes
+32     the SHA-256 of all that comes before
+"""
+
+import hashlib
+import json
+import os
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorglass.runtime.core.allocators import ALIGNMENT, aligned_empty, round_up
+from tensorglass.runtime.core.devices import host_memory_bytes
+from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.errors import FormatError, OutOfMemoryError
+from tensorglass.runtime.core.files import PathLike, atomic_write, open_for_reading
+
+# The high byte and the line ending show when a file has been transferred as text.
+MAGIC = b"\x89TGLASS\n"
+VERSION = 1
+
+_PREAMBLE = struct.Struct("<8sIQQ")
+_CHECKSUM_BYTES = 32
+_COPY_AGAIN = "Copy it again, or compile the model again."
+
+
+def write_container(path: PathLike, content: Any, blobs: Sequence[Array]) -> None:
+    """Write `content`, which is JSON data, and the bytes of some arrays."""
+    sizes = [blob.nbytes for blob in blobs]
+    header = json.dumps({"blobs": sizes, "content": content}, separators=(",", ":")).encode()
+    starts, end = _lay_out(len(header), sizes)
+    checksum = hashlib.sha256()
+    with atomic_write(path) as file:
+
+        def write(data: bytes | memoryview) -> None:
+            checksum.update(data)
+            file.write(data)
+
+        write(_PREAMBLE.pack(MAGIC, VERSION, end + _CHECKSUM_BYTES, len(header)))
+        write(header)
+        for start, blob in zip(starts, blobs, strict=True):
+            write(bytes(start - file.tell()))
+            dense = np.ascontiguousarray(blob, blob.dtype.newbyteorder("<"))
+            write(dense.reshape(-1).view(np.uint8).data)
+        file.write(checksum.digest())
+
+
+def read_container(path: PathLike) -> tuple[Any, list[Array]]:
+    """Return the content, and each blob as an aligned array of bytes."""
+    with open_for_reading(path) as file:
+        length = os.fstat(file.fileno()).st_size
+        header_length = _check_preamble(path, file.read(_PREAMBLE.size), length)
+        # Read, not mapped: a mapped file that someone overwrites would crash the process.
+        data = aligned_empty((length,), "u8")
+        file.seek(0)
+        file.readinto(data.data)  # type: ignore[attr-defined]
+    data.flags.writeable = False
+    body, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
+    if hashlib.sha256(body.data).digest() != checksum.tobytes():
+        raise FormatError(f"{path} is damaged: its checksum does not match.", remedy=_COPY_AGAIN)
+
+    header = json.loads(body[_PREAMBLE.size :][:header_length].tobytes())
+    sizes = header["blobs"]
+    starts, _ = _lay_out(header_length, sizes)
+    return header["content"], [body[at : at + size] for at, size in zip(starts, sizes, strict=True)]
+
+
+def _lay_out(header_length: int, sizes: Sequence[int]) -> tuple[list[int], int]:
+    """Return where each blob starts, and where the last one ends."""
+    starts = []
+    end = _PREAMBLE.size + header_length
+    for size in sizes:
+        starts.append(round_up(end, ALIGNMENT))
+        end = starts[-1] + size
+    return starts, end
+
+
+def _check_preamble(path: PathLike, preamble: bytes, length: int) -> int:
+    """Refuse what can be refused without reading on, and return the header's length."""
+    if not preamble:
+        raise FormatError(f"{path} is empty.", remedy=_COPY_AGAIN)
+    if not MAGIC.startswith(preamble[: len(MAGIC)]):
+        raise FormatError(
+            f"{path} is not a Tensorglass executable.",
+            remedy="Give a file written by exe.save(). An ONNX model must be compiled first.",
+        )
+    if len(preamble) < _PREAMBLE.size:
+        raise FormatError(f"{path} is truncated: it has only {length} bytes.", remedy=_COPY_AGAIN)
+    _, version, expected, header_length = _PREAMBLE.unpack(preamble)
+    if version != VERSION:
+        raise FormatError(
+            f"{path} has format version {version}, but this Tensorglass reads version {VERSION}.",
+            remedy="Upgrade Tensorglass, or compile the model again.",
+        )
+    if length != expected:
+        state = "truncated" if length < expected else "damaged"
+        raise FormatError(
+            f"{path} is {state}: it has {length:,} bytes instead of {expected:,}.",
+            remedy=_COPY_AGAIN,
+        )
+    if length > host_memory_bytes():
+        raise OutOfMemoryError(f"{path} has {length:,} bytes, more than this machine's memory.")
+    return int(header_length)

@@ -1,0 +1,140 @@
+"""The compiler's product: bytecode, constants and native kernels."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from tensorglass.runtime.core.devices import Device, parse_device
+from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
+from tensorglass.runtime.core.errors import BadValueError, FormatError, UnknownNameError
+from tensorglass.runtime.core.files import PathLike, as_path
+from tensorglass.runtime.core.hooks import find_hook
+from tensorglass.runtime.core.processor import Processor, why_host_cannot_run
+from tensorglass.runtime.executable.bytecode import Call, Function
+from tensorglass.runtime.executable.container import read_container, write_container
+from tensorglass.runtime.executable.encoding import decode_function, encode_function
+from tensorglass.runtime.executable.kernel import Failure, Kernel
+from tensorglass.runtime.executable.signatures import Builtin
+from tensorglass.runtime.executable.text import disassemble
+from tensorglass.runtime.executable.validate import validate
+
+
+class Executable:
+    """A compiled program, which a `VirtualMachine` runs. The constants are not copied."""
+
+    def __init__(
+        self,
+        functions: Iterable[Function],
+        constants: Iterable[Array],
+        kernels: Iterable[Kernel],
+        processor: Processor,
+    ) -> None:
+        self.functions = tuple(functions)
+        self.constants = tuple(constants)
+        self.kernels = tuple(kernels)
+        self.processor = processor
+        self._assembly: dict[str, str] = {}
+        validate(self.functions, self.kernels, len(self.constants))
+
+    def __repr__(self) -> str:
+        names = ", ".join(function.name for function in self.functions)
+        return f"<Executable {names}: {len(self.kernels)} kernels for {self.processor.name}>"
+
+    def as_text(self) -> str:
+        """Return the bytecode as text, followed by lists of the kernels and the constants."""
+        return disassemble(self.functions, self.constants, self.kernels)
+
+    def stats(self) -> dict[str, int]:
+        """Count what the executable holds. Sizes known only at run time are left out."""
+        workspaces = [call.args[0] for call in self._calls_of({Builtin.ALLOC_WORKSPACE})]
+        return {
+            "functions": len(self.functions),
+            "instructions": sum(len(function.instructions) for function in self.functions),
+            "kernels": len(self.kernels),
+            "kernel_calls": len(self._calls_of({kernel.name for kernel in self.kernels})),
+            "device_copies": len(self._calls_of({Builtin.COPY_TO_DEVICE})),
+            "workspace_bytes": sum(size for size in workspaces if isinstance(size, int)),
+            "constant_bytes": sum(constant.nbytes for constant in self.constants),
+        }
+
+    def named_devices(self) -> list[Device]:
+        """Return the devices that the bytecode asks for by name."""
+        names = {str(call.args[1]) for call in self._calls_of({Builtin.COPY_TO_DEVICE})}
+        return [parse_device(name) for name in sorted(names)]
+
+    def source(self, language: str = "llvm", kernel: str | None = None) -> str:
+        """Return the "llvm" or "asm" text of the kernel with that name, or of them all."""
+        if language not in ("llvm", "asm"):
+            raise BadValueError(
+                f"This executable has no {language!r} source.", remedy='Ask for "llvm" or "asm".'
+            )
+        chosen = [each for each in self.kernels if kernel in (None, each.name)]
+        if kernel is not None and not chosen:
+            known = ", ".join(each.name for each in self.kernels) or "none"
+            raise UnknownNameError(f"There is no kernel {kernel!r}.", f"Kernels: {known}.")
+        if language == "llvm":
+            return "\n".join(each.llvm_text for each in chosen)
+        return "\n".join(self._assembly_of(each) for each in chosen)
+
+    def save(self, path: PathLike) -> None:
+        """Write everything to one file, which `load` reads."""
+        blobs = list(self.constants)
+        for kernel in self.kernels:
+            blobs.append(np.frombuffer(kernel.object_code, np.uint8))
+            blobs.append(np.frombuffer(kernel.llvm_text.encode(), np.uint8))
+        content = {
+            "processor": asdict(self.processor),
+            "functions": [encode_function(function) for function in self.functions],
+            "constants": [[dtype_name(each.dtype), each.shape] for each in self.constants],
+            "kernels": [
+                [each.name, each.symbol, [asdict(failure) for failure in each.failures]]
+                for each in self.kernels
+            ],
+        }
+        write_container(path, content, blobs)
+
+    def _calls_of(self, names: set[str]) -> list[Call]:
+        calls = (call for function in self.functions for call in function.calls)
+        return [call for call in calls if call.function in names]
+
+    def _assembly_of(self, kernel: Kernel) -> str:
+        if kernel.name not in self._assembly:
+            compile_assembly = find_hook("executable.assembly")
+            self._assembly[kernel.name] = compile_assembly(kernel.llvm_text, self.processor)
+        return self._assembly[kernel.name]
+
+
+def load(path: PathLike) -> Executable:
+    """Read a saved executable. It holds native code: load only what you would run as a program."""
+    source = as_path(path)
+    try:
+        executable = _decode(*read_container(source))
+    except FormatError:
+        raise
+    except (ValueError, TypeError, LookupError, StopIteration, RecursionError) as error:
+        raise FormatError(f"{path} does not hold a valid program: {error}") from None
+    reason = why_host_cannot_run(executable.processor)
+    if reason is not None:
+        raise FormatError(
+            f"{path} needs another processor: {reason}.",
+            remedy="Compile the model again on this machine.",
+        )
+    return executable
+
+
+def _decode(content: Any, blobs: list[Array]) -> Executable:
+    remaining = iter(blobs)
+    constants = [
+        next(remaining).view(to_numpy(dtype).newbyteorder("<")).reshape(shape)
+        for dtype, shape in content["constants"]
+    ]
+    kernels = []
+    for name, symbol, failures in content["kernels"]:
+        object_code = next(remaining).tobytes()
+        llvm_text = next(remaining).tobytes().decode()
+        table = tuple(Failure(**failure) for failure in failures)
+        kernels.append(Kernel(name, symbol, object_code, llvm_text, table))
+    functions = [decode_function(function) for function in content["functions"]]
+    return Executable(functions, constants, kernels, Processor(**content["processor"]))

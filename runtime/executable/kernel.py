@@ -1,0 +1,65 @@
+"""A compiled kernel, and how it is called.
+
+Each kernel is one object file that exports
+
+    i32 @symbol(ptr %args, ptr %context)
+
+`args` is an array of 64-bit slots, one for each argument of the `Call`: the addresses of the
+input tensors, those of the outputs, then the integer sizes. Tensors are dense and row-major, and
+sure to be aligned only to their element. `context` points to a `CONTEXT_TYPE`.
+
+The kernel returns 0 on success. To fail, it changes the context's `failure` from 0 to one more
+than an index into its `failures`, with cmpxchg because several threads may fail at once. The
+thread that wins stores `value` and `limit`. The kernel then returns non-zero.
+
+A parallel loop, which must not lie within another, is a call of the context's
+
+    i32 parallel_for(ptr %pool, ptr %task, ptr %closure, ptr %context, i64 %count)
+
+This covers [0, count) with calls of `i32 task(ptr %closure, ptr %context, i64 %begin, i64 %end)`
+and returns non-zero if any of them did.
+
+A kernel may call libm, malloc, aligned_alloc, free, memcpy, memmove and memset.
+"""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal
+
+CONTEXT_TYPE = "{ ptr, ptr, i64, i64, i64 }"
+STACK_LIMIT_BYTES = 256 * 1024
+
+
+class ContextField(IntEnum):
+    PARALLEL_FOR = 0
+    POOL = 1
+    FAILURE = 2
+    VALUE = 3
+    LIMIT = 4
+
+
+FailureKind = Literal["index", "division", "memory", "assertion"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One way in which a kernel can fail.
+
+    kind        description, for example    value                limit
+    index       "axis 0 of table"           the index            the length of the axis
+    division    "a // b"                    unused               unused
+    memory      "the buffer scratch"        the bytes requested  unused
+    assertion   "step must not be zero"     unused               unused
+    """
+
+    kind: FailureKind
+    description: str
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str  # What the bytecode calls it.
+    symbol: str  # What the object code exports. Several kernels may use the same symbol.
+    object_code: bytes = field(repr=False)
+    llvm_text: str = field(repr=False)
+    failures: tuple[Failure, ...] = ()

@@ -1,0 +1,63 @@
+"""The builtins that bytecode may call: their names, and their arguments in order.
+
+A size is an immediate or a register, and a tensor is a register or a constant. A text is an
+immediate string. An argument written `*kind` stands for any number of that kind.
+"""
+
+from enum import StrEnum
+
+
+class Builtin(StrEnum):
+    signature: tuple[str, ...]
+
+    def __new__(cls, name: str, signature: str = "") -> "Builtin":
+        member = str.__new__(cls, name)
+        member._value_ = name
+        member.signature = tuple(signature.split())
+        return member
+
+    # (bytes) -> a workspace, 64-byte aligned
+    ALLOC_WORKSPACE = "vm.alloc_workspace", "size"
+    # (workspace, byte offset, dtype, *dimensions) -> a tensor within the workspace
+    TENSOR_AT = "vm.tensor_at", "register size dtype *size"
+    # (dtype, *dimensions) -> a tensor with storage of its own, which is returned without a copy
+    ALLOC_TENSOR = "vm.alloc_tensor", "dtype *size"
+    # (register): empty the register. Storage is freed once no tensor refers to it.
+    RELEASE = "vm.release", "register"
+    # (value) -> that same value: joins two branches, or loads a constant or an immediate
+    MOVE = "vm.move", "value"
+    # (tensor, *dimensions) -> a view of the same elements
+    RESHAPE = "vm.reshape", "tensor *size"
+    # (tensor) -> a copy with storage of its own
+    COPY = "vm.copy", "tensor"
+    # (tensor, device such as "cpu:1") -> a copy on that device
+    COPY_TO_DEVICE = "vm.copy_to_device", "tensor device"
+
+    # (tensor, axis) -> the length of that axis: how bytecode learns the value of a symbol
+    DIMENSION = "vm.dimension", "tensor size"
+    # (tensor, flat index) -> that element of an integer or boolean tensor, as a size
+    READ_SIZE = "vm.read_size", "tensor size"
+    # (left, right) -> a size. Division rounds down.
+    ADD = "vm.add", "size size"
+    SUB = "vm.sub", "size size"
+    MUL = "vm.mul", "size size"
+    FLOORDIV = "vm.floordiv", "size size"
+    MOD = "vm.mod", "size size"
+    MIN = "vm.min", "size size"
+    MAX = "vm.max", "size size"
+    # (actual, relation, expected, message): raise the message unless the relation holds.
+    # "{actual}" and "{expected}" in the message stand for the two sizes.
+    CHECK_SIZE = "vm.check_size", "size relation size text"
+
+    # (*values) -> a tuple
+    MAKE_TUPLE = "vm.make_tuple", "*value"
+    # (tuple, index) -> that field
+    TUPLE_ITEM = "vm.tuple_item", "register size"
+    # (name, output, *arguments): call a registered function with NumPy arrays, and copy its result
+    # into the output (a tensor, or a tuple of them), whose dtype and shape it must have.
+    CALL_REGISTERED = "vm.call_registered", "text register *value"
+
+
+BUILTINS: dict[str, Builtin] = {builtin.value: builtin for builtin in Builtin}
+
+RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
