@@ -1,1 +1,65 @@
-"""Tensorglass: a tensor compiler workbench for JupyterLab."""
+"""Tensorglass: a tensor compiler that shows everything it does.
+
+Each public name is imported on first use. That keeps `import tensorglass` quick, and lets a
+saved executable run without loading the compiler.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from tensorglass.runtime.core.hooks import provide_hook
+
+_MODULES = {
+    "arith": "compiler.arith",
+    "instruments": "compiler.passes.instruments",
+    "ops": "compiler.ops",
+    "passes": "compiler.passes",
+    "te": "compiler.te",
+}
+
+_NAMES = {
+    "DiagnosticError": "compiler.diagnostics.errors",
+    "Error": "runtime.core.errors",
+    "IRModule": "compiler.ir.module",
+    "PassContext": "compiler.passes.infrastructure.context",
+    "Schedule": "compiler.schedule.schedule",
+    "Target": "compiler.target",
+    "VirtualMachine": "runtime.vm",
+    "compile": "compiler.driver.build",
+    "cpu": "runtime.core.devices",
+    "explore": "workbench.widgets.explorer",
+    "from_onnx": "compiler.frontends.onnx",
+    "get_global_func": "runtime.core.registry",
+    "graph": "compiler.text.decorators",
+    "interpret": "compiler.interpreter",
+    "kernel": "compiler.text.decorators",
+    "list_global_func_names": "runtime.core.registry",
+    "load": "runtime.executable",
+    "lower": "compiler.driver.build",
+    "parse": "compiler.text.parser",
+    "register_func": "runtime.core.registry",
+    "remove_global_func": "runtime.core.registry",
+    "structural_equal": "compiler.ir.equality",
+    "trace": "compiler.driver.tracing",
+    "verify": "compiler.ir.verifier",
+}
+
+__all__ = sorted([*_MODULES, *_NAMES])
+
+provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")
+provide_hook("profile.plot", "tensorglass.workbench.views.profile_chart:plot_profile")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        value = import_module(f"tensorglass.{_MODULES[name]}")
+    elif name in _NAMES:
+        value = getattr(import_module(f"tensorglass.{_NAMES[name]}"), name)
+    else:
+        raise AttributeError(f"module 'tensorglass' has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,82 @@
+"""Floor division and remainders of polynomials.
+
+Reshapes and loop fusion fill indices with `//` and `%`; these rules take most of them out again,
+which is what lets the vectoriser see that neighbouring lanes touch neighbouring elements.
+"""
+
+from math import gcd
+
+from tensorglass.compiler.arith.bounds import Bounds
+from tensorglass.compiler.arith.expr import Apply, Const
+from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
+from tensorglass.compiler.arith.walk import is_op
+
+
+def divide(value: Polynomial, divisor: Polynomial, bounds: Bounds) -> tuple[Polynomial, Polynomial]:
+    """Return `value // divisor` and `value % divisor`, as simple as `bounds` allows."""
+    if len(divisor.terms) != 1 or bounds.interval(divisor)[0] < 0:
+        return _opaque(value, divisor)
+    [(factors, coefficient)] = divisor.terms.items()
+    if factors and any(atom.reads_memory for atom in factors):
+        return _opaque(value, divisor)  # data may be zero, and that must be reported
+
+    # Take out whole multiples: (8*i + j) // 4 is 2*i + j // 4.
+    whole, rest = value.divide(factors, coefficient)
+    if not factors:
+        carried = rest.offset // coefficient
+        whole, rest = whole + carried, rest - carried * coefficient
+    if bounds.is_below(rest, divisor):
+        return whole, rest
+    if factors:
+        quotient, remainder = _opaque(rest, divisor)
+    else:
+        quotient, remainder = _divide_by_number(rest, coefficient, bounds)
+    return whole + quotient, remainder
+
+
+def _divide_by_number(
+    value: Polynomial, divisor: int, bounds: Bounds
+) -> tuple[Polynomial, Polynomial]:
+    # Low digits cannot carry: with j < 4, (4*i + j) // 32 is i // 8, whatever j is.
+    steps = {gcd(coefficient, divisor) for monomial, coefficient in value.terms.items() if monomial}
+    for step in sorted(steps - {1}, reverse=True):
+        high, low = value.divide((), step)
+        high, low = high + low.offset // step, low - low.offset // step * step
+        if bounds.is_below(low, Polynomial.constant(step)):
+            quotient, remainder = divide(high, Polynomial.constant(divisor // step), bounds)
+            return quotient, remainder * step + low
+
+    quotient, remainder = _opaque(value, Polynomial.constant(divisor))
+    match value.to_expr():
+        case Apply("floordiv", (inner, Const(first))) if first > 0:  # x // a // b is x // (a*b)
+            quotient, _ = divide(polynomial_of(inner), Polynomial.constant(first * divisor), bounds)
+        case Apply("mod", (inner, Const(first))) if first > 0 and first % divisor == 0:
+            _, remainder = divide(polynomial_of(inner), Polynomial.constant(divisor), bounds)
+    return quotient, remainder
+
+
+def _opaque(value: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial]:
+    if value.is_constant and divisor.is_constant and divisor.offset:
+        quotient, remainder = divmod(value.offset, divisor.offset)
+        return Polynomial.constant(quotient), Polynomial.constant(remainder)
+    operands = (value.to_expr(), divisor.to_expr())
+    return Polynomial.atom(Apply("floordiv", operands)), Polynomial.atom(Apply("mod", operands))
+
+
+def recombine(total: Polynomial, bounds: Bounds) -> Polynomial:
+    """Put digits back together: `x // 4 * 4 + x % 4` is `x`."""
+    divisions = _count_divisions(total)
+    if divisions < 2:
+        return total
+    for atom in total.atoms:
+        if is_op(atom, "mod") and not atom.operands[1].reads_memory:
+            value, divisor = map(polynomial_of, atom.operands)
+            slope, rest = total.divide((atom,))
+            expanded = rest + slope * (value - divisor * divide(value, divisor, bounds)[0])
+            if _count_divisions(expanded) < divisions:
+                return recombine(expanded, bounds)
+    return total
+
+
+def _count_divisions(polynomial: Polynomial) -> int:
+    return sum(is_op(atom, "floordiv", "mod") for atom in polynomial.atoms)

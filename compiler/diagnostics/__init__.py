@@ -1,0 +1,1 @@
+"""How the compiler speaks to its user: source spans, errors, warnings and remarks."""

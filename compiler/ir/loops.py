@@ -1,0 +1,177 @@
+"""Loop IR: a kernel is a tree of loops, conditions and stores.
+
+    @kernel
+    def row_sums(x: f32[n, 8], y: Out[f32[n]]):
+        for i in parallel(n):
+            total = alloc(f32[()])
+            total = 0.0
+            for k in range(8):
+                total = total + x[i, k]
+            y[i] = total
+
+A scalar variable is just a buffer with no axes, so four kinds of statement are enough.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.dims import symbols_of
+from tensorglass.compiler.arith.expr import Expr, ExprLike, Load, Var
+from tensorglass.compiler.arith.walk import substitute
+from tensorglass.compiler.diagnostics.span import Origins
+from tensorglass.compiler.ir.printable import Printable
+from tensorglass.compiler.ir.values import TensorType
+
+LoopKind = Literal["serial", "parallel", "vectorized", "unrolled"]
+
+
+@dataclass(frozen=True)
+class For:
+    """`for var in range(extent)`. The kind says how to run it, never what it computes."""
+
+    var: Var
+    extent: Expr
+    body: Body
+    kind: LoopKind = "serial"
+    origins: Origins = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class If:
+    """A condition that is a vector is a mask: the body runs in the lanes where it holds."""
+
+    condition: Expr
+    body: Body
+    orelse: Body = ()
+    origins: Origins = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Store:
+    """`target = value`. Vectors read all lanes first, and then write them in order."""
+
+    target: Load
+    value: Expr
+    origins: Origins = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Allocate:
+    """Declares an uninitialised buffer that lasts to the end of the enclosing body."""
+
+    buffer: Buffer
+    origins: Origins = field(default=(), compare=False)
+
+
+Stmt = For | If | Store | Allocate
+Body = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Kernel(Printable):
+    """Reads its inputs and fills its outputs, which the caller allocates."""
+
+    name: str
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Buffer, ...]
+    body: Body
+    # True while a kernel waits for the default schedule. Any other runs just as it is written.
+    auto_schedule: bool = False
+    origins: Origins = field(default=(), compare=False)
+
+    @property
+    def params(self) -> tuple[Buffer, ...]:
+        return self.inputs + self.outputs
+
+    @property
+    def input_types(self) -> tuple[TensorType, ...]:
+        return tuple(TensorType(buffer.shape, buffer.dtype) for buffer in self.inputs)
+
+    @property
+    def result_types(self) -> tuple[TensorType, ...]:
+        return tuple(TensorType(buffer.shape, buffer.dtype) for buffer in self.outputs)
+
+    @cached_property
+    def sizes(self) -> tuple[Var, ...]:
+        """The symbolic sizes that a caller provides: every variable that no loop binds."""
+        mentioned: list[object] = [dim for buffer in self.params for dim in buffer.shape]
+        for stmt in walk(self.body):
+            mentioned += stmt.buffer.shape if isinstance(stmt, Allocate) else expressions(stmt)
+        counters = {stmt.var for stmt in walk(self.body) if isinstance(stmt, For)}
+        return tuple(var for var in symbols_of(mentioned) if var not in counters)
+
+
+def bodies(stmt: Stmt) -> tuple[Body, ...]:
+    match stmt:
+        case For(body=body):
+            return (body,)
+        case If(body=body, orelse=orelse):
+            return (body, orelse)
+    return ()
+
+
+def expressions(stmt: Stmt) -> tuple[Expr, ...]:
+    """The expressions that a statement itself computes, leaving out those of its bodies."""
+    match stmt:
+        case For(extent=extent):
+            return (extent,)
+        case If(condition=condition):
+            return (condition,)
+        case Store(target, value):
+            return (*target.indices, value)
+    return ()
+
+
+def walk(body: Body) -> Iterator[Stmt]:
+    """Yield every statement, in the order of the text."""
+    stack = list(reversed(body))
+    while stack:
+        stmt = stack.pop()
+        yield stmt
+        for inner in reversed(bodies(stmt)):
+            stack.extend(reversed(inner))
+
+
+def with_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
+    match stmt:
+        case For():
+            return replace(stmt, body=change(stmt.body))
+        case If():
+            return replace(stmt, body=change(stmt.body), orelse=change(stmt.orelse))
+    return stmt
+
+
+def with_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
+    """Change a statement's own expressions. A store's target is passed as a whole `Load`."""
+    match stmt:
+        case For():
+            return replace(stmt, extent=change(stmt.extent))
+        case If():
+            return replace(stmt, condition=change(stmt.condition))
+        case Store():
+            target = change(stmt.target)
+            assert isinstance(target, Load)
+            return Store(target, change(stmt.value), stmt.origins)
+    return stmt
+
+
+def map_statements(body: Body, change: Callable[[Stmt], Stmt | Body]) -> Body:
+    """Rebuild from the inside out. `change` may return a statement, several, or none."""
+    rebuilt: list[Stmt] = []
+    for stmt in body:
+        changed = change(with_bodies(stmt, lambda inner: map_statements(inner, change)))
+        rebuilt += changed if isinstance(changed, tuple) else (changed,)
+    return tuple(rebuilt)
+
+
+def map_expressions(body: Body, change: Callable[[Expr], Expr]) -> Body:
+    return map_statements(body, lambda stmt: with_expressions(stmt, change))
+
+
+def substitute_in(body: Body, values: Mapping[Var, ExprLike]) -> Body:
+    return map_expressions(body, lambda expr: substitute(expr, values))

@@ -1,0 +1,99 @@
+"""A module: graph functions and kernels, by name. It is what every pass takes and returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from types import MappingProxyType
+
+from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.loops import Kernel
+from tensorglass.compiler.ir.printable import Printable
+from tensorglass.compiler.ir.values import Constant
+from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError, UnknownNameError
+
+Function = GraphFunction | Kernel
+
+
+class IRModule(Printable):
+    """Immutable, so keeping a snapshot of it costs one reference."""
+
+    def __init__(self, functions: Iterable[Function] | Mapping[str, Function] = ()) -> None:
+        """Take functions under their own names, or under the keys of a mapping."""
+        if isinstance(functions, Mapping):
+            functions = [replace(_require_function(f), name=name) for name, f in functions.items()]
+        self._functions: dict[str, Function] = {}
+        for function in functions:
+            self._add(_require_function(function))
+
+    def _add(self, function: Function) -> None:
+        if isinstance(function, GraphFunction) and function.callees:
+            for callee in function.callees:
+                self._add(_require_function(callee))
+            function = replace(function, callees=())
+        if self._functions.setdefault(function.name, function) not in (function,):
+            raise BadValueError(
+                f"Two different functions are called {function.name}.", remedy="Rename one."
+            )
+
+    @property
+    def functions(self) -> Mapping[str, Function]:
+        return MappingProxyType(self._functions)
+
+    @property
+    def graphs(self) -> list[GraphFunction]:
+        return [f for f in self._functions.values() if isinstance(f, GraphFunction)]
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [f for f in self._functions.values() if isinstance(f, Kernel)]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._functions
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._functions:
+            raise UnknownNameError(
+                f"The module has no function called {name!r}.",
+                remedy=f"It has: {', '.join(self._functions) or 'none'}.",
+            )
+        return self._functions[name]
+
+    def with_functions(self, functions: Iterable[Function]) -> IRModule:
+        """A module with these functions added, in place of any of the same names."""
+        updated = self._functions | {function.name: function for function in functions}
+        unchanged = all(self._functions.get(name) is f for name, f in updated.items())
+        return self if unchanged else IRModule(updated.values())
+
+    @cached_property
+    def constant_names(self) -> Mapping[Constant, str]:
+        """A different name for each constant: its own, with a number where several share one."""
+        constants = dict.fromkeys(c for function in self.graphs for c in function.constants())
+        taken = {constant.name for constant in constants}
+        repeats: dict[str, int] = {}
+        names = {}
+        for constant in constants:
+            name = constant.name
+            while constant.name in repeats and name in taken:
+                repeats[constant.name] += 1
+                name = f"{constant.name}.{repeats[constant.name]}"
+            repeats.setdefault(constant.name, 0)
+            taken.add(name)
+            names[constant] = name
+        return MappingProxyType(names)
+
+    @property
+    def constants(self) -> dict[str, Array]:
+        """The weights, under the names that the text form gives them."""
+        return {name: constant.data for constant, name in self.constant_names.items()}
+
+
+def _require_function(function: object) -> Function:
+    if not isinstance(function, GraphFunction | Kernel):
+        raise BadTypeError(
+            f"Expected a module, graph function or kernel, but got a {type(function).__name__}.",
+            remedy="Make one with tg.from_onnx, tg.parse, @tg.graph or @tg.kernel.",
+        )
+    return function

@@ -1,0 +1,34 @@
+"""Names for values, buffers and sizes. Each is an identifier, so that the text form reads back."""
+
+import keyword
+import re
+from collections.abc import Iterable
+
+_RESERVED = frozenset({*keyword.kwlist, "inf", "nan", "__debug__"})
+
+
+def identifier(text: str) -> str:
+    """Turn any text, such as the name of an ONNX tensor, into a plain identifier."""
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_") or "v"
+    if name[0].isdigit():
+        name = f"v{name}"
+    return f"{name}_" if name in _RESERVED else name
+
+
+class NameSupply:
+    """Hands out identifiers, never the same one twice."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._last_suffix: dict[str, int] = {}
+
+    def reserve(self, name: str) -> None:
+        self._taken.add(name)
+
+    def fresh(self, hint: str) -> str:
+        name = stem = identifier(hint)
+        while name in self._taken:
+            self._last_suffix[stem] = self._last_suffix.get(stem, 0) + 1
+            name = f"{stem}_{self._last_suffix[stem]}"
+        self._taken.add(name)
+        return name

@@ -1,0 +1,8 @@
+"""Gives modules and functions their text form, though the printer lives in a higher layer."""
+
+from tensorglass.runtime.core.hooks import find_hook
+
+
+class Printable:
+    def __repr__(self) -> str:
+        return str(find_hook("ir.print")(self))

@@ -1,0 +1,34 @@
+"""Simplify every index and condition of a kernel, using what the loops around it guarantee."""
+
+from dataclasses import replace
+
+from tensorglass.compiler.arith.bounds import Bounds
+from tensorglass.compiler.arith.expr import Const
+from tensorglass.compiler.arith.simplifier import Simplifier
+from tensorglass.compiler.ir.loops import Body, For, If, Stmt, with_expressions
+
+
+def simplify_body(body: Body, bounds: Bounds | None = None) -> Body:
+    """Also removes branches that are never taken and loops that do nothing."""
+    simplifier = Simplifier(bounds or Bounds())
+    bounds = simplifier.bounds
+    result: list[Stmt] = []
+    for stmt in body:
+        stmt = with_expressions(stmt, simplifier.simplify)
+        match stmt:
+            case For(extent=Const(count)) if count <= 0:
+                pass
+            case For():
+                inner = simplify_body(stmt.body, bounds.within(stmt.var, stmt.extent))
+                result += [replace(stmt, body=inner)] if inner else []
+            case If(Const(holds)):
+                result += simplify_body(stmt.body if holds else stmt.orelse, bounds)
+            case If():
+                taken = simplify_body(stmt.body, bounds.assuming(stmt.condition))
+                orelse = stmt.orelse and simplify_body(
+                    stmt.orelse, bounds.assuming(~stmt.condition)
+                )
+                result += [replace(stmt, body=taken, orelse=orelse)] if taken or orelse else []
+            case _:
+                result.append(stmt)
+    return tuple(result)

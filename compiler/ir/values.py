@@ -1,0 +1,92 @@
+"""Tensor types, and the two things that an operator can be applied to: values and constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tensorglass.compiler.arith.dims import Dim, as_dim, product, substitute_dim
+from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.runtime.core.dtypes import Array, dtype_name, size_in_bytes
+
+MAX_RANK = 32
+MAX_ELEMENTS = 2**56  # far beyond any memory, and far enough below 2**63 that no index overflows
+
+
+@dataclass(frozen=True, init=False)
+class TensorType:
+    shape: tuple[Dim, ...]
+    dtype: str
+
+    def __init__(self, shape: Iterable[Dim | str], dtype: str) -> None:
+        object.__setattr__(self, "shape", tuple(map(as_dim, shape)))
+        object.__setattr__(self, "dtype", dtype_name(dtype))
+        known = [dim for dim in self.shape if isinstance(dim, int)]
+        if min(known, default=0) < 0:
+            raise ShapeError(f"The type {self} has a negative size.", remedy="Check its sizes.")
+        if self.rank > MAX_RANK or product(filter(None, known)) > MAX_ELEMENTS:
+            raise ShapeError(
+                f"The type {self} is too large.",
+                remedy=f"A tensor has at most {MAX_RANK} axes and 2**56 elements.",
+            )
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Dim:
+        return product(self.shape)
+
+    @property
+    def nbytes(self) -> Dim:
+        return product((*self.shape, size_in_bytes(self.dtype)))
+
+    @property
+    def is_static(self) -> bool:
+        return all(isinstance(dim, int) for dim in self.shape)
+
+    def substitute(self, sizes: Mapping[Var, Dim]) -> TensorType:
+        return TensorType((substitute_dim(dim, sizes) for dim in self.shape), self.dtype)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape)) or '()'}]"
+
+
+@dataclass(frozen=True)
+class Value:
+    """A parameter, or the result of a binding. Its name is unique within its function."""
+
+    name: str
+    type: TensorType
+    offset: int | None = None  # where it lives in the workspace, once memory is planned
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A tensor known at compile time. Its data is a read-only view, and is never copied."""
+
+    name: str
+    data: Array
+
+    def __post_init__(self) -> None:
+        view = np.asarray(self.data).view()
+        view.flags.writeable = False
+        object.__setattr__(self, "data", view)
+
+    @cached_property
+    def type(self) -> TensorType:
+        return TensorType(self.data.shape, dtype_name(self.data.dtype))
+
+    def __repr__(self) -> str:
+        return f"Constant({self.name!r}, {self.type})"
+
+
+Operand = Value | Constant
