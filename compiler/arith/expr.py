@@ -294,11 +294,12 @@ def apply(op: str, *operands: ExprLike) -> Expr:
     if len(operands) != definition.arity:
         raise ShapeError(f"{op} takes {definition.arity} operand(s), but got {len(operands)}.")
     conditions = (as_expr(operands[0]),) if op in CHOICES else ()
-    if any(condition.dtype != "bool" for condition in conditions):
-        raise ShapeError(
-            f"A condition must be a bool, but `{conditions[0]}` is {conditions[0].dtype}.",
-            remedy="Compare it with something, as in `x != 0`.",
-        )
+    for condition in conditions:
+        if condition.dtype != "bool":
+            raise ShapeError(
+                f"A condition must be a bool, but `{condition}` is {condition.dtype}.",
+                remedy="Compare it with something, as in `x != 0`.",
+            )
     values = operands[len(conditions) :]
     dtype = _common_dtype(op, values)
     if dtype_family(dtype) not in definition.accepts:

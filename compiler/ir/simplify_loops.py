@@ -25,9 +25,7 @@ def simplify_body(body: Body, bounds: Bounds | None = None) -> Body:
                 result += simplify_body(stmt.body if holds else stmt.orelse, bounds)
             case If():
                 taken = simplify_body(stmt.body, bounds.assuming(stmt.condition))
-                orelse = stmt.orelse and simplify_body(
-                    stmt.orelse, bounds.assuming(~stmt.condition)
-                )
+                orelse = simplify_body(stmt.orelse, bounds.assuming(~stmt.condition))
                 result += [replace(stmt, body=taken, orelse=orelse)] if taken or orelse else []
             case _:
                 result.append(stmt)

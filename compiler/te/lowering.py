@@ -110,14 +110,22 @@ class _Lowering:
             )
         if tensor not in self.formulas:
             body = transform(tensor.body, self.resolve)
-            self.formulas[tensor] = self.extract_reductions(body, tensor.axes, None, {})
+            if isinstance(body, Reduce) and not self.is_inlined(tensor):
+                # The tensor has a buffer already, and can accumulate straight into it.
+                inner = self.extract_reductions(body.body, tensor.axes + body.axes, None, {})
+                self.formulas[tensor] = body.with_operands((inner,))
+            else:
+                self.formulas[tensor] = self.extract_reductions(body, tensor.axes, None, {})
         return self.formulas[tensor]
+
+    def is_inlined(self, tensor: Tensor) -> bool:
+        return tensor.inline and tensor not in self.buffers
 
     def resolve(self, node: Expr) -> Expr:
         if not isinstance(node, Load) or not isinstance(node.buffer, Tensor):
             return node
         tensor = node.buffer
-        if tensor.inline and tensor not in self.buffers:
+        if self.is_inlined(tensor):
             values = dict[Var, Expr](zip(tensor.axes, node.indices, strict=False))
             return substitute(self.formula(tensor), values)
         return Load(self.fill(tensor), node.indices)
