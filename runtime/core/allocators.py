@@ -5,7 +5,9 @@ Nobody frees a block by hand. It goes back to its allocator when the last refere
 """
 
 import math
+import os
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +20,13 @@ from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
 
 ALIGNMENT = 64  # A cache line, and the widest vector.
 PAGE_BYTES = 4096
+
+# Reentrant, because the garbage collector may release a block at any moment. Held during a fork,
+# so that the child never inherits it from a thread that it does not have.
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -49,12 +58,14 @@ class Storage:
     def __init__(self, block: Block, allocator: "Allocator") -> None:
         self.block = block
         self.address = block.address
-        self.allocator = allocator
+        # Weak, or a small result would keep all the idle blocks of a dropped machine.
+        self.allocator = weakref.ref(allocator)
 
     def __del__(self) -> None:
         # An interrupt can leave the object half built.
-        if hasattr(self, "allocator"):
-            self.allocator.take_back(self.block)
+        allocator = self.allocator() if hasattr(self, "allocator") else None
+        if allocator is not None:
+            allocator.take_back(self.block)
 
 
 @dataclass
@@ -76,13 +87,11 @@ class Allocator:
         # The system would promise more than it has, and kill the process when it is touched.
         self.limit = host_memory_bytes() if limit is None else limit
         self.counters = Counters()
-        # Reentrant, because the garbage collector may release a block at any moment.
-        self._lock = threading.RLock()
 
     def allocate(self, size: int) -> Storage:
         if size < 0:
             raise BadValueError(f"Cannot allocate {size} bytes.")
-        with self._lock:
+        with _lock:
             block = self._obtain(size)
             counters = self.counters
             counters.live_bytes += block.size
@@ -90,7 +99,7 @@ class Allocator:
             return Storage(block, self)
 
     def take_back(self, block: Block) -> None:
-        with self._lock:
+        with _lock:
             self.counters.live_bytes -= block.size
             self._retire(block)
 
@@ -140,7 +149,7 @@ class PooledAllocator(Allocator):
         self._idle: OrderedDict[Block, None] = OrderedDict()
 
     def clear(self) -> None:
-        with self._lock:
+        with _lock:
             self._evict_down_to(0)
 
     def _obtain(self, size: int) -> Block:

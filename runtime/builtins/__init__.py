@@ -1,0 +1,1 @@
+"""What bytecode can do besides calling kernels. executable/signatures.py describes each builtin."""

@@ -1,0 +1,121 @@
+"""Tensors as the virtual machine holds them, and the builtins that make them."""
+
+import ctypes
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorglass.runtime.core.allocators import Allocator, Storage
+from tensorglass.runtime.core.devices import Device, host_memory_bytes, parse_device
+from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array
+from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
+
+_LARGEST_BYTES = 2**63 - 1
+_ELEMENT_BYTES = {name: dtype.itemsize for name, dtype in NUMPY_DTYPES.items()}
+
+
+@dataclass(slots=True, eq=False)
+class Workspace:
+    """Storage that a function's intermediate tensors share, at offsets that the compiler chose."""
+
+    storage: Storage
+    size: int
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    """Dense, row-major elements at an address. Far cheaper to make than a NumPy array."""
+
+    address: int
+    dtype: str
+    shape: tuple[int, ...]
+    # What keeps the memory alive: the tensor's own storage, a workspace, or a borrowed array.
+    owner: Storage | Workspace | Array
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * _ELEMENT_BYTES[self.dtype]
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "data": (self.address, False),
+            "typestr": NUMPY_DTYPES[self.dtype].str,
+            "shape": self.shape,
+        }
+
+    def numpy(self) -> Array:
+        """Return a view, which keeps this tensor's memory alive."""
+        return np.asarray(self)
+
+
+def borrow(array: Array, dtype: str) -> Tensor:
+    """Let kernels read an array, copying it only if it is not laid out as they expect."""
+    flags = array.flags
+    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
+        # A broadcast view can stand for more bytes than the machine has.
+        if array.nbytes > host_memory_bytes():
+            raise OutOfMemoryError(f"An array of shape {array.shape} does not fit in memory.")
+        array = np.array(array, NUMPY_DTYPES[dtype], order="C")
+    return Tensor(array.ctypes.data, dtype, array.shape, array)
+
+
+def checked_bytes(dtype: str, shape: tuple[int, ...]) -> int:
+    """Return the size of a tensor, refusing a shape that no tensor can have."""
+    size = _ELEMENT_BYTES[dtype]
+    for length in shape:
+        if length < 0:
+            raise BadValueError(f"The shape {shape} has a negative dimension.")
+        # Even in an empty tensor, the strides must fit in 64 bits.
+        size *= length or 1
+    if size > _LARGEST_BYTES:
+        raise OutOfMemoryError(f"No tensor can be as large as {dtype}{list(shape)}.")
+    return 0 if 0 in shape else size
+
+
+def tensor_at(workspace: Workspace, offset: int, dtype: str, *shape: int) -> Tensor:
+    end = offset + checked_bytes(dtype, shape)
+    if offset < 0 or end > workspace.size:
+        raise BadValueError(
+            f"Bytes {offset} to {end} lie outside a workspace of {workspace.size} bytes."
+        )
+    return Tensor(workspace.storage.address + offset, dtype, shape, workspace)
+
+
+def reshape(tensor: Tensor, *shape: int) -> Tensor:
+    if checked_bytes(tensor.dtype, shape) != tensor.nbytes:
+        raise BadValueError(
+            f"Cannot reshape {tensor.shape} to {shape}: "
+            f"{math.prod(tensor.shape)} elements are not {math.prod(shape)}."
+        )
+    return Tensor(tensor.address, tensor.dtype, shape, tensor.owner)
+
+
+class Memory:
+    """The builtins that allocate. They use the first device unless the bytecode names another."""
+
+    def __init__(self, allocators: dict[Device, Allocator]) -> None:
+        self.allocators = allocators
+        self.primary = next(iter(allocators.values()))
+
+    def alloc_workspace(self, size: int) -> Workspace:
+        return Workspace(self.primary.allocate(size), size)
+
+    def alloc_tensor(self, dtype: str, *shape: int) -> Tensor:
+        storage = self.primary.allocate(checked_bytes(dtype, shape))
+        return Tensor(storage.address, dtype, shape, storage)
+
+    def copy(self, tensor: Tensor) -> Tensor:
+        return _copy_with(self.primary, tensor)
+
+    def copy_to_device(self, tensor: Tensor, device: str) -> Tensor:
+        return _copy_with(self.allocators[parse_device(device)], tensor)
+
+
+def _copy_with(allocator: Allocator, tensor: Tensor) -> Tensor:
+    storage = allocator.allocate(tensor.nbytes)
+    ctypes.memmove(storage.address, tensor.address, tensor.nbytes)
+    return Tensor(storage.address, tensor.dtype, tensor.shape, storage)

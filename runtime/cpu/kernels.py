@@ -1,0 +1,63 @@
+"""Calling native kernels, by the convention of executable/kernel.py."""
+
+import ctypes
+
+from tensorglass.runtime.core.errors import (
+    BadValueError,
+    DivisionByZeroError,
+    Error,
+    OutOfMemoryError,
+    OutOfRangeError,
+)
+from tensorglass.runtime.cpu.loader import Library
+from tensorglass.runtime.cpu.thread_pool import ThreadPool
+from tensorglass.runtime.executable.kernel import ContextField, Kernel
+
+# Without argument types, ctypes passes each array by its address and skips its slow conversions.
+_KernelFunction = ctypes.CFUNCTYPE(ctypes.c_int32)
+
+
+class KernelMemory:
+    """The argument slots and the context that one thread passes to its kernels."""
+
+    __slots__ = ("context", "slots")
+
+    def __init__(self, slot_count: int, pool: ThreadPool) -> None:
+        self.slots = (ctypes.c_int64 * slot_count)()
+        self.context = (ctypes.c_int64 * len(ContextField))()
+        self.context[ContextField.PARALLEL_FOR] = pool.parallel_for
+        self.context[ContextField.POOL] = pool.address
+
+
+class LoadedKernel:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self._library = Library(f"the kernel {kernel.name}", kernel.object_code, [kernel.symbol])
+        self.function = _KernelFunction(self._library.address_of(kernel.symbol))
+
+    def explain_failure(self, memory: KernelMemory) -> Error:
+        """Return the error that this kernel has just reported."""
+        index = memory.context[ContextField.FAILURE] - 1
+        value = memory.context[ContextField.VALUE]
+        limit = memory.context[ContextField.LIMIT]
+        if not 0 <= index < len(self.kernel.failures):
+            return BadValueError(f"The kernel {self.kernel.name} failed without giving a reason.")
+        failure = self.kernel.failures[index]
+        match failure.kind:
+            case "index":
+                return OutOfRangeError(
+                    f"Index {value} is out of range for {failure.description}, of size {limit}.",
+                    remedy="Check the values of the inputs that are used as indices.",
+                )
+            case "division":
+                return DivisionByZeroError(
+                    f"Integer division by zero in {failure.description}.",
+                    remedy="Check the values of the inputs that are used as divisors.",
+                )
+            case "memory":
+                return OutOfMemoryError(
+                    f"Cannot allocate {value:,} bytes for {failure.description}.",
+                    remedy="Use smaller inputs.",
+                )
+            case "assertion":
+                return BadValueError(f"A check failed: {failure.description.rstrip('.')}.")
