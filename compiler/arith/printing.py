@@ -72,5 +72,12 @@ def _format(expr: Expr) -> tuple[str, int]:
 
 def _format_constant(value: float, dtype: str) -> str:
     if dtype == "f32":
-        return str(np.float32(value))  # the shortest digits that round to this value
+        return format_f32(value)
     return repr(value) if dtype in (INDEX, "bool") else f"{dtype}({value!r})"
+
+
+def format_f32(value: float) -> str:
+    """The shortest digits that read back as this value."""
+    shortest = str(np.float32(value))
+    # Python reads them as an f64 first, and on rare occasions rounding twice goes astray.
+    return shortest if float(np.float32(float(shortest))) == value else repr(value)
