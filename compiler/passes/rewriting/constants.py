@@ -1,0 +1,28 @@
+"""When two operands count as the same, and when a constant counts as a plain number."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from tensorglass.compiler.ir.values import Constant, Operand
+
+# Larger constants are weights. They may be mapped from disk, so we do not read them to compare.
+SMALL_BYTES = 1024
+
+
+def identity_of(operand: Operand) -> Hashable:
+    """Equal for operands that are sure to be equal. Bytes tell 0.0 from -0.0, and match NaNs."""
+    if isinstance(operand, Constant) and operand.data.nbytes <= SMALL_BYTES:
+        return operand.type, operand.data.tobytes()
+    return operand
+
+
+def is_number(operand: Operand, number: float) -> bool:
+    """Whether `operand` is a constant with one element: `number`, rounded to its precision."""
+    if not isinstance(operand, Constant) or operand.data.size != 1:
+        return False
+    if operand.data.dtype.kind != "f":
+        return bool(operand.data.item() == number)
+    with np.errstate(over="ignore"):
+        rounded = float(operand.data.dtype.type(number))
+    return repr(operand.data.item()) == repr(rounded)
