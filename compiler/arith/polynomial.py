@@ -10,9 +10,14 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
 
 from tensorglass.compiler.arith.expr import Apply, Const, Expr
+from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.runtime.core.dtypes import INDEX
 
 Monomial = tuple[Expr, ...]  # a product of atoms, sorted; the empty product is 1
+
+# Multiplying out can take exponential time. Real indices stay far below these limits.
+MAX_TERMS = 1024
+MAX_DEGREE = 64
 
 # Sorting by text makes the order the same in every process.
 _text: Callable[[Expr], str] = lru_cache(maxsize=4096)(repr)
@@ -61,6 +66,12 @@ class Polynomial:
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         if isinstance(other, int):
             return Polynomial((monomial, value * other) for monomial, value in self.terms.items())
+        degree = max(map(len, self.terms), default=0) + max(map(len, other.terms), default=0)
+        if len(self.terms) * len(other.terms) > MAX_TERMS or degree > MAX_DEGREE:
+            raise ShapeError(
+                "This size or index is too complicated to multiply out.",
+                remedy=f"A product has at most {MAX_TERMS} terms, of {MAX_DEGREE} factors each.",
+            )
         return Polynomial(
             (tuple(sorted(left + right, key=_text)) if left and right else left + right, a * b)
             for left, a in self.terms.items()

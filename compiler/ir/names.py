@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _RESERVED = frozenset({*keyword.kwlist, "inf", "nan", "__debug__"})
@@ -13,6 +14,13 @@ def identifier(text: str) -> str:
     if name[0].isdigit():
         name = f"v{name}"
     return f"{name}_" if name in _RESERVED else name
+
+
+def is_identifier(name: object) -> bool:
+    """Whether the text form can spell a name, and would read it back unchanged."""
+    if not isinstance(name, str) or not name.isidentifier() or name in _RESERVED:
+        return False
+    return unicodedata.is_normalized("NFKC", name)
 
 
 class NameSupply:

@@ -1,0 +1,154 @@
+"""From text to a module."""
+
+import ast
+import re
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from tensorglass.compiler.diagnostics.errors import DiagnosticError
+from tensorglass.compiler.diagnostics.span import Span
+from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.text.constants import Constants
+from tensorglass.compiler.text.graph_reader import GraphReader
+from tensorglass.compiler.text.kernel_reader import KernelReader
+from tensorglass.compiler.text.printer import HEADER, VERSION
+from tensorglass.compiler.text.scope import Scope
+from tensorglass.compiler.text.source import Source
+from tensorglass.runtime.core.errors import BadTypeError
+
+MAX_CALL_DEPTH = 100
+
+_OPTIONS = {"graph": ("fused", "bounds", "input_names"), "kernel": ("auto_schedule",)}
+
+
+def parse(
+    text: str, constants: Mapping[str, Any] | None = None, source_name: str = "<text>"
+) -> IRModule:
+    """Read a module from its text form. Nothing in the text is run.
+
+    `constants` holds the arrays that `const("name")` refers to, and `source_name` is what
+    errors and origins call the text.
+    """
+    if not isinstance(text, str):
+        raise BadTypeError(
+            f"parse takes a string, but got a {type(text).__name__}.",
+            remedy='For a file, pass path.read_text(encoding="utf-8").',
+        )
+    if not isinstance(constants, Mapping | None):
+        raise BadTypeError(
+            f"The constants must be a dictionary, but are a {type(constants).__name__}.",
+            remedy="Pass module.constants, or a dictionary from names to NumPy arrays.",
+        )
+    source = Source(text, source_name)
+    _check_version(source)
+    definitions = _definitions(source)
+    weights = Constants(constants or {})
+    functions: dict[str, Function] = {}
+    for name in _callees_first(source, definitions):
+        node, scope = definitions[name], Scope(source, {})
+        with source.at(node):
+            kind, options = _decorator(scope, node)
+            if kind == "kernel":
+                functions[name] = KernelReader(scope, node).read(**options)
+            else:
+                functions[name] = GraphReader(scope, node, functions, weights).read(**options)
+    return IRModule(functions[name] for name in definitions)
+
+
+def _check_version(source: Source) -> None:
+    header = re.search(rf"\A\s*{HEADER}\b(.*)", source.text)
+    if header and (version := header[1].strip()) != str(VERSION):
+        raise DiagnosticError(
+            f"The text is in version {version!r} of the IR, and only version {VERSION} is known.",
+            Span(source.name, header[0].count("\n") + 1),
+            "Read it with the release of Tensorglass that wrote it, or a later one.",
+        )
+
+
+def _definitions(source: Source) -> dict[str, ast.FunctionDef]:
+    definitions: dict[str, ast.FunctionDef] = {}
+    for node in source.statements():
+        match node:
+            case ast.FunctionDef(name) if name in definitions:
+                raise source.error(node, f"Two functions are called {name}.", "Rename one.")
+            case ast.FunctionDef(name):
+                definitions[Scope(source, {}).name(node, name)] = node
+            case ast.Expr(ast.Constant(str())):
+                pass
+            case _:
+                remedy = "The text holds only functions, each marked @graph or @kernel."
+                raise source.error(node, "Expected a function.", remedy)
+    return definitions
+
+
+def _callees_first(source: Source, definitions: Mapping[str, ast.FunctionDef]) -> list[str]:
+    """A call's type comes from its callee, wherever in the text that stands."""
+    calls = {name: _calls(source, node, definitions) for name, node in definitions.items()}
+    try:
+        order = list(TopologicalSorter(calls).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        cause = f"Recursion is not supported: {' calls '.join(cycle)}."
+        raise source.error(calls[cycle[0]][cycle[1]], cause, "Break the cycle.") from None
+    depths: dict[str, int] = {}
+    for name in order:
+        depths[name] = 1 + max((depths[callee] for callee in calls[name]), default=0)
+        if depths[name] > MAX_CALL_DEPTH:
+            cause = f"Calls are nested more than {MAX_CALL_DEPTH} deep."
+            raise source.error(definitions[name], cause, "Merge some of the functions.")
+    return order
+
+
+def _calls(
+    source: Source, function: ast.FunctionDef, definitions: Mapping[str, ast.FunctionDef]
+) -> dict[str, ast.Call]:
+    if _decorator(Scope(source, {}), function)[0] == "kernel":
+        return {}
+    # Annotations are left out: `workspace(64)` and `max(n, 1)` in them call nothing.
+    values = (getattr(statement, "value", None) for statement in function.body)
+    calls: dict[str, ast.Call] = {}
+    pending = [value for value in values if value is not None]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            if node.func.id in definitions and node.func.id != function.name:
+                calls[node.func.id] = node
+            pending += node.args
+        else:
+            pending += ast.iter_child_nodes(node)
+    return calls
+
+
+def _decorator(scope: Scope, function: ast.FunctionDef) -> tuple[str, dict[str, Any]]:
+    """Whether a function is a "graph" or a "kernel", and with which options."""
+    match function.decorator_list:
+        case [ast.Call(marker, [], keywords)]:
+            kind = scope.builtin_name(marker)
+        case [marker]:
+            kind, keywords = scope.builtin_name(marker), []
+        case _:
+            kind = ""
+    if kind not in _OPTIONS:
+        cause = f"{function.name} must be marked @graph or @kernel."
+        raise scope.source.error(function, cause, "Put one of them on the line above.")
+    options: dict[str, Any] = {}
+    for keyword in keywords:
+        if keyword.arg not in _OPTIONS[kind]:
+            remedy = f"It takes {', '.join(_OPTIONS[kind])}."
+            raise scope.source.error(keyword, f"@{kind} has no option {keyword.arg}.", remedy)
+        options[keyword.arg] = _option(scope, keyword.value)
+        if keyword.arg in ("fused", "auto_schedule") and type(options[keyword.arg]) is not bool:
+            raise scope.source.error(keyword, f"{keyword.arg} must be True or False.")
+    return kind, options
+
+
+def _option(scope: Scope, node: ast.expr) -> Any:
+    if not isinstance(node, ast.Dict):
+        return scope.attribute(node)
+    return {
+        key.id if isinstance(key, ast.Name) else key and scope.attribute(key): scope.attribute(
+            value
+        )
+        for key, value in zip(node.keys, node.values, strict=True)
+    }
