@@ -1,0 +1,104 @@
+"""The built-in operators. This is `tg.ops`; importing it registers them all."""
+
+from tensorglass.compiler.ops.composites import average_pool, gelu, log_softmax, mean, sigmoid
+from tensorglass.compiler.ops.contractions import conv, matmul
+from tensorglass.compiler.ops.elementwise import abs_ as abs
+from tensorglass.compiler.ops.elementwise import (
+    add,
+    cast,
+    ceil,
+    cos,
+    divide,
+    equal,
+    erf,
+    exp,
+    floor,
+    less,
+    less_equal,
+    log,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    power,
+    relu,
+    sin,
+    sqrt,
+    subtract,
+    tanh,
+    where,
+)
+from tensorglass.compiler.ops.external import call_external
+from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
+from tensorglass.compiler.ops.norms import batch_norm, layer_norm
+from tensorglass.compiler.ops.pooling import max_pool, sum_pool
+from tensorglass.compiler.ops.reductions import max_ as max
+from tensorglass.compiler.ops.reductions import min_ as min
+from tensorglass.compiler.ops.reductions import prod
+from tensorglass.compiler.ops.reductions import sum_ as sum
+from tensorglass.compiler.ops.rows import normalize, softmax
+from tensorglass.compiler.ops.selection import concat, gather, pad
+from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
+from tensorglass.compiler.ops.slicing import slice_ as slice
+
+__all__ = [
+    "abs",
+    "add",
+    "arange",
+    "average_pool",
+    "batch_norm",
+    "broadcast_to",
+    "call_external",
+    "cast",
+    "ceil",
+    "concat",
+    "conv",
+    "cos",
+    "divide",
+    "equal",
+    "erf",
+    "exp",
+    "floor",
+    "gather",
+    "gelu",
+    "layer_norm",
+    "less",
+    "less_equal",
+    "log",
+    "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "match_shape",
+    "matmul",
+    "max",
+    "max_pool",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "normalize",
+    "pad",
+    "power",
+    "prod",
+    "relu",
+    "reshape",
+    "shape_of",
+    "sigmoid",
+    "sin",
+    "sizes",
+    "slice",
+    "softmax",
+    "sqrt",
+    "subtract",
+    "sum",
+    "sum_pool",
+    "tanh",
+    "transpose",
+    "where",
+]
