@@ -133,13 +133,13 @@ def _choice(passes: Iterable[object] | bool, parameter: str) -> tuple[str, ...] 
 
 
 class Dump:
-    """Writes the module after each pass to a numbered file, such as 003_FoldConstant.tg.
+    """Writes the module after each pass to a numbered file, such as 003_FoldConstant.tgir.
 
     The numbers carry on from any dumps that are in the folder. `refresh` deletes those first.
     """
 
     _HEADER = "# Tensorglass dump, after "
-    _FILE_NAME = re.compile(r"(\d{3,})_\w+\.tg")
+    _FILE_NAME = re.compile(r"(\d{3,})_\w+\.tgir")
 
     def __init__(self, directory: PathLike, refresh: bool = False) -> None:
         self.directory = as_path(directory)
@@ -161,7 +161,7 @@ class Dump:
 
     def run_after_pass(self, module: IRModule, info: PassInfo) -> None:
         name = identifier(info.name)[:100]
-        path = self.directory / f"{self._next_number:03}_{name}.tg"
+        path = self.directory / f"{self._next_number:03}_{name}.tgir"
         write_text(path, f"{self._HEADER}{name}\n{module}")
         self._next_number += 1
 

@@ -13,6 +13,7 @@ from tensorglass.compiler.diagnostics.errors import Diagnostic, DiagnosticError
 from tensorglass.compiler.diagnostics.report import is_recording, reporting
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.passes.infrastructure import records
 from tensorglass.compiler.passes.infrastructure.config import register_config
 from tensorglass.compiler.passes.infrastructure.context import PassContext
@@ -173,8 +174,6 @@ def require_returned(result: object, expected: type, pass_name: str) -> None:
 
 
 def _verify_result(name: str, before: IRModule, after: IRModule) -> None:
-    from tensorglass.compiler.ir.verifier import verify
-
     try:
         with _blaming(name, "in the result of"):
             verify(after)

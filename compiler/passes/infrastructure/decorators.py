@@ -18,6 +18,7 @@ from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.infrastructure.base import Pass, is_ours, require_returned
+from tensorglass.compiler.passes.infrastructure.call_graph import update_functions
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo, pass_names, register_pass
 from tensorglass.runtime.core.errors import BadTypeError
@@ -137,7 +138,7 @@ def _apply(
         require_returned(new, unit, name)
         # Callers know the function by its name, so a replacement must answer to it.
         changed.append(new if new.name == function.name else replace(new, name=function.name))
-    return module.with_functions(changed)
+    return update_functions(module, changed)
 
 
 def _count_arguments(transform: Transform, name: str) -> int:

@@ -1,4 +1,4 @@
-"""When two operands count as the same, and when a constant counts as a plain number."""
+"""Constants in rewrites: how they are named, and when they count as equal or as a number."""
 
 from collections.abc import Hashable
 
@@ -8,6 +8,12 @@ from tensorglass.compiler.ir.values import Constant, Operand
 
 # Larger constants are weights. They may be mapped from disk, so we do not read them to compare.
 SMALL_BYTES = 1024
+LONG_NAME = 100
+
+
+def derived_name(source: Constant, step: str) -> str:
+    """A name such as "fc.weight.transpose". After many steps, it stops growing."""
+    return f"{source.name}.{step}" if len(source.name) < LONG_NAME else source.name
 
 
 def identity_of(operand: Operand) -> Hashable:

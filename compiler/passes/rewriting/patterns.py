@@ -17,14 +17,14 @@ import numpy as np
 
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.graph import Binding
-from tensorglass.compiler.ir.operator import Call, as_tensor
+from tensorglass.compiler.ir.operator import Call, Operator, as_tensor
 from tensorglass.compiler.ir.values import Constant, Operand, Value
 from tensorglass.compiler.passes.rewriting.constants import identity_of, is_number
 from tensorglass.compiler.passes.rewriting.rewriter import Rewriter
 from tensorglass.runtime.core.errors import UnknownNameError
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Wildcard:
     name: str
     is_constant: bool = False  # matches constants only
@@ -46,6 +46,11 @@ def any_constant(name: str) -> Wildcard:
     return Wildcard(name, is_constant=True)
 
 
+def any_attributes(op: Operator) -> dict[str, Wildcard]:
+    """A wildcard for each attribute, as in `conv(x, w, **any_attributes(conv))`."""
+    return {name: Wildcard(name) for name in op.defaults}
+
+
 # What each wildcard, and each call of the pattern, has matched so far.
 Found = dict[Wildcard | Call, Any]
 
@@ -63,10 +68,14 @@ class Match:
         return self.found[part]
 
     @property
+    def inner_calls(self) -> list[Call]:
+        """The calls of the pattern, but for the outermost."""
+        calls = (part for part in self.found if isinstance(part, Call))
+        return [call for call in calls if self[call] != self.root.result]
+
+    @property
     def inner_values(self) -> tuple[Value, ...]:
-        """The results of the matched bindings, but for the root."""
-        values = (value for part, value in self.found.items() if isinstance(part, Call))
-        return tuple(value for value in dict.fromkeys(values) if value != self.root.result)
+        return tuple(dict.fromkeys(self[call] for call in self.inner_calls))
 
     def has_other_users(self, part: Wildcard | Call) -> bool:
         """Whether something outside the match needs this part, which would then stay alive."""
