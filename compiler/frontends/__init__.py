@@ -1,0 +1,1 @@
+"""Importers: other programs' models in, graph IR out."""

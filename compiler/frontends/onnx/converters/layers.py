@@ -1,0 +1,91 @@
+"""Matrix products and normalisation layers."""
+
+from tensorglass.compiler import ops
+from tensorglass.compiler.frontends.onnx.node import Node, Tensor, plainest
+from tensorglass.compiler.frontends.onnx.registry import converter
+from tensorglass.compiler.ir.operator import Term
+from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ops.broadcasting import require_broadcasts_to
+
+
+@converter("MatMul")
+def matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    if a.type.rank and b.type.rank:
+        rows = -2 if b.type.rank > 1 else -1
+        inner = plainest([a.type.shape[-1], b.type.shape[rows]])
+        a, b = node.broadcast(node.fit(a, {-1: inner}), node.fit(b, {rows: inner}), skip=2)
+    return ops.matmul(a, b)
+
+
+@converter("Gemm")
+def gemm(
+    node: Node,
+    a: Operand,
+    b: Operand,
+    c: Operand | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Term:
+    if (a.type.rank, b.type.rank) != (2, 2):
+        raise node.invalid(f"needs two matrices, but got {a.type} and {b.type}")
+    product = matmul(node, ops.transpose(a) if transA else a, ops.transpose(b) if transB else b)
+    product = product if alpha == 1 else ops.multiply(product, alpha)
+    if c is None or beta == 0:
+        return product
+    addend = node.fit_broadcast(c, product.type.shape)
+    require_broadcasts_to("Gemm", addend.type, product.type.shape)
+    return ops.add(product, addend if beta == 1 else ops.multiply(addend, beta))
+
+
+def per_channel(node: Node, vector: Tensor, x: Tensor) -> Tensor:
+    """A vector with a number for each channel of `x`, shaped to broadcast against it."""
+    if x.type.rank < 2:
+        raise node.invalid(f"needs a channel axis, but got {x.type}")
+    return node.reshape(vector, (x.type.shape[1],) + (1,) * (x.type.rank - 2))
+
+
+@converter("BatchNormalization")
+def batch_normalization(
+    node: Node,
+    x: Operand,
+    *statistics: Operand,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,  # only training uses it
+    spatial: int = 1,
+    training_mode: int = 0,
+) -> Term:
+    node.require("spatial", spatial, 1)
+    if training_mode or any(node.proto.output[1:]):
+        raise node.unsupported("training mode", "Call model.eval() before exporting.")
+    fitted = node.fit(x, {1: statistics[0].type.size})
+    return ops.batch_norm(fitted, *statistics, epsilon=epsilon)
+
+
+@converter("InstanceNormalization")
+def instance_normalization(
+    node: Node, x: Operand, scale: Operand, bias: Operand, *, epsilon: float = 1e-5
+) -> Term:
+    fitted = node.fit(x, {1: scale.type.size})
+    normalized = ops.normalize(fitted, axes=tuple(range(2, x.type.rank)), epsilon=epsilon)
+    scaled = ops.multiply(normalized, per_channel(node, scale, fitted))
+    return ops.add(scaled, per_channel(node, bias, fitted))
+
+
+@converter("LayerNormalization")
+def layer_normalization(
+    node: Node,
+    x: Operand,
+    scale: Operand,
+    bias: Operand | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Term:
+    node.require("stash_type", stash_type, 1)  # statistics in at least float32
+    operands = node.broadcast(x, scale, *([] if bias is None else [bias]))
+    no_bias = [0] if bias is None else []
+    return ops.layer_norm(*operands, *no_bias, axis=axis, epsilon=epsilon)

@@ -1,0 +1,177 @@
+"""From an ONNX model to a module, one node at a time.
+
+The importer simplifies nothing. It follows small integer tensors symbolically, to learn the
+shapes that nodes such as Reshape are given, but still emits the nodes that compute them:
+folding those away is the passes' work, and is there to be watched.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
+from tensorglass.compiler.diagnostics.span import Span
+from tensorglass.compiler.frontends.onnx import converters  # noqa: F401  (fills the table)
+from tensorglass.compiler.frontends.onnx.files import Model, read_model
+from tensorglass.compiler.frontends.onnx.inputs import Shapes, input_types
+from tensorglass.compiler.frontends.onnx.node import Node
+from tensorglass.compiler.frontends.onnx.ordering import execution_order
+from tensorglass.compiler.frontends.onnx.registry import (
+    DEFAULT_DOMAINS,
+    Converter,
+    check_node,
+    find_converter,
+)
+from tensorglass.compiler.frontends.onnx.tensors import array_of
+from tensorglass.compiler.ir.builder import GraphBuilder
+from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.operator import Call
+from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.compiler.ops.symbolic import SymbolicValues
+from tensorglass.runtime.core.errors import BadTypeError, FormatError
+from tensorglass.runtime.core.files import PathLike
+
+OLDEST_OPSET = 7  # before it, broadcasting followed other rules
+MOST_NODES_LISTED = 20  # for each unsupported operator
+
+
+def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None = None) -> IRModule:
+    """Import an ONNX model as a module whose function "main" is the model's graph.
+
+    `shapes` maps input names to shapes. Each size is a number, a name for a symbolic size, or None
+    for what the model declares. Sizes that stay open are symbolic.
+    """
+    if isinstance(path_or_proto, onnx.ModelProto):
+        model = Model(path_or_proto, path_or_proto.graph.name or "the model")
+    elif isinstance(path_or_proto, str | os.PathLike):
+        model = read_model(path_or_proto)
+    else:
+        raise BadTypeError(
+            f"from_onnx cannot import a {type(path_or_proto).__name__}.",
+            remedy="Pass the path of an .onnx file, or an onnx.ModelProto.",
+        )
+    with located_at((Span(model.name),)):
+        return IRModule([_Importer(model).import_graph(shapes)])
+
+
+class _Importer:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.graph = model.proto.graph
+        self.opset = _opset_of(model)
+        self.builder = GraphBuilder()
+        self.values = SymbolicValues()
+        self.operands: dict[str, Operand] = {}
+        self.outputs = {output.name for output in self.graph.output}
+        self.used = self.outputs | {name for node in self.graph.node for name in node.input}
+
+    def import_graph(self, shapes: Shapes | None) -> GraphFunction:
+        nodes = list(self.graph.node)
+        spans = [
+            Span(self.model.name, node=node.name or f"{node.op_type}_{position}")
+            for position, node in enumerate(nodes)
+        ]
+        found = self.find_converters(nodes, spans)
+        self.import_initializers()
+
+        # Older exporters list the initializers among the inputs too.
+        inputs = [info for info in self.graph.input if info.name not in self.operands]
+        names = tuple(info.name for info in inputs)
+        if len(set(names)) < len(names):
+            raise DiagnosticError(f"Two inputs have the same name: {', '.join(names)}.")
+        types = input_types(inputs, shapes, self.builder.names)
+        params = tuple(map(self.builder.new_value, names, types))
+        self.operands.update(zip(names, params, strict=True))
+
+        for position in execution_order(nodes, spans, self.operands):
+            node = Node(nodes[position], spans[position], self.builder, self.values)
+            with located_at((node.span,)):
+                self.import_node(node, found[position])
+
+        if undefined := sorted(self.outputs - self.operands.keys()):
+            raise DiagnosticError(f'Nothing defines the output "{undefined[0]}".')
+        return GraphFunction(
+            "main",
+            params,
+            tuple(self.builder.bindings),
+            tuple(self.operands[output.name] for output in self.graph.output),
+            input_names=() if names == tuple(param.name for param in params) else names,
+            origins=(Span(self.model.name),),
+        )
+
+    def find_converters(
+        self, nodes: Sequence[onnx.NodeProto], spans: Sequence[Span]
+    ) -> list[Converter]:
+        found = []
+        missing: defaultdict[str, list[str]] = defaultdict(list)
+        for node, span in zip(nodes, spans, strict=True):
+            if converter := find_converter(node, self.opset):
+                found.append(converter)
+            else:
+                domain = "" if node.domain in DEFAULT_DOMAINS else f"{node.domain}."
+                missing[domain + node.op_type].append(span.node)
+        if missing:
+            lines = [f"{op_type}: {_listed(names)}" for op_type, names in sorted(missing.items())]
+            heading = f"The model (opset {self.opset}) uses operators that are not supported:"
+            raise DiagnosticError(
+                "\n    ".join([heading, *lines]),
+                remedy="Export it without them, or cut them off with onnx.utils.extract_model.",
+            )
+        return found
+
+    def import_initializers(self) -> None:
+        if self.graph.sparse_initializer:
+            raise DiagnosticError("Sparse weights are not supported.", remedy="Store them dense.")
+        for tensor in self.graph.initializer:
+            if tensor.name in self.operands:
+                raise DiagnosticError(f'The initializer "{tensor.name}" is defined twice.')
+            data = array_of(tensor, self.model, self.model.raw_data.get(tensor.name))
+            self.operands[tensor.name] = Constant(tensor.name, data)
+
+    def import_node(self, node: Node, converter: Converter) -> None:
+        check_node(node, self.opset, converter)
+        inputs = [self.operands[name] if name else None for name in node.proto.input]
+        attributes = {each.name: self.attribute_value(each) for each in node.proto.attribute}
+        converted = converter.convert(node, *inputs, **attributes)
+        terms = converted if isinstance(converted, list) else [converted]
+        for name, term in zip(node.proto.output, terms, strict=False):
+            keeps_name = name in self.outputs and isinstance(term, Call)
+            identifier = self.builder.names.fresh(name) if keeps_name else None
+            self.operands[name] = node.emit(term, identifier)
+        for name in node.proto.output[len(terms) :]:
+            if name and name in self.used:
+                raise node.unsupported(f'its further output "{name}"')
+
+    def attribute_value(self, attribute: onnx.AttributeProto) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.TensorProto):
+            return array_of(value, self.model)
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _opset_of(model: Model) -> int:
+    versions = [each.version for each in model.proto.opset_import if each.domain in DEFAULT_DOMAINS]
+    if not model.proto.graph.output or not model.proto.opset_import:
+        lacking = "opset" if model.proto.graph.output else "outputs"
+        raise FormatError(
+            f"{model.name} declares no {lacking}, so it is truncated or incomplete.",
+            remedy="Download or export it again.",
+        )
+    newest = onnx.defs.onnx_opset_version()
+    opset = max(versions, default=newest)
+    if not OLDEST_OPSET <= opset <= newest:
+        raise FormatError(
+            f"{model.name} uses opset {opset}, but only {OLDEST_OPSET} to {newest} are supported.",
+            remedy="Convert it with onnx.version_converter, or export it with another opset.",
+        )
+    return opset
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(f'"{name}"' for name in names[:MOST_NODES_LISTED])
+    more = len(names) - MOST_NODES_LISTED
+    return f"{shown} and {more} more" if more > 0 else shown

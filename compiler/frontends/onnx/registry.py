@@ -1,0 +1,85 @@
+"""The table of converters, and the checks that let each of them trust its arguments.
+
+A converter takes the `Node`, then the node's inputs in order (None for one left out), then its
+attributes by name. It returns a term for each output. An attribute that is not in its signature
+is refused, so none can be ignored by accident.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import onnx.defs
+
+from tensorglass.compiler.frontends.onnx.node import Node
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DEFAULT_DOMAINS = ("", "ai.onnx")
+
+
+@dataclass(frozen=True)
+class Converter:
+    since: int  # the first opset that it is right for
+    convert: Callable[..., Any]
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.convert)
+
+
+CONVERTERS: dict[str, list[Converter]] = {}
+
+
+def converter(op_type: str, since: int = 1) -> Callable[[Function], Function]:
+    def register(convert: Function) -> Function:
+        CONVERTERS.setdefault(op_type, []).append(Converter(since, convert))
+        return convert
+
+    return register
+
+
+def find_converter(proto: onnx.NodeProto, opset: int) -> Converter | None:
+    if proto.domain not in DEFAULT_DOMAINS or proto.op_type not in CONVERTERS:
+        return None
+    if _schema(proto.op_type, opset) is None:
+        return None
+    suitable = [each for each in CONVERTERS[proto.op_type] if each.since <= opset]
+    return max(suitable, key=lambda each: each.since, default=None)
+
+
+@cache
+def _schema(op_type: str, opset: int) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(op_type, opset)
+    except onnx.defs.SchemaError:
+        return None
+
+
+def check_node(node: Node, opset: int, found: Converter) -> None:
+    """Hold a node to the standard's description of its operator, and to what we implement."""
+    proto, schema = node.proto, _schema(node.proto.op_type, opset)
+    assert schema is not None
+    if not schema.min_input <= len(proto.input) <= schema.max_input:
+        raise node.invalid(f"cannot take {len(proto.input)} input(s) in opset {opset}")
+    if not schema.min_output <= len(proto.output) <= schema.max_output:
+        raise node.invalid(f"cannot have {len(proto.output)} output(s) in opset {opset}")
+    formals = schema.inputs
+    for position, name in enumerate(proto.input):
+        formal = formals[min(position, len(formals) - 1)]
+        if not name and formal.option != schema.FormalParameterOption.Optional:
+            raise node.invalid(f"lacks its input {formal.name}")
+    described = schema.attributes
+    for attribute in proto.attribute:
+        if attribute.name not in described:
+            raise node.invalid(f"has no attribute {attribute.name} in opset {opset}")
+        if attribute.name not in found.signature.parameters:
+            raise node.unsupported(f"the attribute {attribute.name}")
+        if attribute.type != int(described[attribute.name].type) or attribute.ref_attr_name:
+            raise node.invalid(f"has an attribute {attribute.name} of the wrong type")
+    present = {attribute.name for attribute in proto.attribute}
+    for name, description in described.items():
+        if description.required and name not in present:
+            raise node.invalid(f"lacks its attribute {name}")
