@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from math import inf
+from math import gcd, inf
 
 from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Ramp, Var, as_expr
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
@@ -40,7 +40,7 @@ class Bounds:
             return self
         # A fact about a loaded value would stop being true at the next store.
         lasting = [part for part in conjuncts(condition) if not part.reads_memory]
-        facts = [fact for part in lasting for fact in inequalities(part)]
+        facts = [_tightened(fact) for part in lasting for fact in inequalities(part)]
         return Bounds(self.extents, (*self.facts, *facts)) if facts else self
 
     def interval(self, polynomial: Polynomial) -> Interval:
@@ -155,6 +155,12 @@ def inequalities(condition: Expr) -> list[Polynomial]:
                 return [] if negated else [gap, gap * -1]
             return [gap * -1 - 1 if negated else gap]
     return []
+
+
+def _tightened(fact: Polynomial) -> Polynomial:
+    """Use that atoms are whole numbers: 6*i - 123 >= 0 means i - 21 >= 0."""
+    factor = gcd(*(value for monomial, value in fact.terms.items() if monomial)) or 1
+    return Polynomial((monomial, value // factor) for monomial, value in fact.terms.items())
 
 
 def _cancelling_scale(goal: Polynomial, fact: Polynomial) -> int:

@@ -14,19 +14,22 @@ from tensorglass.compiler.arith.walk import is_op
 
 def divide(value: Polynomial, divisor: Polynomial, bounds: Bounds) -> tuple[Polynomial, Polynomial]:
     """Return `value // divisor` and `value % divisor`, as simple as `bounds` allows."""
-    if len(divisor.terms) != 1 or bounds.interval(divisor)[0] < 0:
+    # Data may be zero, and dividing by that must be reported, not simplified away.
+    is_data = any(atom.reads_memory for atom in divisor.atoms)
+    if not divisor.terms or is_data or bounds.interval(divisor)[0] < 0:
         return _opaque(value, divisor)
-    [(factors, coefficient)] = divisor.terms.items()
-    if factors and any(atom.reads_memory for atom in factors):
-        return _opaque(value, divisor)  # data may be zero, and that must be reported
 
     # Take out whole multiples: (8*i + j) // 4 is 2*i + j // 4.
-    whole, rest = value.divide(factors, coefficient)
+    factors, coefficient = max(divisor.terms.items(), key=lambda term: len(term[0]))
+    whole, _ = value.divide(factors, coefficient)
+    rest = value - whole * divisor
     if not factors:
         carried = rest.offset // coefficient
         whole, rest = whole + carried, rest - carried * coefficient
     if bounds.is_below(rest, divisor):
         return whole, rest
+    if len(divisor.terms) > 1:
+        return _opaque(value, divisor)
     if factors:
         quotient, remainder = _opaque(rest, divisor)
     else:

@@ -20,7 +20,7 @@ from functools import cached_property
 from typing import Literal
 
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import symbols_of
+from tensorglass.compiler.arith.dims import Dim, symbols_of
 from tensorglass.compiler.arith.expr import Expr, ExprLike, Load, Var
 from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.diagnostics.span import Origins
@@ -83,6 +83,8 @@ class Kernel(Printable):
     # True while a kernel waits for the default schedule. Any other runs just as it is written.
     auto_schedule: bool = False
     origins: Origins = field(default=(), compare=False)
+    # The useful arithmetic, counted before a schedule adds partial tiles. For the profiler.
+    flops: Dim | None = field(default=None, compare=False)
 
     @property
     def params(self) -> tuple[Buffer, ...]:

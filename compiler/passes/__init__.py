@@ -5,6 +5,8 @@ checks its lists, it knows every pass and every config key that is imported here
 """
 
 from tensorglass.compiler.diagnostics.report import emit, remark
+from tensorglass.compiler.passes.fusion.fuse_ops import FuseOps
+from tensorglass.compiler.passes.fusion.pack_weights import PackWeights
 from tensorglass.compiler.passes.graph.convert_layout import ConvertLayout
 from tensorglass.compiler.passes.graph.dead_code_elimination import DeadCodeElimination
 from tensorglass.compiler.passes.graph.decompose import Decompose
@@ -28,6 +30,16 @@ from tensorglass.compiler.passes.infrastructure.decorators import (
 from tensorglass.compiler.passes.infrastructure.records import record_passes
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.passes.infrastructure.sequential import Sequential
+from tensorglass.compiler.passes.loops.flatten_buffers import FlattenBuffers
+from tensorglass.compiler.passes.loops.insert_checks import InsertChecks
+from tensorglass.compiler.passes.loops.lower_operators import LowerOperators
+from tensorglass.compiler.passes.loops.rewrite_storage import RewriteStorage
+from tensorglass.compiler.passes.loops.schedule_kernels import ScheduleKernels
+from tensorglass.compiler.passes.loops.simplify_indices import SimplifyIndices
+from tensorglass.compiler.passes.loops.specialize_tails import SpecializeTails
+from tensorglass.compiler.passes.loops.unroll_loops import UnrollLoops
+from tensorglass.compiler.passes.loops.vectorize_loops import VectorizeLoops
+from tensorglass.compiler.passes.memory.plan_memory import PlanMemory
 from tensorglass.compiler.passes.rewriting.patterns import (
     Match,
     any_attributes,
@@ -43,19 +55,31 @@ __all__ = [
     "DeadCodeElimination",
     "Decompose",
     "EliminateCommonSubexpr",
+    "FlattenBuffers",
     "FoldBatchNorm",
     "FoldConstant",
     "FoldShapes",
+    "FuseOps",
     "InferType",
     "InlineFunctions",
+    "InsertChecks",
+    "LowerOperators",
     "Match",
+    "PackWeights",
     "Pass",
     "PassInfo",
+    "PlanMemory",
     "RecognizePatterns",
+    "RewriteStorage",
     "Rule",
+    "ScheduleKernels",
     "SeparatePadding",
     "Sequential",
     "SimplifyAlgebra",
+    "SimplifyIndices",
+    "SpecializeTails",
+    "UnrollLoops",
+    "VectorizeLoops",
     "any_attributes",
     "any_constant",
     "emit",

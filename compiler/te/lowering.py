@@ -112,10 +112,11 @@ class _Lowering:
             body = transform(tensor.body, self.resolve)
             if isinstance(body, Reduce) and not self.is_inlined(tensor):
                 # The tensor has a buffer already, and can accumulate straight into it.
-                inner = self.extract_reductions(body.body, tensor.axes + body.axes, None, {})
+                inner = self.extract_reductions(body.body, "acc", tensor.axes + body.axes, None, {})
                 self.formulas[tensor] = body.with_operands((inner,))
             else:
-                self.formulas[tensor] = self.extract_reductions(body, tensor.axes, None, {})
+                name = tensor.name if isinstance(body, Reduce) else f"{tensor.name}_acc"
+                self.formulas[tensor] = self.extract_reductions(body, name, tensor.axes, None, {})
         return self.formulas[tensor]
 
     def is_inlined(self, tensor: Tensor) -> bool:
@@ -131,18 +132,23 @@ class _Lowering:
         return Load(self.fill(tensor), node.indices)
 
     def extract_reductions(
-        self, node: Expr, around: tuple[Axis, ...], guard: Expr | None, done: dict[Expr, Expr]
+        self,
+        node: Expr,
+        name: str,
+        around: tuple[Axis, ...],
+        guard: Expr | None,
+        done: dict[Expr, Expr],
     ) -> Expr:
         """Give each reduction a stage over the axes `around` it that it depends on."""
         if node in done:
             return done[node]
         if isinstance(node, Reduce):
-            value = self.extract_reductions(node.body, around + node.axes, guard, {})
+            value = self.extract_reductions(node.body, name, around + node.axes, guard, {})
             if guard is not None:  # the stage runs everywhere, so it takes its condition along
                 value = apply("if_else", guard, value, identity_of(node.op, node.dtype))
             axes = tuple(axis for axis in around if axis in value.variables or axis.extent == 1)
             shape = tuple(axis.extent for axis in axes)
-            buffer = Buffer(self.names.fresh("acc"), shape, node.dtype, "local")
+            buffer = Buffer(self.names.fresh(name), shape, node.dtype, "local")
             self.body.append(Allocate(buffer, self.origins))
             self.emit_stage(buffer, axes, Reduce(node.op, value, node.axes))
             done[node] = Load(buffer, axes)
@@ -150,13 +156,13 @@ class _Lowering:
         operands: list[Expr] = []
         for position, (operand, condition) in enumerate(guarded_operands(node)):
             if condition is None or not _has_reduction(operand):
-                operands.append(self.extract_reductions(operand, around, guard, done))
+                operands.append(self.extract_reductions(operand, name, around, guard, done))
                 continue
             lowered = node.with_operands((operands[0], *node.operands[1:]))
             inner = guarded_operands(lowered)[position][1]
             assert inner is not None
             both = inner if guard is None else guard & inner
-            operands.append(self.extract_reductions(operand, around, both, {}))
+            operands.append(self.extract_reductions(operand, name, around, both, {}))
         done[node] = node.with_operands(tuple(operands))
         return done[node]
 

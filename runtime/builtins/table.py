@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tensorglass.runtime.builtins import sizes
@@ -32,5 +33,5 @@ def builtin_functions(memory: Memory) -> dict[str, Callable[..., Any]]:
         Builtin.CHECK_SIZE: sizes.check_size,
         Builtin.MAKE_TUPLE: lambda *values: values,
         Builtin.TUPLE_ITEM: operator.getitem,
-        Builtin.CALL_REGISTERED: call_registered,
+        Builtin.CALL_REGISTERED: partial(call_registered, memory),
     }

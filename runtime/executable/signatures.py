@@ -53,9 +53,9 @@ class Builtin(StrEnum):
     MAKE_TUPLE = "vm.make_tuple", "*value"
     # (tuple, index) -> that field
     TUPLE_ITEM = "vm.tuple_item", "register size"
-    # (name, output, *arguments): call a registered function with NumPy arrays, and copy its result
-    # into the output (a tensor, or a tuple of them), whose dtype and shape it must have.
-    CALL_REGISTERED = "vm.call_registered", "text register *value"
+    # (name, dtype, rank, *arguments) -> a copy of what the registered function returns when it
+    # is called with NumPy arrays. The bytecode then reads or checks the result's dimensions.
+    CALL_REGISTERED = "vm.call_registered", "text dtype size *value"
 
 
 BUILTINS: dict[str, Builtin] = {builtin.value: builtin for builtin in Builtin}

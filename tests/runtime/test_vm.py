@@ -186,8 +186,7 @@ def test_kernel_failure_is_an_error_and_the_machine_goes_on(kind, error, message
 @pytest.fixture
 def call_python():
     instructions = [
-        Call(r1, Builtin.ALLOC_TENSOR, ("f32", 3)),
-        Call(None, Builtin.CALL_REGISTERED, ("test.function", r1, r0, 2)),
+        Call(r1, Builtin.CALL_REGISTERED, ("test.function", "f32", 1, r0, 2)),
         Ret(r1),
     ]
     main = VirtualMachine(program([tensor("x", "f32", 3)], instructions))["main"]
@@ -208,7 +207,7 @@ def test_registered_function_cannot_damage_its_input(call_python):
 
 @pytest.mark.parametrize(
     ("result", "message"),
-    [(None, "NoneType"), (np.ones(3), "returned float64"), (X[:1], r"shape \(1,\)")],
+    [(None, "NoneType"), (np.ones(3), "returned float64"), (X[None, :3], r"shape \(1, 3\)")],
 )
 def test_registered_function_result_is_checked(call_python, result, message):
     with pytest.raises(errors.Error, match=message):

@@ -7,10 +7,12 @@ saved executable run without loading the compiler.
 from importlib import import_module
 from typing import Any
 
+from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 from tensorglass.runtime.core.hooks import provide_hook
 
 _MODULES = {
     "arith": "compiler.arith",
+    "examples": "workbench.examples",
     "instruments": "compiler.passes.instruments",
     "ops": "compiler.ops",
     "passes": "compiler.passes",
@@ -42,11 +44,14 @@ _NAMES = {
     "structural_equal": "compiler.ir.equality",
     "trace": "compiler.driver.tracing",
     "verify": "compiler.ir.verifier",
+    # The annotations of `@graph` and `@kernel` functions.
+    **dict.fromkeys([*NUMPY_DTYPES, "index", "Out"], "compiler.text.annotations"),
 }
 
-__all__ = sorted([*_MODULES, *_NAMES])
+__all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must not hide built-ins
 
 provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")
+provide_hook("progress.notebook", "tensorglass.workbench.widgets.progress_line:open_progress_line")
 provide_hook("profile.plot", "tensorglass.workbench.views.profile_chart:plot_profile")
 
 
@@ -62,4 +67,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted([*_MODULES, *_NAMES])

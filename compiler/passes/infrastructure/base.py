@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, Self, overload
 
 from tensorglass.compiler.diagnostics.errors import Diagnostic, DiagnosticError
+from tensorglass.compiler.diagnostics.progress import report_progress
 from tensorglass.compiler.diagnostics.report import is_recording, reporting
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.module import Function, IRModule
@@ -93,6 +94,7 @@ class Pass:
 
     def _run(self, module: IRModule, context: PassContext) -> IRModule:
         name = self.info.name
+        report_progress(name)
         is_wanted = records.is_listened_to() or is_recording()
         with _blaming(name, "in"), reporting(is_wanted) as report, records.inside_a_pass():
             start = time.perf_counter()

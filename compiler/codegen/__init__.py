@@ -1,0 +1,1 @@
+"""From a lowered module to an executable: kernels become LLVM IR, and graphs become bytecode."""

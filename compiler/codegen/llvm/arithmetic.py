@@ -1,0 +1,145 @@
+"""The scalar operations as LLVM instructions. Each works on vectors just the same."""
+
+from tensorglass.compiler.codegen.approximations import POWER_OF_TWO
+from tensorglass.compiler.codegen.llvm.writer import (
+    FunctionWriter,
+    Operand,
+    literal,
+    overload,
+    value_type,
+)
+from tensorglass.runtime.core.dtypes import is_float, is_signed, size_in_bytes
+
+# `contract` lets LLVM make one fused multiply-add of a product and a sum. Nothing else is relaxed.
+_FLOAT_OPCODES = {
+    "add": "fadd contract",
+    "sub": "fsub contract",
+    "mul": "fmul contract",
+    "div": "fdiv",
+    "lt": "fcmp olt",
+    "le": "fcmp ole",
+    "eq": "fcmp oeq",
+    "ne": "fcmp une",
+}
+_FLOAT_INTRINSICS = {
+    "abs": "fabs",
+    "sqrt": "sqrt",
+    "floor": "floor",
+    "ceil": "ceil",
+    "round": "rint",
+}
+
+
+def operate(out: FunctionWriter, op: str, dtype: str, operands: list[Operand]) -> Operand:
+    """Apply an operation that cannot fail to operands of `dtype`, all with the same lanes."""
+    if op == "select":
+        return out.select(*operands)
+    if is_float(dtype):
+        return _on_floats(out, op, operands)
+    first, sign = operands[0], "s" if is_signed(dtype) else "u"
+    match op:
+        case "lt" | "le":
+            return out.binary(f"icmp {sign}{op}", *operands)
+        case "eq" | "ne":
+            return out.binary(f"icmp {op}", *operands)
+        case "min" | "max":
+            return out.intrinsic(sign + op, *operands)
+        case "neg":
+            return out.binary("sub", like(0, first), first)
+        case "abs":
+            return out.intrinsic("abs", first, literal(False, "i1")) if sign == "s" else first
+        case "not":
+            return out.binary("xor", first, like(True, first))
+    return out.binary(op, *operands)
+
+
+def like(value: float, other: Operand) -> Operand:
+    return literal(value, other.element, other.lanes)
+
+
+def _on_floats(out: FunctionWriter, op: str, operands: list[Operand]) -> Operand:
+    first = operands[0]
+    if op in _FLOAT_OPCODES:
+        return out.binary(_FLOAT_OPCODES[op], *operands)
+    if op in _FLOAT_INTRINSICS:
+        return out.intrinsic(_FLOAT_INTRINSICS[op], first)
+    if op == "neg":
+        return out.compute(f"fneg {first}", first.element, first.lanes)
+    if op in ("min", "max"):
+        # A comparison with NaN is false, which picks `first`. That is one x86 instruction, and
+        # enough when the other side is a constant, as in relu: LLVM deletes the second test.
+        second = operands[1]
+        beats = out.binary("fcmp olt" if op == "min" else "fcmp ogt", second, first)
+        best = out.select(beats, second, first)
+        return out.select(out.binary("fcmp uno", second, second), second, best)
+    if op == POWER_OF_TWO:
+        # Adding 2**23 leaves the integer in the lowest bits. From there, shift it to the exponent.
+        biased = out.binary("fadd", first, like(2**23 + 127, first))
+        bits = out.convert("bitcast", biased, "i32")
+        return out.convert("bitcast", out.binary("shl", bits, like(23, bits)), "float")
+    return _call_c_library(out, op + ("f" if first.element == "float" else ""), operands)
+
+
+def _call_c_library(out: FunctionWriter, function: str, operands: list[Operand]) -> Operand:
+    element, lanes = operands[0].element, operands[0].lanes
+    if lanes == 1:
+        return out.call(function, operands, element)
+    result = Operand(element, "poison", lanes)
+    for lane in range(lanes):
+        args = [out.compute(f"extractelement {each}, i64 {lane}", element) for each in operands]
+        value = out.call(function, args, element)
+        result = out.compute(f"insertelement {result}, {value}, i64 {lane}", element, lanes)
+    return result
+
+
+def divide(out: FunctionWriter, op: str, signed: bool, value: Operand, divisor: Operand) -> Operand:
+    """`floordiv`, `mod` or `truncdiv` by a divisor that is not zero."""
+    if not signed:
+        return out.binary("urem" if op == "mod" else "udiv", value, divisor)
+    # The lowest integer divided by -1 overflows, and the processor would trap.
+    negates = out.binary("icmp eq", divisor, like(-1, divisor))
+    divisor = out.select(negates, like(1, divisor), divisor)
+    value = out.select(negates, out.binary("sub", like(0, value), value), value)
+    if op == "truncdiv":
+        return out.binary("sdiv", value, divisor)
+    # The processor rounds towards zero. That is one too high if an inexact quotient is negative.
+    remainder, zero = out.binary("srem", value, divisor), like(0, value)
+    signs_differ = out.binary("icmp slt", out.binary("xor", remainder, divisor), zero)
+    is_too_high = out.binary("and", signs_differ, out.binary("icmp ne", remainder, zero))
+    if op == "mod":
+        return out.binary("add", remainder, out.select(is_too_high, divisor, zero))
+    quotient = out.binary("sdiv", value, divisor)
+    return out.binary("sub", quotient, out.convert("zext", is_too_high, value.element))
+
+
+def fold_lanes(out: FunctionWriter, op: str, dtype: str, vector: Operand) -> Operand:
+    if vector.lanes == 1:
+        return vector
+    args, flags = [vector], ""
+    if not is_float(dtype):
+        name = op if op in ("add", "mul") else ("s" if is_signed(dtype) else "u") + op
+    elif op in ("min", "max"):
+        name = f"f{op}imum"
+    else:  # `reassoc` allows a tree of additions in place of a chain
+        name, flags = f"f{op}", "reassoc "
+        args.insert(0, literal(-0.0 if op == "add" else 1.0, vector.element))
+    return out.call(f"llvm.vector.reduce.{name}.{overload(vector)}", args, vector.element, 1, flags)
+
+
+def convert(out: FunctionWriter, value: Operand, source: str, target: str) -> Operand:
+    element = value_type(target)
+    if target == "bool":
+        return operate(out, "ne", source, [value, like(0, value)])
+    if element == value.element:
+        return value
+    widens = source == "bool" or size_in_bytes(target) > size_in_bytes(source)
+    if is_float(source) and is_float(target):
+        return out.convert("fpext" if widens else "fptrunc", value, element)
+    if is_float(source):
+        types = f"{overload(Operand(element, '', value.lanes))}.{overload(value)}"
+        name = "fptosi" if is_signed(target) else "fptoui"
+        return out.call(f"llvm.{name}.sat.{types}", [value], element, value.lanes)
+    if is_float(target):
+        return out.convert("sitofp" if is_signed(source) else "uitofp", value, element)
+    extend = "sext" if is_signed(source) else "zext"
+    return out.convert(extend if widens else "trunc", value, element)

@@ -1,0 +1,231 @@
+"""Expressions as LLVM instructions."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from tensorglass.compiler.arith.bounds import Bounds
+from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr
+from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
+from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
+from tensorglass.compiler.arith.simplifier import FALSE, TRUE
+from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
+from tensorglass.compiler.codegen.llvm import arithmetic, memory
+from tensorglass.compiler.codegen.llvm.failures import fail_if
+from tensorglass.compiler.codegen.llvm.writer import (
+    FunctionWriter,
+    Operand,
+    literal,
+    memory_type,
+    value_type,
+)
+from tensorglass.compiler.ir.accesses import flat_index
+from tensorglass.runtime.core.dtypes import INDEX, is_signed
+from tensorglass.runtime.executable.kernel import Failure
+
+_DESCRIPTION_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One point of a function being written: what is known there, and how to compute more."""
+
+    out: FunctionWriter
+    inputs: Collection[Buffer]
+    addresses: ChainMap[Buffer, Operand]
+    # Values in hand. `fleeting` has those that read writable memory, and a store empties it.
+    lasting: ChainMap[object, Operand]
+    fleeting: dict[object, Operand] = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=Bounds)
+    mask: Operand | None = None  # the lanes that are active; at least one always is
+
+    def nested(self) -> Scope:
+        """The scope of a block that may be skipped, whose values must not be used after it."""
+        return replace(
+            self,
+            addresses=self.addresses.new_child(),
+            lasting=self.lasting.new_child(),
+            fleeting={},
+        )
+
+    def where(self, condition: Expr) -> tuple[Operand, Scope]:
+        """Whether `condition` holds in any active lane, and the scope of just those lanes."""
+        holds = self.value(condition)
+        inner = replace(self.nested(), bounds=self.bounds.assuming(condition))
+        if holds.lanes == 1:
+            return holds, inner
+        mask = self._in_active_lanes(holds)
+        return self.out.any_lane(mask), replace(inner, mask=mask)
+
+    def value(self, expr: Expr, lanes: int | None = None) -> Operand:
+        """Compute an expression, repeating a scalar in every one of `lanes`."""
+        is_widened = lanes is not None and lanes != expr.lanes
+        key = (expr, lanes) if is_widened else expr
+        known = self.fleeting.get(key) or self.lasting.get(key)
+        if known is None:
+            known = self.out.broadcast(self.value(expr), lanes or 1) if is_widened else None
+            known = known or self._compute(expr)
+            is_writable = isinstance(expr, Load) and expr.buffer not in self.inputs
+            is_fleeting = is_writable or (expr.reads_memory and not self._is_lasting(expr))
+            (self.fleeting if is_fleeting else self.lasting)[key] = known
+        return known
+
+    def _is_lasting(self, expr: Expr) -> bool:
+        return all(not part.reads_memory or part in self.lasting for part in expr.operands)
+
+    def _compute(self, expr: Expr) -> Operand:
+        out = self.out
+        match expr:
+            case Const(value, dtype):
+                return literal(value, value_type(dtype))
+            case Ramp(lanes):
+                counted = ", ".join(f"i64 {lane}" for lane in range(lanes))
+                return Operand("i64", f"<{counted}>", lanes) if lanes > 1 else literal(0, "i64")
+            case Load(buffer):
+                mask = None if _is_whole_register(expr) else self.mask_for(expr.lanes)
+                address = self.address(expr)
+                return memory.load(out, buffer, address, expr.lanes, mask, buffer in self.inputs)
+            case Cast(value, dtype):
+                return arithmetic.convert(out, self.value(value), value.dtype, dtype)
+            case Apply("if_else", (condition, if_true, if_false)):
+                return self._choose(condition, if_true, if_false, expr.lanes)
+            case Apply("and", (left, right)) if not _is_harmless(right):
+                return self._choose(left, right, FALSE, expr.lanes)
+            case Apply("or", (left, right)) if not _is_harmless(right):
+                return self._choose(left, TRUE, right, expr.lanes)
+            case Apply("checked"):
+                return self._check(expr, "an axis")
+            case Apply("floordiv" | "mod" | "truncdiv"):
+                return self._divide(expr)
+            case Apply(op, (vector,)) if op in LANE_REDUCTIONS:
+                fold = LANE_REDUCTIONS[op]
+                return arithmetic.fold_lanes(out, fold, expr.dtype, self.value(vector))
+            case Apply(op, (x,)) if op in APPROXIMATIONS and x.dtype == "f32":
+                self.value(x)
+                return self.value(APPROXIMATIONS[op](x))
+            case Apply(op, operands):
+                values = [self.value(operand, expr.lanes) for operand in operands]
+                return arithmetic.operate(out, op, operands[-1].dtype, values)
+        raise AssertionError(f"{expr} has no value here")
+
+    def mask_for(self, lanes: int) -> Operand | None:
+        return self.mask if self.mask is not None and self.mask.lanes == lanes else None
+
+    def _in_active_lanes(self, holds: Operand) -> Operand:
+        mask = self.mask_for(holds.lanes)
+        return holds if mask is None else self.out.binary("and", mask, holds)
+
+    def _choose(self, condition: Expr, if_true: Expr, if_false: Expr, lanes: int) -> Operand:
+        """Compute each side only where it is chosen."""
+        sides = []
+        for holds, side in ((condition, if_true), (~condition, if_false)):
+            if _is_harmless(side):
+                sides.append(self.value(side, lanes))
+                continue
+            is_needed, inner = self.where(holds)
+            skipping = self.out.block
+            with self.out.only_if(is_needed, "chosen"):
+                value, computing = inner.value(side, lanes), self.out.block
+            phi = f"phi {value.type} [{value.text}, %{computing}], [zeroinitializer, %{skipping}]"
+            sides.append(self.out.compute(phi, value.element, lanes))
+        return self.out.select(self.value(condition), *sides)
+
+    def _check(self, check: Expr, description: str) -> Operand:
+        index, extent = (self.value(operand, check.lanes) for operand in check.operands)
+        negative = self.out.binary("icmp slt", index, arithmetic.like(0, index))
+        outside = self.out.binary("or", negative, self.out.binary("icmp sge", index, extent))
+        wide = [arithmetic.convert(self.out, n, check.dtype, "i64") for n in (index, extent)]
+        fail_if(self.out, self._in_active_lanes(outside), Failure("index", description), *wide)
+        return index
+
+    def _divide(self, expr: Apply) -> Operand:
+        value, divisor = (self.value(operand, expr.lanes) for operand in expr.operands)
+        if not _is_nonzero_constant(expr.operands[1]):
+            is_zero = self.out.binary("icmp eq", divisor, arithmetic.like(0, divisor))
+            failure = Failure("division", str(expr)[:_DESCRIPTION_LENGTH])
+            fail_if(self.out, self._in_active_lanes(is_zero), failure)
+            divisor = self.out.select(is_zero, arithmetic.like(1, divisor), divisor)
+        # Division is simpler without signs, and most indices provably have none.
+        is_natural = expr.dtype == INDEX and all(
+            self.bounds.interval(polynomial_of(operand))[0] >= 0 for operand in expr.operands
+        )
+        signed = is_signed(expr.dtype) and not is_natural
+        return arithmetic.divide(self.out, expr.op, signed, value, divisor)
+
+    def address(self, element: Load) -> Operand:
+        """One address if the lanes are consecutive elements, and otherwise one for each lane."""
+        buffer = element.buffer
+        position = polynomial_of(flat_index(element))
+        for atom in position.atoms:
+            if isinstance(atom, Apply) and atom.op == "checked" and atom not in self.lasting:
+                self.fleeting[atom] = self._check(atom, f"an axis of {buffer.name}")
+        varying, uniform = position.partition(lambda term: any(a.lanes > 1 for a in term))
+
+        # Add the terms of outer loops first, so that LLVM can hoist those sums, and the constant
+        # last, where it becomes part of the load instruction.
+        address = self.addresses[buffer]
+        for counter in self.bounds.extents:
+            inner = list(self.bounds.extents)[list(self.bounds.extents).index(counter) :]
+            outer, uniform = _terms_outside(uniform, inner)
+            address = self._offset(address, buffer, outer)
+        address = self._offset(address, buffer, uniform - uniform.offset)
+        address = self._offset(address, buffer, Polynomial.constant(uniform.offset))
+        if element.lanes == 1 or varying == Polynomial.atom(Ramp(element.lanes)):
+            return address
+        return self._step(address, buffer, self.value(varying.to_expr(), element.lanes))
+
+    def _offset(self, address: Operand, buffer: Buffer, offset: Polynomial) -> Operand:
+        if not offset.terms:
+            return address
+        elements = self.value(offset.to_expr())
+        if (address, elements) not in self.lasting:
+            self.lasting[address, elements] = self._step(address, buffer, elements)
+        return self.lasting[address, elements]
+
+    def _step(self, address: Operand, buffer: Buffer, elements: Operand) -> Operand:
+        instruction = f"getelementptr {memory_type(buffer.dtype)}, {address}, {elements}"
+        return self.out.compute(instruction, "ptr", elements.lanes, f"{buffer.name}_at")
+
+    def store(self, target: Load, value: Expr) -> None:
+        lanes = target.lanes
+        stored, mask = self.value(value, lanes), self.mask_for(lanes)
+        if mask is not None and _is_whole_register(target):
+            # A masked store needs an address, but a blend of the old and the new does not.
+            stored, mask = self.out.select(mask, stored, self.value(target)), None
+        memory.store(self.out, target.buffer, self.address(target), stored, mask)
+        self.fleeting.clear()
+
+
+def _terms_outside(position: Polynomial, counters: list[Var]) -> tuple[Polynomial, Polynomial]:
+    """The terms, but for the constant, that mention none of `counters`; and the rest."""
+    return position.partition(
+        lambda term: bool(term) and all(atom.variables.isdisjoint(counters) for atom in term)
+    )
+
+
+def _is_nonzero_constant(expr: Expr) -> bool:
+    return isinstance(expr, Const) and expr.value != 0
+
+
+def _is_harmless(expr: Expr) -> bool:
+    """Whether computing it where it is not needed can neither fail nor read out of range."""
+    if expr.reads_memory:
+        return False
+    if isinstance(expr, Apply) and expr.op in ("checked", "floordiv", "mod", "truncdiv"):
+        return (
+            expr.op != "checked"
+            and _is_nonzero_constant(expr.operands[1])
+            and _is_harmless(expr.operands[0])
+        )
+    return all(map(_is_harmless, expr.operands))
+
+
+def _is_whole_register(element: Load) -> bool:
+    """Whether every lane, active or not, lies inside a buffer that lives in registers."""
+    if element.buffer.scope != "register" or element.variables or not element.indices:
+        return False
+    position = polynomial_of(flat_index(element))
+    return Bounds().is_below(position, polynomial_of(as_expr(element.buffer.size)))

@@ -1,0 +1,44 @@
+"""Stopping a kernel with an error status. runtime/executable/kernel.py has the convention."""
+
+from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, Operand, literal
+from tensorglass.runtime.executable.kernel import CONTEXT_TYPE, ContextField, Failure
+
+_ZERO = literal(0, "i64")
+
+
+def context_field(out: FunctionWriter, field: ContextField) -> Operand:
+    address = f"getelementptr {CONTEXT_TYPE}, ptr %context, i32 0, i32 {field.value}"
+    return out.compute(address, "ptr", hint=f"{field.name.lower()}_field")
+
+
+def fail_if(
+    out: FunctionWriter,
+    is_bad: Operand,
+    failure: Failure,
+    value: Operand = _ZERO,
+    limit: Operand = _ZERO,
+) -> None:
+    """Leave the function if any lane is bad, reporting `value` and `limit` of the first."""
+    code = out.module.failures.setdefault(failure, len(out.module.failures) + 1)
+    with out.only_if(out.any_lane(is_bad), "failure"):
+        # Several threads may fail at once. The first one to set the code reports.
+        claim = f"cmpxchg {context_field(out, ContextField.FAILURE)}, i64 0, i64 {code}"
+        outcome = out.compute(f"{claim} monotonic monotonic", "{ i64, i1 }")
+        with out.only_if(out.compute(f"extractvalue {outcome}, 1", "i1"), "report"):
+            for field, number in ((ContextField.VALUE, value), (ContextField.LIMIT, limit)):
+                out.do(f"store {_in_first_lane(out, number, is_bad)}, {context_field(out, field)}")
+        leave_with_failure(out)
+
+
+def leave_with_failure(out: FunctionWriter) -> None:
+    out.do("store i32 1, ptr %status")
+    out.do("br label %leave")
+    out.start_block(out.names.fresh("unreached"))
+
+
+def _in_first_lane(out: FunctionWriter, number: Operand, mask: Operand) -> Operand:
+    if number.lanes == 1:
+        return number
+    bits = out.compute(f"bitcast {mask} to i{mask.lanes}", f"i{mask.lanes}")
+    lane = out.intrinsic("cttz", bits, literal(True, "i1"))
+    return out.compute(f"extractelement {number}, {lane}", number.element)

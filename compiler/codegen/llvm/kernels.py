@@ -1,0 +1,174 @@
+"""A kernel as an LLVM module: one function for the kernel, and one for each parallel loop."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from tensorglass.compiler.arith.bounds import Bounds
+from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.expr import Var, as_expr
+from tensorglass.compiler.codegen.llvm.expressions import Scope
+from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
+from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Store
+from tensorglass.runtime.core.dtypes import size_in_bytes
+from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextField, Failure
+
+# Every kernel exports the same symbol, so that equal kernels have equal code, whatever their names.
+ENTRY_SYMBOL = "kernel"
+
+_ALIGNMENT = 64
+_STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: a task runs on top of its kernel
+
+
+def generate_llvm(kernel: Kernel) -> tuple[str, tuple[Failure, ...]]:
+    """Return the module's text, and the ways in which it can fail."""
+    module = ModuleWriter()
+    function = _Function(module, kernel, is_task=False)
+    function.statements(kernel.body, function.unpack([*kernel.params, *kernel.sizes], Bounds()))
+    function.finish(f"define i32 @{ENTRY_SYMBOL}(ptr %args, ptr %context)")
+    return module.text(), tuple(module.failures)
+
+
+class _Function:
+    def __init__(self, module: ModuleWriter, kernel: Kernel, is_task: bool) -> None:
+        self.out = FunctionWriter(module, ["args", "context", "begin", "end"])
+        self.kernel = kernel
+        self.is_task = is_task
+        self.stack_bytes = 0
+        self.heap_slots: list[Operand] = []
+
+    def unpack(self, arguments: Sequence[Buffer | Var], bounds: Bounds) -> Scope:
+        """Load the addresses and sizes that the caller put in `args`."""
+        scope = Scope(self.out, self.kernel.inputs, ChainMap(), ChainMap(), bounds=bounds)
+        for position, argument in enumerate(arguments):
+            slot = self._slot(Operand("ptr", "%args"), position)
+            type_ = "i64" if isinstance(argument, Var) else "ptr"
+            value = self.out.compute(f"load {type_}, {slot}", type_, hint=argument.name)
+            if isinstance(argument, Var):
+                scope.lasting[argument] = value
+            else:
+                scope.addresses[argument] = value
+        return scope
+
+    def _slot(self, array: Operand, position: int) -> Operand:
+        return self.out.compute(f"getelementptr i64, {array}, i64 {position}", "ptr", hint="slot")
+
+    def finish(self, header: str) -> None:
+        out = self.out
+        out.do("br label %leave")
+        out.start_block("leave")
+        for slot in self.heap_slots:
+            out.call("free", [out.compute(f"load ptr, {slot}", "ptr")], "void")
+        out.do(f"ret {out.compute('load i32, ptr %status', 'i32')}")
+        status = ["  %status = alloca i32", "  store i32 0, ptr %status"]
+        # Without this attribute, LLVM splits each 512-bit vector in two on some processors.
+        attributes = 'nounwind "min-legal-vector-width"="512"'
+        lines = [f"{header} {attributes} {{", "entry:", *status, *out.prologue, *out.lines, "}"]
+        out.module.functions.append("\n".join(lines))
+
+    def statements(self, body: Body, scope: Scope) -> None:
+        for stmt in body:
+            match stmt:
+                case Store(target, value):
+                    scope.store(target, value)
+                case Allocate(buffer):
+                    scope.addresses[buffer] = self._allocate(buffer, scope)
+                case If():
+                    self._branch(stmt, scope)
+                case For(kind="parallel") if not self.is_task and scope.mask is None:
+                    self._launch(stmt, scope)
+                case For():
+                    with self._loop(stmt, literal(0, "i64"), scope.value(stmt.extent), scope) as s:
+                        self.statements(stmt.body, s)
+            scope.fleeting.clear()
+
+    def _branch(self, stmt: If, scope: Scope) -> None:
+        # Both tests come first, because the one side may change what the condition reads.
+        sides = [(stmt.condition, stmt.body), (~stmt.condition, stmt.orelse)]
+        tested = [(*scope.where(condition), body) for condition, body in sides if body]
+        for is_taken, inner, body in tested:
+            with self.out.only_if(is_taken, "then"):
+                self.statements(body, inner)
+
+    @contextmanager
+    def _loop(self, loop: For, begin: Operand, end: Operand, scope: Scope) -> Iterator[Scope]:
+        out = self.out
+        name = loop.var.name
+        counter = Operand("i64", "%" + out.names.fresh(name))
+        following = Operand("i64", "%" + out.names.fresh(f"{name}_next"))
+        top, bottom, after = (out.names.fresh(f"{part}_{name}") for part in ("for", "next", "end"))
+        entering = out.block
+        out.do(f"br {out.binary('icmp slt', begin, end)}, label %{top}, label %{after}")
+        out.start_block(top)
+        out.do(
+            f"{counter.text} = phi i64 [{begin.text}, %{entering}], [{following.text}, %{bottom}]"
+        )
+        inner = replace(scope.nested(), bounds=scope.bounds.within(loop.var, loop.extent))
+        inner.lasting[loop.var] = counter
+        yield inner
+        out.do(f"br label %{bottom}")
+        out.start_block(bottom)
+        out.do(f"{following.text} = add nsw {counter}, 1")
+        out.do(f"br {out.binary('icmp slt', following, end)}, label %{top}, label %{after}")
+        out.start_block(after)
+
+    def _launch(self, loop: For, scope: Scope) -> None:
+        """Move the loop into a task function, and have the thread pool call it on ranges."""
+        out = self.out
+        captured: list[Buffer | Var] = [*scope.addresses, *self.kernel.sizes, *scope.bounds.extents]
+        name = f"task_{len(out.module.functions)}"
+        task = _Function(out.module, self.kernel, is_task=True)
+        begin, end = Operand("i64", "%begin"), Operand("i64", "%end")
+        with task._loop(loop, begin, end, task.unpack(captured, scope.bounds)) as inner:
+            task.statements(loop.body, inner)
+        task.finish(f"define internal i32 @{name}(ptr %args, ptr %context, {begin}, {end})")
+
+        closure = out.stack_slot(f"[{len(captured)} x i64]", "closure")
+        for position, each in enumerate(captured):
+            value = scope.value(each) if isinstance(each, Var) else scope.addresses[each]
+            out.do(f"store {value}, {self._slot(closure, position)}")
+        parallel_for, pool = (
+            out.compute(f"load ptr, {context_field(out, field)}", "ptr", hint=field.name.lower())
+            for field in (ContextField.PARALLEL_FOR, ContextField.POOL)
+        )
+        count = out.intrinsic("smax", scope.value(loop.extent), literal(0, "i64"))
+        arguments = f"{pool}, ptr @{name}, {closure}, ptr %context, {count}"
+        status = out.compute(f"call i32 {parallel_for.text}({arguments})", "i32", hint="failed")
+        with out.only_if(out.binary("icmp ne", status, literal(0, "i32")), "task_failed"):
+            leave_with_failure(out)
+
+    def _allocate(self, buffer: Buffer, scope: Scope) -> Operand:
+        """Small buffers go on the stack, from where LLVM moves them to registers if it can."""
+        size = buffer.size
+        if isinstance(size, int):
+            size_bytes = size * size_in_bytes(buffer.dtype)
+            if self.stack_bytes + size_bytes <= _STACK_BYTES:
+                self.stack_bytes += size_bytes
+                return self.out.stack_slot(f"[{size_bytes} x i8]", buffer.name, _ALIGNMENT)
+        return self._allocate_on_heap(buffer, scope)
+
+    def _allocate_on_heap(self, buffer: Buffer, scope: Scope) -> Operand:
+        """A buffer has the same size each time, so it is allocated once and freed on leaving."""
+        out = self.out
+        slot = out.stack_slot("ptr", f"{buffer.name}_slot")
+        out.prologue.append(f"  store ptr null, {slot}")
+        self.heap_slots.append(slot)
+
+        def number(value: int) -> Operand:
+            return literal(value, "i64")
+
+        def is_null(address: Operand) -> Operand:
+            return out.binary("icmp eq", address, Operand("ptr", "null"))
+
+        size = number(size_in_bytes(buffer.dtype))
+        for dim in buffer.shape:  # saturating, so that an absurd size fails rather than wraps
+            length = out.intrinsic("smax", scope.value(as_expr(dim)), number(0))
+            size = out.intrinsic("smul.fix.sat", size, length, literal(0, "i32"))
+        with out.only_if(is_null(out.compute(f"load ptr, {slot}", "ptr")), "allocate"):
+            rounded = out.binary("add", out.binary("or", size, number(_ALIGNMENT - 1)), number(1))
+            fresh = out.call("aligned_alloc", [number(_ALIGNMENT), rounded], "ptr")
+            fail_if(out, is_null(fresh), Failure("memory", f"the buffer {buffer.name}"), size)
+            out.do(f"store {fresh}, {slot}")
+        return out.compute(f"load ptr, {slot}", "ptr", hint=buffer.name)

@@ -1,0 +1,55 @@
+"""Loads and stores: of one element, of consecutive ones or of scattered ones, masked or not."""
+
+from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.codegen.llvm.arithmetic import convert, like
+from tensorglass.compiler.codegen.llvm.writer import (
+    FunctionWriter,
+    Operand,
+    literal,
+    memory_type,
+    overload,
+    vector_of,
+)
+from tensorglass.runtime.core.dtypes import size_in_bytes
+
+# An address with one lane points to `lanes` consecutive elements. One with several lanes holds
+# the address of each element.
+
+
+def load(
+    out: FunctionWriter,
+    buffer: Buffer,
+    address: Operand,
+    lanes: int,
+    mask: Operand | None,
+    is_input: bool,
+) -> Operand:
+    element, alignment = memory_type(buffer.dtype), size_in_bytes(buffer.dtype)
+    if address.lanes == 1 and (mask is None or lanes == 1):
+        # No kernel writes its inputs, and knowing that lets LLVM move their loads out of loops.
+        note = ", !invariant.load !0" if is_input else ""
+        instruction = f"load {vector_of(element, lanes)}, {address}, align {alignment}{note}"
+        value = out.compute(instruction, element, lanes, buffer.name)
+    else:
+        zeros = literal(0, element, lanes)
+        name = "load" if address.lanes == 1 else "gather"
+        args = [address, mask or literal(True, "i1", lanes), zeros]
+        value = out.call(_masked(name, zeros, address), args, element, lanes)
+    return out.binary("icmp ne", value, like(0, value)) if buffer.dtype == "bool" else value
+
+
+def store(
+    out: FunctionWriter, buffer: Buffer, address: Operand, value: Operand, mask: Operand | None
+) -> None:
+    if buffer.dtype == "bool":
+        value = convert(out, value, "bool", "u8")
+    if address.lanes == 1 and (mask is None or value.lanes == 1):
+        out.do(f"store {value}, {address}, align {size_in_bytes(buffer.dtype)}")
+    else:
+        name = "store" if address.lanes == 1 else "scatter"
+        args = [value, address, mask or literal(True, "i1", value.lanes)]
+        out.call(_masked(name, value, address), args, "void")
+
+
+def _masked(name: str, value: Operand, address: Operand) -> str:
+    return f"llvm.masked.{name}.{overload(value)}.{overload(address)}"

@@ -1,0 +1,1 @@
+"""Running the whole pipeline: `compile`, `lower` and `trace`."""

@@ -1,0 +1,28 @@
+"""How long the memory of each value of a graph function must last."""
+
+from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.operator import Operator
+from tensorglass.compiler.ir.values import Operand
+
+
+def storage_owners(function: GraphFunction) -> dict[Operand, Operand]:
+    """For each view, the operand whose bytes it shows."""
+    owners: dict[Operand, Operand] = {}
+    for binding in function.bindings:
+        if isinstance(binding.op, Operator) and binding.op.is_view:
+            owners[binding.result] = owners.get(binding.args[0], binding.args[0])
+    return owners
+
+
+def last_uses(function: GraphFunction) -> dict[Operand, int]:
+    """The position of the last binding that needs each operand, or a view of it.
+
+    What the function returns is needed at position `len(function.bindings)`.
+    """
+    owners = storage_owners(function)
+    uses = [(*binding.results, *binding.args) for binding in function.bindings]
+    last: dict[Operand, int] = {}
+    for position, operands in enumerate([*uses, function.results]):
+        for operand in operands:
+            last[operand] = last[owners.get(operand, operand)] = position
+    return last

@@ -1,0 +1,60 @@
+"""Weights stored in panels, in the order in which a register tile reads them.
+
+A tile works on a few dozen columns at a time. In a row-major matrix those lie in short pieces,
+a whole row apart. Packing cuts the last axis into panels of that width, and stores each panel
+in one piece: packed[p, ..., c] is weights[..., p * width + c].
+"""
+
+import numpy as np
+
+from tensorglass.compiler import te
+from tensorglass.compiler.arith.expr import Expr
+from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.compiler.ir.operator import Kind
+from tensorglass.compiler.ir.values import TensorType
+from tensorglass.compiler.ops.checks import as_integer
+from tensorglass.compiler.ops.definition import Index, define
+from tensorglass.runtime.core.allocators import aligned_empty
+from tensorglass.runtime.core.dtypes import Array, dtype_name
+
+
+def pack_panels(weights: Array, width: int) -> Array:
+    """The last panel is filled up with zeros."""
+    *depth, columns = weights.shape
+    starts = range(0, columns, width)
+    packed = aligned_empty((len(starts), *depth, width), dtype_name(weights.dtype))
+    for panel, start in zip(packed, starts, strict=True):
+        part = weights[..., start : start + width]
+        panel[..., : part.shape[-1]] = part
+        panel[..., part.shape[-1] :] = 0
+    return packed
+
+
+def unpack_panels_type(packed: TensorType, *, columns: int) -> TensorType:
+    columns = as_integer("columns", columns, lowest=1)
+    match packed.shape:
+        case (int(panels), *depth, int(width)) if columns <= panels * width:
+            return TensorType((*depth, columns), packed.dtype)
+    raise ShapeError(
+        f"{packed} does not hold {columns} columns in panels.",
+        remedy="Shape it as (panels, ..., width), with both sizes known.",
+    )
+
+
+def unpack_panels_compute(index: Index, packed: te.Tensor, *, columns: int) -> Expr:
+    *depth, column = index
+    width = packed.shape[-1]
+    return packed[(column // width, *depth, column % width)]
+
+
+def unpack_panels_reference(packed: Array, *, columns: int) -> Array:
+    return np.concatenate(list(packed), axis=-1)[..., :columns]
+
+
+unpack_panels = define(
+    "unpack_panels",
+    Kind.INDEX_MAP,
+    unpack_panels_type,
+    unpack_panels_compute,
+    unpack_panels_reference,
+)

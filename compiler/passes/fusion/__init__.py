@@ -1,0 +1,1 @@
+"""The last passes on graphs: they decide what each kernel will compute."""

@@ -1,0 +1,146 @@
+"""Deciding which bindings share a kernel.
+
+A group has one result, and at most one *anchor*: a matmul, convolution, reduction or row
+operator, whose loops the kernel is built around. Elementwise consumers of the anchor become its
+epilogue, applied just before the store. Index maps that feed it become part of its indices.
+
+The walk goes backwards, so when a binding is reached, all of its consumers have their groups. It
+joins theirs if they share one and no rule objects. Otherwise its result goes through memory.
+"""
+
+from dataclasses import dataclass, field
+
+from tensorglass.compiler.arith.expr import as_expr
+from tensorglass.compiler.arith.simplifier import can_prove
+from tensorglass.compiler.diagnostics.report import remark
+from tensorglass.compiler.ir.graph import Binding, GraphFunction
+from tensorglass.compiler.ir.operator import Kind, Operator
+from tensorglass.compiler.ir.values import Operand
+
+ANCHORS = (Kind.CONTRACTION, Kind.REDUCTION, Kind.ROW)
+MAX_GROUP_SIZE = 32
+MAX_INDEX_MAPS = 4  # on one path: each reshape can multiply the size of an index expression
+
+
+@dataclass(eq=False)
+class Group:
+    members: list[Binding] = field(default_factory=list)  # in reverse order
+    anchor: Binding | None = None
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where a binding sits in its group."""
+
+    binding: Binding
+    group: Group
+    # Element i of the group's result needs just element i of this, as in an epilogue.
+    is_aligned: bool = True
+    feeds: Binding | None = None  # the anchor, if it reads this through any number of members
+    index_maps: int = 0  # how many lie between this and the group's result
+
+
+def kind_of(binding: Binding) -> Kind:
+    op = binding.op
+    is_plain = isinstance(op, Operator) and op.compute is not None and not op.has_effects
+    return op.kind if isinstance(op, Operator) and is_plain else Kind.OPAQUE
+
+
+def find_groups(function: GraphFunction) -> list[list[Binding]]:
+    """Partition the bindings. Groups come in the order of their last members."""
+    consumers, returned = function.consumers(), set(function.results)
+    epilogues = _possible_epilogues(function)
+    seats: dict[Operand, Seat] = {}
+    groups: list[Group] = []
+    for binding in reversed(function.bindings):
+        value = binding.results[0]
+        readers = [seats[user.results[0]] for user in consumers[value]]
+        seat = None
+        if readers and kind_of(binding) is not Kind.OPAQUE:
+            objection = "it is a result of the function" if value in returned else None
+            objection = objection or _objection(binding, readers, value in epilogues)
+            seat = None if objection else _join(binding, readers)
+            _explain(binding, readers, objection)
+        if seat is None:
+            seat = Seat(binding, Group())
+            groups.append(seat.group)
+        seat.group.members.append(binding)
+        if kind_of(binding) in ANCHORS:
+            seat.group.anchor = binding
+        seats[value] = seat
+    return [group.members[::-1] for group in reversed(groups)]
+
+
+def _explain(binding: Binding, readers: list[Seat], objection: str | None) -> None:
+    into = " and ".join(dict.fromkeys(reader.binding.op.name for reader in readers))
+    outcome = f"is not fused into {into}: {objection}" if objection else f"is fused into {into}"
+    remark(f"The {binding.op.name} `{binding.results[0].name}` {outcome}.", binding.origins)
+
+
+def _possible_epilogues(function: GraphFunction) -> set[Operand]:
+    """The anchors' results, and the elementwise results that follow on from them."""
+    found: set[Operand] = set()
+    for binding in function.bindings:
+        follows = kind_of(binding) is Kind.ELEMENTWISE and any(
+            arg in found and arg.type.shape == binding.result.type.shape for arg in binding.args
+        )
+        if follows or kind_of(binding) in ANCHORS:
+            found.add(binding.result)
+    return found
+
+
+def _reads_aligned(reader: Seat, binding: Binding) -> bool:
+    is_elementwise = kind_of(reader.binding) is Kind.ELEMENTWISE
+    same_shape = reader.binding.result.type.shape == binding.result.type.shape
+    return reader.is_aligned and is_elementwise and same_shape
+
+
+def _anchor_fed_by(reader: Seat) -> Binding | None:
+    return reader.binding if kind_of(reader.binding) in ANCHORS else reader.feeds
+
+
+def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str | None:
+    """Why a binding should not join the group of its readers, or None."""
+    kind, reader, group = kind_of(binding), readers[0], readers[0].group
+    root = group.members[0]
+    if any(other.group is not group for other in readers):
+        return f"{len({other.group for other in readers})} different kernels read it"
+    if kind_of(root) is Kind.OPAQUE:
+        return f"{root.op.name} is opaque to fusion"
+    if isinstance(root.op, Operator) and root.op.is_view:
+        return f"{root.op.name} needs no kernel, as it moves no data"
+    if len(group.members) >= MAX_GROUP_SIZE:
+        return f"that kernel has its limit of {MAX_GROUP_SIZE} operators"
+    is_aligned = all(_reads_aligned(other, binding) for other in readers)
+    if len(readers) > 1 and not is_aligned:
+        return "it is read at several positions, and would be computed for each"
+    if kind is Kind.INDEX_MAP:
+        is_deep = reader.index_maps >= MAX_INDEX_MAPS
+        return f"{MAX_INDEX_MAPS} index maps follow it already" if is_deep else None
+    if is_aligned:
+        if kind in ANCHORS and group.anchor:
+            return f"that kernel is already built around a {group.anchor.op.name}"
+        return None
+    return _objection_to_recomputing(binding, reader, is_epilogue)
+
+
+def _objection_to_recomputing(binding: Binding, reader: Seat, is_epilogue: bool) -> str | None:
+    """A binding that is not aligned is computed anew wherever one of its elements is read."""
+    anchor = _anchor_fed_by(reader)
+    if anchor and (kind_of(anchor) is not Kind.REDUCTION or is_epilogue):
+        return f"it would be computed again each time that {anchor.op.name} reads an element"
+    if is_epilogue:
+        return "it ends a kernel of its own, whose elements are read in another order"
+    if kind_of(reader.binding) is Kind.SELECTION:
+        return f"{reader.binding.op.name} may read an element many times"
+    size, reads = binding.result.type.size, reader.binding.result.type.size
+    if reader.binding is not anchor and not can_prove(as_expr(reads) <= size):
+        return f"its {size} elements are broadcast to {reads}, and would be computed for each"
+    return None
+
+
+def _join(binding: Binding, readers: list[Seat]) -> Seat:
+    reader = readers[0]
+    index_maps = reader.index_maps + (kind_of(binding) is Kind.INDEX_MAP)
+    is_aligned = all(_reads_aligned(other, binding) for other in readers)
+    return Seat(binding, reader.group, is_aligned, _anchor_fed_by(reader), index_maps)

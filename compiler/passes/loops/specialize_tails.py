@@ -1,0 +1,69 @@
+"""Take the tests for partial tiles out of the tiles that are whole.
+
+Before:                                 After:
+    for tile in range(22):                  for tile in range(22):
+        for k in range(384):                    if tile * 6 + 5 < 128:
+            for row in unrolled(6):                 ...      # the same loops, with no test
+                if tile * 6 + row < 128:        else:
+                    ...                             ...      # the last tile, as before
+
+A test that holds for the worst row holds for them all. Asking that once, as far out as possible,
+gives the simplifier the fact that it needs to delete the tests inside.
+"""
+
+from dataclasses import replace
+
+from tensorglass.compiler.arith.bounds import inequalities
+from tensorglass.compiler.arith.expr import Const, Expr, Var
+from tensorglass.compiler.arith.polynomial import Polynomial
+from tensorglass.compiler.arith.walk import conjuncts
+from tensorglass.compiler.ir.accesses import Place, placed
+from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, map_statements
+from tensorglass.compiler.ir.simplify_loops import simplify_body
+from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
+
+_MOST_TESTS = 2  # for each loop; every test doubles the code inside it
+
+
+@kernel_pass(opt_level=2)
+def SpecializeTails(kernel: Kernel) -> Kernel:
+    def specialize(stmt: Stmt) -> Stmt:
+        if not isinstance(stmt, For) or stmt.kind in ("unrolled", "vectorized"):
+            return stmt
+        body: Body = stmt.body
+        for whole in _whole_tile_tests(stmt)[:_MOST_TESTS]:
+            body = (If(whole, body, body, stmt.origins),)
+        return replace(stmt, body=body)
+
+    body = map_statements(kernel.body, specialize)
+    return kernel if body == kernel.body else replace(kernel, body=simplify_body(body))
+
+
+def _whole_tile_tests(loop: For) -> list[Expr]:
+    """The tests that can be made at the top of `loop`, and no further out."""
+    tests: dict[Expr, None] = {}
+    for stmt, place in placed(loop.body):
+        for part in conjuncts(stmt.condition) if isinstance(stmt, If) else ():
+            test = _worst_case(part, place)
+            if test is not None and loop.var in test.variables:
+                tests[test] = None
+    return list(tests)
+
+
+def _worst_case(condition: Expr, place: Place) -> Expr | None:
+    """A condition, free of the counters of `place`, under which `condition` always holds."""
+    margins = inequalities(condition)
+    if len(margins) != 1 or condition.reads_memory or condition.lanes > 1:
+        return None
+    tile: dict[Expr, int] = {
+        loop.var: loop.extent.value
+        for loop in place.loops
+        if loop.kind in ("unrolled", "vectorized") and isinstance(loop.extent, Const)
+    }
+    within, margin = margins[0].partition(lambda term: len(term) == 1 and term[0] in tile)
+    counters: set[Var] = set(place.counters)
+    if not within.terms or any(atom.variables & counters for atom in margin.atoms):
+        return None
+    margin += sum(min(0, slope * (tile[term[0]] - 1)) for term, slope in within.terms.items())
+    negative = Polynomial(term for term in margin.terms.items() if term[1] < 0)
+    return (negative * -1).to_expr() <= (margin - negative).to_expr()

@@ -1,0 +1,1 @@
+"""Deciding where the tensors between kernels live."""

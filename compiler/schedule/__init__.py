@@ -1,0 +1,1 @@
+"""Schedules: checked rewrites that change how a kernel runs, and never what it computes."""

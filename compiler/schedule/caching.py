@@ -1,0 +1,69 @@
+"""Copying what a loop reads into a small buffer, laid out in the order that it is read."""
+
+from dataclasses import replace
+
+from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.dims import as_dim
+from tensorglass.compiler.ir.accesses import (
+    Access,
+    Place,
+    accesses,
+    map_elements,
+    map_placed,
+    written_buffers,
+)
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Stmt, Store
+from tensorglass.compiler.schedule.lookup import (
+    refuse,
+    require_buffer,
+    require_new_name,
+    rewrite_loops,
+    tidied,
+    unused_names,
+)
+from tensorglass.compiler.schedule.reshaping import require_rectangular
+
+
+def cache_read(kernel: Kernel, name: str, loop: str, cache_name: str, read: int) -> Kernel:
+    buffer = require_buffer(kernel, name)
+    require_new_name(kernel, cache_name, unused_names(kernel))
+
+    def cache_one(host: For, place: Place) -> For:
+        if buffer in written_buffers(host.body):
+            cause = f"Cannot cache {name} at {loop}: the loop writes it, so a copy would go stale."
+            raise refuse(cause, host, "Cache it at a loop that only reads it.")
+        reads = [access for access in accesses(host.body) if access.buffer == buffer]
+        if type(read) is not int or not 0 <= read < len(reads):
+            cause = f"The loop {loop} reads {name} in {len(reads)} place(s), so not in no. {read}."
+            raise refuse(cause, host, "Count the places from 0.")
+        return _with_cache(host, place, reads[read], cache_name)
+
+    return tidied(rewrite_loops(kernel, loop, cache_one))
+
+
+def _with_cache(host: For, place: Place, access: Access, name: str) -> For:
+    """The cache has one axis for each loop that moves the access, so it is read in order."""
+    element = access.element
+    if any(index.reads_memory or index.lanes > 1 for index in element.indices):
+        raise refuse(f"Cannot cache {element}: its index is not plain arithmetic.", host)
+    loops = [loop for loop in access.place.loops if loop.var in element.variables]
+    for loop in loops:
+        require_rectangular(loop, [*place.counters, host.var, *access.place.counters], "cache over")
+    cache = Buffer(name, tuple(as_dim(loop.extent) for loop in loops), element.dtype, "local")
+    cached = cache[[loop.var for loop in loops]]
+
+    # The copy runs outside the conditions that guarded the read, so it guards itself.
+    copy: Body = (Store(cached, element, host.origins),)
+    extents = element.buffer.extents_for(element.indices)
+    for index, extent in zip(element.indices, extents, strict=True):
+        copy = (If(index >= 0, (If(index < extent, copy),)),)
+    for loop in reversed(loops):
+        copy = (replace(loop, body=copy),)
+
+    def redirect(stmt: Stmt, where: Place) -> Stmt | Body:
+        if isinstance(stmt, Store) and where.loops == access.place.loops:
+            return map_elements((stmt,), lambda load: cached if load is element else load)
+        return stmt
+
+    body = (Allocate(cache, host.origins), *copy, *map_placed(host.body, redirect))
+    return replace(host, body=body)

@@ -1,0 +1,129 @@
+"""`Schedule`: a kernel, and the steps that made it. Every step returns a new schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tensorglass.compiler.ir.flops import count_flops
+from tensorglass.compiler.ir.loops import Kernel
+from tensorglass.compiler.schedule import caching, marking, reorder, reshaping, rfactor, stages
+from tensorglass.compiler.schedule.lookup import loop_names, unused_names
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+
+
+@dataclass(frozen=True)
+class ScheduleStep:
+    """One call of a `Schedule` method, as plain data."""
+
+    primitive: str
+    args: tuple[Any, ...]
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def __str__(self) -> str:
+        named = (f"{name}={value!r}" for name, value in self.options)
+        return f"{self.primitive}({', '.join([*map(repr, self.args), *named])})"
+
+
+_PRIMITIVES = (
+    *("split", "fuse", "reorder", "parallel", "vectorize", "unroll"),
+    *("compute_at", "cache_read", "cache_write", "rfactor"),
+)
+
+
+class Schedule:
+    """Steps name loops and buffers as the kernel's text does. A step that could change the
+    result is refused, with the dependence that forbids it."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        if not isinstance(kernel, Kernel):
+            raise BadTypeError(
+                f"A schedule starts from a kernel, not a {type(kernel).__name__}.",
+                remedy="Make one with @tg.kernel or tg.te.kernel, or take mod[name].",
+            )
+        self.kernel = replace(kernel, auto_schedule=False, flops=count_flops(kernel))
+        self.steps: tuple[ScheduleStep, ...] = ()
+
+    def __repr__(self) -> str:
+        return "".join(f"# {step}\n" for step in self.steps) + str(self.kernel)
+
+    @property
+    def loops(self) -> list[str]:
+        return loop_names(self.kernel.body)
+
+    def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
+        following = Schedule(kernel)
+        following.steps = (*self.steps, ScheduleStep(primitive, args, tuple(options.items())))
+        return following
+
+    def _fresh(self, hint: str) -> str:
+        return unused_names(self.kernel).fresh(hint)
+
+    def replay(self, steps: Iterable[ScheduleStep]) -> Schedule:
+        """Apply recorded steps, checking each again."""
+        schedule = self
+        for step in steps:
+            if not isinstance(step, ScheduleStep) or step.primitive not in _PRIMITIVES:
+                raise BadValueError(f"{step} is not a schedule step.", remedy="Pass other.steps.")
+            schedule = getattr(schedule, step.primitive)(*step.args, **dict(step.options))
+        return schedule
+
+    def split(self, loop: str, factor: int, *, names: tuple[str, str] | None = None) -> Schedule:
+        """for i in range(n):   ->   for i_outer in range((n + 7) // 8):
+                                         for i_inner in range(8):
+                                             if i_outer * 8 + i_inner < n:
+        """  # fmt: skip
+        if names is None:
+            names = (self._fresh(f"{loop}_outer"), self._fresh(f"{loop}_inner"))
+        if not isinstance(names, tuple | list) or len(names) != 2:
+            raise BadTypeError("A split makes two loops.", remedy='Pass names=("outer", "inner").')
+        kernel = reshaping.split(self.kernel, loop, factor, names)
+        return self._then(kernel, "split", loop, factor, names=tuple(names))
+
+    def fuse(self, *loops: str, name: str | None = None) -> Schedule:
+        """for i in range(4):       ->   for i_j in range(32):
+               for j in range(8):            # i is i_j // 8, and j is i_j % 8
+        """  # fmt: skip
+        name = name or self._fresh("_".join(map(str, loops)))
+        return self._then(reshaping.fuse(self.kernel, loops, name), "fuse", *loops, name=name)
+
+    def reorder(self, *loops: str) -> Schedule:
+        """Sink each loop until it is inside those named before it. Sums may be reassociated."""
+        return self._then(reorder.reorder(self.kernel, loops), "reorder", *loops)
+
+    def parallel(self, loop: str) -> Schedule:
+        """Share the iterations among the threads."""
+        return self._then(marking.mark(self.kernel, loop, "parallel"), "parallel", loop)
+
+    def vectorize(self, loop: str) -> Schedule:
+        """Run the iterations as the lanes of a vector. The extent must be a constant."""
+        return self._then(marking.mark(self.kernel, loop, "vectorized"), "vectorize", loop)
+
+    def unroll(self, loop: str) -> Schedule:
+        """Repeat the body once for each iteration. The extent must be a constant."""
+        return self._then(marking.mark(self.kernel, loop, "unrolled"), "unroll", loop)
+
+    def compute_at(self, buffer: str, loop: str) -> Schedule:
+        """Compute, at the top of each iteration of `loop`, just the part of `buffer` it reads."""
+        return self._then(stages.compute_at(self.kernel, buffer, loop), "compute_at", buffer, loop)
+
+    def cache_write(self, buffer: str, *, name: str | None = None) -> Schedule:
+        """Compute `buffer` in a local one, which `compute_at` can move, and then copy it out."""
+        name = name or self._fresh(f"{buffer}_local")
+        kernel = stages.cache_write(self.kernel, buffer, name)
+        return self._then(kernel, "cache_write", buffer, name=name)
+
+    def cache_read(
+        self, buffer: str, loop: str, *, name: str | None = None, read: int = 0
+    ) -> Schedule:
+        """Copy what an iteration of `loop` reads of `buffer` into a local buffer, in the order
+        in which it is read. `read` says which load is meant, if the loop has several."""
+        name = name or self._fresh(f"{buffer}_packed")
+        kernel = caching.cache_read(self.kernel, buffer, loop, name, read)
+        return self._then(kernel, "cache_read", buffer, loop, name=name, read=read)
+
+    def rfactor(self, loop: str, *, name: str | None = None) -> Schedule:
+        """Keep one partial result of a reduction for each iteration of `loop`."""
+        name = name or self._fresh("partial")
+        return self._then(rfactor.rfactor(self.kernel, loop, name), "rfactor", loop, name=name)

@@ -1,0 +1,60 @@
+"""Choosing a kernel's default schedule."""
+
+from tensorglass.compiler.arith.expr import as_expr
+from tensorglass.compiler.ir.accesses import accesses
+from tensorglass.compiler.ir.loops import For, Kernel
+from tensorglass.compiler.schedule.lookup import require_buffer
+from tensorglass.compiler.schedule.schedule import Schedule
+from tensorglass.compiler.schedule.stages import find_stage
+from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.strategies.contraction import find_contraction, schedule_contraction
+from tensorglass.compiler.strategies.vectors import (
+    has_contiguous_rows,
+    vectorize_across,
+    vectorize_along,
+)
+from tensorglass.compiler.target import Target
+
+
+def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
+    """Return the name of the strategy that suits a naive kernel, and its schedule."""
+    schedule = Schedule(kernel)
+    output = kernel.outputs[0]
+    if any(update.buffer == output for update in nest.updates(schedule)):
+        schedule = schedule.cache_write(output.name)  # so that the sum can live in a register
+
+    # Compute every intermediate in the innermost loop that needs no repeated work.
+    loops = nest.output_loops(schedule)
+    independent = [loop for loop in loops if _separates_every_stage(schedule, loop)]
+    along_row = [loop for loop in loops if loop not in independent]
+    if independent + along_row != loops:
+        schedule = schedule.reorder(*nest.names_of(independent + along_row))
+    for stage in reversed(nest.stage_names(schedule)) if independent else ():
+        schedule = schedule.compute_at(stage, independent[-1].var.name)
+
+    contraction = None if along_row else find_contraction(schedule)
+    if contraction:
+        return "register tile", schedule_contraction(schedule, contraction, target)
+    if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
+        return "vectors across results", vectorize_across(schedule, independent, target)
+    return "vectors along rows", vectorize_along(schedule, independent, target)
+
+
+def _separates_every_stage(schedule: Schedule, loop: For) -> bool:
+    """Whether each iteration of an output loop has a slice of every stage to itself."""
+    kernel = schedule.kernel
+    # Follow the loop from readers to producers: in each stage, one loop stands for it.
+    readers = [(accesses(find_stage(kernel, kernel.outputs[0]).body), as_expr(loop.var))]
+    for name in reversed(nest.stage_names(schedule)):
+        buffer = require_buffer(kernel, name)
+        axes = set(range(buffer.rank))
+        for touched, counter in readers:
+            for read in (access for access in touched if access.buffer == buffer):
+                axes &= {
+                    axis for axis, index in enumerate(read.element.indices) if index is counter
+                }
+        if not axes:
+            return False
+        stage = find_stage(kernel, buffer)
+        readers.append((accesses(stage.body), stage.element.indices[min(axes)]))
+    return True

@@ -1,0 +1,65 @@
+"""What the strategies need to know about a naive kernel, and steps that they all take."""
+
+from collections.abc import Sequence
+from math import inf, prod
+
+from tensorglass.compiler.arith.expr import Const, Var
+from tensorglass.compiler.arith.polynomial import Polynomial
+from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
+from tensorglass.compiler.ir.loops import Allocate, For, Store
+from tensorglass.compiler.schedule.lookup import unused_names
+from tensorglass.compiler.schedule.schedule import Schedule
+from tensorglass.compiler.schedule.stages import find_stage
+
+# Waking the other threads costs about as much as this many element updates.
+PARALLEL_THRESHOLD = 16384
+
+
+def trips(*loops: For) -> float:
+    """How often the body of these nested loops runs. A symbolic extent counts as large."""
+    counts = [loop.extent.value if isinstance(loop.extent, Const) else inf for loop in loops]
+    return 0 if 0 in counts else prod(counts)
+
+
+def names_of(loops: Sequence[For]) -> list[str]:
+    return [loop.var.name for loop in loops]
+
+
+def output_loops(schedule: Schedule) -> list[For]:
+    return list(find_stage(schedule.kernel, schedule.kernel.outputs[0]).loops)
+
+
+def stage_names(schedule: Schedule) -> list[str]:
+    """The intermediate buffers that have not been moved yet, in the order they are filled."""
+    return [stmt.buffer.name for stmt in schedule.kernel.body if isinstance(stmt, Allocate)]
+
+
+def updates(schedule: Schedule) -> list[Access]:
+    """The stores of the form `t = t + ...`."""
+    return [each for each in accesses(schedule.kernel.body) if each.is_write and each.reduction]
+
+
+def is_contiguous(access: Access, counter: Var) -> bool:
+    return stride_along(access, counter) == Polynomial.constant(1)
+
+
+def split(schedule: Schedule, loop: str, factor: int, *hints: str) -> tuple[Schedule, str, str]:
+    """Split, and return the two new names, which are the hints unless those are taken."""
+    outer, inner = map(unused_names(schedule.kernel).fresh, hints)
+    return schedule.split(loop, factor, names=(outer, inner)), outer, inner
+
+
+def fuse(schedule: Schedule, loops: Sequence[str], hint: str) -> tuple[Schedule, str]:
+    if len(loops) == 1:
+        return schedule, loops[0]
+    name = unused_names(schedule.kernel).fresh(hint)
+    return schedule.fuse(*loops, name=name), name
+
+
+def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
+    """Share these directly nested loops among the threads, if there is enough work."""
+    places = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]
+    if not loops or sum(trips(*place.loops) for place in places) < PARALLEL_THRESHOLD:
+        return schedule
+    schedule, task = fuse(schedule, loops, "task")
+    return schedule.parallel(task)

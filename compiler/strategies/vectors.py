@@ -1,0 +1,87 @@
+"""The schedules of everything but contractions. The one choice is where the vector's lanes go.
+
+*Across* results, each lane computes a result of its own: right for elementwise kernels, for
+pooling, and for any reduction over an outer axis. *Along* a row, the lanes share one reduction
+and are folded at its end: right for softmax and the norms, whose rows are contiguous.
+"""
+
+from tensorglass.compiler.arith.expr import Const
+from tensorglass.compiler.arith.polynomial import polynomial_of
+from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
+from tensorglass.compiler.ir.loops import For, Store
+from tensorglass.compiler.schedule.schedule import Schedule
+from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.target import Target
+
+_FEWEST_LANES = 4  # a shorter vector is no quicker than scalar code
+_ENOUGH_TASKS = 16
+
+
+def has_contiguous_rows(schedule: Schedule) -> bool:
+    """Whether some reduction walks through an input element by element, for long enough."""
+    for update in nest.updates(schedule):
+        for loop in update.place.loops[-1:]:
+            reads = [a for a in accesses(schedule.kernel.body) if a.place.loops[-1:] == (loop,)]
+            inputs = [read for read in reads if read.buffer in schedule.kernel.inputs]
+            is_long = nest.trips(loop) >= 2 * _FEWEST_LANES
+            if is_long and any(nest.is_contiguous(read, loop.var) for read in inputs):
+                return True
+    return False
+
+
+def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Schedule:
+    """Vectorise the innermost loop of each stage within a row."""
+    stores = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]
+    innermost = {place.loops[-1].var: place.loops[-1] for place in stores if place.loops}
+    outer = {loop.var for place in stores for loop in place.loops[:-1]} | {row.var for row in rows}
+    reducing = {each.place.loops[-1].var for each in nest.updates(schedule) if each.place.loops}
+    for counter, loop in innermost.items():
+        lanes = _lanes_for(schedule, loop, target)
+        if counter in outer or lanes < _FEWEST_LANES:
+            continue
+        schedule, _, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
+        if counter in reducing:
+            schedule = schedule.rfactor(lane)
+        schedule = schedule.vectorize(lane)
+    return nest.parallelize(schedule, nest.names_of(rows))
+
+
+def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Schedule:
+    """Vectorise the last of `loops`, whose iterations are independent."""
+    touched = accesses(schedule.kernel.body)
+    start = len(loops) - 1
+    while start > 0 and all(_runs_on(each, *loops[start - 1 : start + 1]) for each in touched):
+        start -= 1
+    schedule, inner = nest.fuse(schedule, nest.names_of(loops[start:]), "element")
+    tasks = nest.names_of(loops[:start])
+
+    loop = next(s for s, _ in placed(schedule.kernel.body) if _is_loop(s, inner))
+    assert isinstance(loop, For)
+    lanes = _lanes_for(schedule, loop, target)
+    if lanes >= _FEWEST_LANES or nest.trips(loop) > lanes:
+        schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
+        schedule = schedule.vectorize(lane)
+    if nest.trips(*loops[:start]) < _ENOUGH_TASKS:
+        tasks.append(inner)
+    return nest.parallelize(schedule, tasks)
+
+
+def _is_loop(stmt: object, name: str) -> bool:
+    return isinstance(stmt, For) and stmt.var.name == name
+
+
+def _runs_on(access: Access, outer: For, inner: For) -> bool:
+    """Whether each run of `inner` starts where the last one ended, so that they are one run."""
+    if any({outer.var, inner.var} & condition.variables for condition in access.place.conditions):
+        return False
+    jump, step = stride_along(access, outer.var), stride_along(access, inner.var)
+    return step is not None and jump == step * polynomial_of(inner.extent)
+
+
+def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
+    """A full vector, or the largest power of two that a short loop fills."""
+    dtypes = {access.buffer.dtype for access in accesses((loop,)) if access.is_write}
+    lanes = min(map(target.lanes, dtypes))
+    if isinstance(loop.extent, Const) and loop.extent.value < lanes:
+        return 1 << (max(int(loop.extent.value), 1).bit_length() - 1)
+    return lanes
