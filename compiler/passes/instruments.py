@@ -138,7 +138,7 @@ class Dump:
     The numbers carry on from any dumps that are in the folder. `refresh` deletes those first.
     """
 
-    _HEADER = "# Tensorglass dump, after "
+    _MARK = "# dumped after "
     _FILE_NAME = re.compile(r"(\d{3,})_\w+\.tgir")
 
     def __init__(self, directory: PathLike, refresh: bool = False) -> None:
@@ -162,7 +162,8 @@ class Dump:
     def run_after_pass(self, module: IRModule, info: PassInfo) -> None:
         name = identifier(info.name)[:100]
         path = self.directory / f"{self._next_number:03}_{name}.tgir"
-        write_text(path, f"{self._HEADER}{name}\n{module}")
+        version, _, functions = str(module).partition("\n")
+        write_text(path, f"{version}\n{self._MARK}{name}\n{functions}")
         self._next_number += 1
 
     def _numbered_files(self) -> dict[Path, int]:
@@ -172,8 +173,8 @@ class Dump:
         return {path: int(match[1]) for path, match in matches if match}
 
     def _is_dump(self, path: Path) -> bool:
-        """A name proves nothing, since the user's own file could have it. The first line does."""
+        """A name proves nothing, since the user's own file could have it. The second line does."""
         if not path.is_file():
             return False
         with open_for_reading(path) as file:
-            return file.read(len(self._HEADER)) == self._HEADER.encode()
+            return file.read(100).partition(b"\n")[2].startswith(self._MARK.encode())

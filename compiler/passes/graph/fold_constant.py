@@ -53,7 +53,7 @@ def fold_constant(binding: Binding, graph: Rewriter) -> Constant | None:
     except Error as error:
         remark(f"{result.name} is not folded: it will fail. {error.cause}", binding.origins)
         return None
-    source = max(constants, key=lambda constant: constant.data.size, default=None)
-    is_named = source is not None and source.name != "constant"
-    name = derived_name(source, op.name) if source and is_named else result.name
+    named = [constant for constant in constants if constant.name not in ("constant", "literal")]
+    source = max(named, key=lambda constant: constant.data.size, default=None)
+    name = derived_name(source, op.name) if source else result.name
     return Constant(name, np.asarray(data, to_numpy(result.type.dtype)))
