@@ -26,7 +26,7 @@ def divide(value: Polynomial, divisor: Polynomial, bounds: Bounds) -> tuple[Poly
     if not factors:
         carried = rest.offset // coefficient
         whole, rest = whole + carried, rest - carried * coefficient
-    if bounds.is_below(rest, divisor):
+    if not rest.terms or bounds.is_below(rest, divisor):
         return whole, rest
     if len(divisor.terms) > 1:
         return _opaque(value, divisor)
