@@ -28,7 +28,7 @@ from tensorglass.compiler.passes.infrastructure.decorators import (
     module_pass,
 )
 from tensorglass.compiler.passes.infrastructure.records import record_passes
-from tensorglass.compiler.passes.infrastructure.registry import PassInfo
+from tensorglass.compiler.passes.infrastructure.registry import PassInfo, register_pass
 from tensorglass.compiler.passes.infrastructure.sequential import Sequential
 from tensorglass.compiler.passes.loops.flatten_buffers import FlattenBuffers
 from tensorglass.compiler.passes.loops.insert_checks import InsertChecks
@@ -49,6 +49,9 @@ from tensorglass.compiler.passes.rewriting.patterns import (
 )
 from tensorglass.compiler.passes.rewriting.rewriter import rewrite_bindings
 from tensorglass.compiler.passes.rewriting.rules import Rule, rewrite
+
+# The last step belongs to a higher layer. Its name is reserved until that layer is imported.
+register_pass("GenerateCode", PassInfo("GenerateCode"), is_builtin=True)
 
 __all__ = [
     "ConvertLayout",

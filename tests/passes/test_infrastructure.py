@@ -235,7 +235,7 @@ def test_an_unknown_name_warns_at_the_users_line():
 
 def test_built_in_names_and_keys_are_known_from_the_first_line():
     code = (
-        "import tensorglass as tg; tg.PassContext(0, [], ['ConvertLayout'], {'add_lower_pass': []})"
+        "import tensorglass as tg; tg.PassContext(0, [], ['GenerateCode'], {'add_lower_pass': []})"
     )
     subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], check=True)
 
