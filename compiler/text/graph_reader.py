@@ -129,7 +129,7 @@ class GraphReader:
         if offset is None:
             return operand
         binding = self.builder.bindings[-1] if self.builder.bindings else None
-        if not isinstance(value, ast.Call) or binding is None or operand not in binding.results:
+        if isinstance(value, ast.Name) or binding is None or operand not in binding.results:
             raise self.source.error(annotation, "Only the result of a call has a place in memory.")
         assert isinstance(operand, Value)
         placed = replace(operand, offset=int(offset))
