@@ -1,0 +1,1 @@
+../../workbench/api/__main__.py

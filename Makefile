@@ -1,0 +1,56 @@
+# Needs only Python 3.11 or later. Everything else, Node included, is installed into .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+NPM := cd workbench/ui && PATH="$(CURDIR)/$(BIN):$$PATH" npm
+# Installing the package also bundles the explorer's front end.
+PACKAGE := pyproject.toml workbench/hatch_build.py workbench/ui/package-lock.json \
+	$(wildcard workbench/ui/src/*)
+
+.PHONY: help lab test test-full check benchmark
+.NOTPARALLEL:
+
+help:
+	@echo "make lab        set up, and open JupyterLab on the tour (ARGS go to JupyterLab)"
+	@echo "make test       run the checks and the tests (ARGS go to pytest)"
+	@echo "make test-full  the same, with the long suites run whole"
+	@echo "make check      run only the linters and type checkers"
+	@echo "make benchmark  time real models beside ONNX Runtime (ARGS go to the script)"
+
+lab: .venv/installed
+	$(BIN)/tensorglass lab $(ARGS)
+
+test: check
+	$(BIN)/pytest $(ARGS)
+
+test-full: export TENSORGLASS_TEST_FULL = 1
+test-full: test
+
+check: .venv/installed-dev workbench/ui/node_modules/.package-lock.json
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(NPM) run check
+
+benchmark: .venv/installed-dev
+	$(BIN)/python benchmarks/models.py $(ARGS)
+
+$(BIN)/pip:
+	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Tensorglass needs Python 3.11 or later, but $(PYTHON) says: $$("$(PYTHON)" -V 2>&1)"; \
+		echo "Name a newer one, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; \
+		exit 1; } >&2
+	"$(PYTHON)" -m venv .venv
+
+.venv/installed: $(PACKAGE) | $(BIN)/pip
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+# Only the tests and benchmarks use torch, so it is pinned here and not for the package's users.
+.venv/installed-dev: $(PACKAGE) | $(BIN)/pip
+	$(BIN)/python -m pip install --editable ".[dev]" torch==2.13.0
+	touch $@ .venv/installed
+
+workbench/ui/node_modules/.package-lock.json: workbench/ui/package-lock.json | .venv/installed-dev
+	$(NPM) ci --ignore-scripts --no-audit --no-fund

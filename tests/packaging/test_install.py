@@ -1,0 +1,90 @@
+"""Installed outside the checkout, the package is whole."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+CHECKS = """
+import pathlib, sys
+import tensorglass as tg
+from tensorglass.workbench.cli.lab import notebook_folder
+
+package = pathlib.Path(tg.__file__).parent
+assert package.is_relative_to(sys.prefix), package
+assert (package / "py.typed").exists()
+assert notebook_folder(None) == pathlib.Path("tensorglass-notebooks").resolve()
+assert (notebook_folder(None) / "tour.ipynb").exists()
+assert all(getattr(tg, name) for name in tg.__all__)
+
+vm = tg.VirtualMachine(tg.compile(tg.examples.stroke_classifier()), threads=2)
+print(vm["main"](tg.examples.stroke_images()).argmax(axis=1))
+"""
+
+
+def run(*command, cwd, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        command, cwd=cwd, env=inherited | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A new repository with the working tree's sources, and nothing that was built from them."""
+    copy = tmp_path / "source tree"
+    built = shutil.ignore_patterns("static", "node_modules", "__pycache__")
+    for name in ["compiler", "runtime", "workbench", "notebooks", ".dev"]:
+        shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=built)
+    for name in ["pyproject.toml", "README.md", ".gitignore"]:
+        shutil.copy(ROOT / name, copy)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in [["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Add the sources"]]:
+        run("git", *identity, *command, cwd=copy)
+    return copy
+
+
+def check_installation(requirement, folder):
+    home = folder / "venv"
+    venv.create(home, symlinks=True)
+    python = home / "bin" / "python"
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--no-deps", requirement, cwd=folder)
+    # Lend our dependencies. A folder named in a .pth file has its own .pth files ignored, so the
+    # editable install stays out of sight.
+    [packages] = home.glob("lib/python*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    cache = {"TENSORGLASS_CACHE": str(folder / "cache")}
+    assert run(python, "-c", CHECKS, cwd=folder, **cache) == "[0 1 2 3 4 5]\n"
+    report = run(home / "bin" / "tensorglass", "doctor", cwd=folder, **cache)
+    assert "agrees with the interpreter" in report
+
+
+def test_a_wheel_built_from_the_sdist(repository, tmp_path):
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, repository, cwd=tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
+    check_installation(wheel, tmp_path)
+
+
+def test_a_git_url(repository, tmp_path):
+    check_installation(f"git+{repository.as_uri()}", tmp_path)
+
+
+def test_make_refuses_an_old_python(tmp_path):
+    old = tmp_path / "python3.9"
+    old.write_text('#!/bin/sh\n[ "$1" = -V ] && echo "Python 3.9.2"\n')
+    old.chmod(0o755)
+    command = ["make", "-f", ROOT / "Makefile", ".venv/bin/pip", f"PYTHON={old}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "needs Python 3.11 or later" in done.stderr and "Python 3.9.2" in done.stderr
+    assert not (tmp_path / ".venv").exists()

@@ -1,0 +1,104 @@
+"""The subcommands and their flags."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from importlib.metadata import version
+
+
+def parse_arguments(argv: Sequence[str] | None) -> Namespace:
+    parser = _make_parser()
+    arguments, unknown = parser.parse_known_args(argv)
+    if arguments.command == "lab":
+        arguments.jupyter = unknown
+    elif unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return arguments
+
+
+def _make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="tensorglass",
+        description="A tensor compiler that shows everything it does.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('tensorglass')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, handler: str, summary: str) -> ArgumentParser:
+        # An abbreviation would stop working as soon as a new flag shared its letters.
+        made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        made.set_defaults(handler=handler)
+        return made
+
+    lab = command("lab", "lab:open_lab", "open JupyterLab on the tour")
+    lab.epilog = "Any other option, such as --no-browser or --port=8890, goes to JupyterLab."
+    lab.add_argument("--folder", help="where to keep your copy of the notebooks")
+
+    compile_ = command("compile", "models:compile_model", "compile a model to an executable")
+    compile_.add_argument("model", help="an .onnx file, or IR text in a .tgir file")
+    compile_.add_argument("-o", "--output", metavar="FILE", help="save the executable")
+    compile_.add_argument(
+        "--print",
+        choices=["ir", "lowered", "llvm", "asm", "bytecode"],
+        help="write this form of the program to standard output",
+    )
+    _add_compiler_flags(compile_)
+
+    run = command("run", "running:run_model", "run a model or an executable")
+    _add_running_flags(run)
+    run.add_argument("-o", "--output", metavar="FILE", help="save the results as .npz")
+    _add_compiler_flags(run)
+
+    profile = command("profile", "running:profile_model", "time each kernel of a run")
+    _add_running_flags(profile)
+    profile.add_argument("--csv", metavar="FILE", help="save a row for each call as CSV")
+    profile.add_argument("--json", metavar="FILE", help="save the whole profile as JSON")
+    profile.add_argument("--plot", metavar="FILE", help="save a chart, as .png, .svg or .pdf")
+    _add_compiler_flags(profile)
+
+    command("doctor", "doctor:check_installation", "check that this installation works")
+    return parser
+
+
+def _add_compiler_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        type=_named_shape,
+        action="append",
+        default=[],
+        metavar="NAME=1,128",
+        help="the shape of an input; repeat for each",
+    )
+    parser.add_argument("--weights", metavar="FILE", help="an .npz of the constants of IR text")
+    parser.add_argument("--target", help='"cpu" (the default), or such as "cpu -arch=x86-64-v3"')
+    parser.add_argument("--opt-level", type=int, metavar="N", help="0 to 3 (default 2)")
+
+
+def _add_running_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="a saved executable, an .onnx file or a .tgir file")
+    parser.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="an .npy, or an .npz of named inputs; repeat for each (default: random inputs)",
+    )
+    parser.add_argument("--seed", type=_seed, default=0, help="for random inputs (default 0)")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: one for each processor")
+
+
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    sizes = sizes.strip(" ()[],")
+    parts = re.split(r"\s*[,x]\s*", sizes) if sizes else []
+    if not name or not all(part.isdecimal() for part in parts):
+        raise ArgumentTypeError(f"{text!r} is not a name and a shape, such as input_ids=1,128")
+    return name, tuple(map(int, parts))
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)

@@ -1,0 +1,83 @@
+"""The `doctor` command: describe the installation, and prove that it works."""
+
+import platform
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from tempfile import TemporaryFile
+
+from tensorglass.runtime.core.errors import Error
+
+_PACKAGES = ("tensorglass", "numpy", "llvmlite", "onnx", "jupyterlab", "anywidget", "matplotlib")
+_TOLERANCE = 1e-4
+
+
+def check_installation(arguments: Namespace) -> None:
+    # Each check imports what it needs, so that one broken package does not hide the others.
+    checks: dict[str, Callable[[], str]] = {
+        "python": lambda: f"{platform.python_version()} on {platform.system()}",
+        **{package: partial(version, package) for package in _PACKAGES},
+        "processor": _processor,
+        "threads": _threads,
+        "cache": _cache,
+        "compiler": _compile_and_run,
+        "explorer": _explorer,
+    }
+    failed = []
+    for name, check in checks.items():
+        try:
+            finding = check()
+        except Exception as error:  # Whatever is wrong, reporting it is this command's job.
+            finding = f"FAILED: {type(error).__name__}: {error}"
+            failed.append(name)
+        print(f"{name:<12} {finding}", flush=True)
+    if failed:
+        raise Error(f"These checks failed: {', '.join(failed)}.")
+
+
+def _processor() -> str:
+    from tensorglass.compiler.target import Target
+
+    target = Target("cpu")
+    processor = target.processor
+    return f"{processor.name} ({processor.triple}), {8 * target.vector_bytes}-bit vectors"
+
+
+def _threads() -> str:
+    from tensorglass.runtime.cpu.thread_pool import default_thread_count
+
+    return str(default_thread_count())
+
+
+def _cache() -> str:
+    from tensorglass.compiler.codegen.object_cache import cache_folder
+
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return f"{folder} cannot be written ({error.strerror}); set TENSORGLASS_CACHE to another"
+    return str(folder)
+
+
+def _compile_and_run() -> str:
+    from tensorglass.compiler.driver.build import compile
+    from tensorglass.compiler.interpreter import interpret
+    from tensorglass.runtime.vm import VirtualMachine
+    from tensorglass.workbench.examples import stroke_classifier, stroke_images
+
+    module, images = stroke_classifier(), stroke_images()
+    result = VirtualMachine(compile(module))["main"](images)
+    error = abs(result - interpret(module, images)).max()
+    if not error <= _TOLERANCE:
+        raise Error(f"The compiled example differs from the interpreter by {error:.1e}.")
+    return f"ok: the compiled example agrees with the interpreter to {error:.1e}"
+
+
+def _explorer() -> str:
+    from tensorglass.workbench.examples import stroke_classifier
+    from tensorglass.workbench.widgets.explorer import explore
+
+    return f"ok: {len(explore(stroke_classifier()).names)} steps"

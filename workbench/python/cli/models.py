@@ -1,0 +1,127 @@
+"""From a file to an executable, and the `compile` command.
+
+The compiler is imported inside the functions that need it: a saved executable runs without it.
+"""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from tensorglass.runtime.core.errors import BadValueError, FormatError, MissingFileError
+from tensorglass.runtime.core.files import as_path, open_for_reading, read_text
+from tensorglass.runtime.executable import Executable, load
+from tensorglass.runtime.executable.container import MAGIC
+from tensorglass.workbench.cli.arrays import read_arrays
+
+if TYPE_CHECKING:
+    from tensorglass.compiler.ir.module import IRModule
+    from tensorglass.compiler.passes.infrastructure.context import PassContext
+
+
+def compile_model(arguments: Namespace) -> None:
+    from tensorglass.compiler.driver.build import lower
+
+    if arguments.output is None and arguments.print is None:
+        raise BadValueError("There is nothing to do.", remedy="Give -o FILE, --print FORM or both.")
+    check_outputs([arguments.output], [arguments.model, arguments.weights])
+    if _kind_of(arguments.model) == "tgir" and arguments.shape:
+        raise BadValueError("IR text states its own shapes.", remedy="Edit it, and drop --shape.")
+    module = _read_module(arguments)
+    if arguments.print == "ir":
+        print(module, end="")
+    elif arguments.print == "lowered":
+        with _context(arguments):
+            print(lower(module, arguments.target or "cpu"), end="")
+    if arguments.output is None and arguments.print in ("ir", "lowered"):
+        return
+    start = perf_counter()
+    executable = _compile(module, arguments)
+    if arguments.output is not None:
+        executable.save(arguments.output)
+        facts = f"{len(executable.kernels)} kernels for {executable.processor.name}"
+        print(f"Wrote {arguments.output}: {facts}, {perf_counter() - start:.1f} s", file=sys.stderr)
+    if arguments.print == "bytecode":
+        print(executable.as_text())
+    elif arguments.print in ("llvm", "asm"):
+        print(executable.source(arguments.print))
+
+
+def executable_for(arguments: Namespace) -> Executable:
+    """Load the file that the command names, or compile it."""
+    if _kind_of(arguments.model) != "executable":
+        return _compile(_read_module(arguments), arguments)
+    for flag in ("target", "opt_level", "weights"):
+        if getattr(arguments, flag) is not None:
+            raise BadValueError(
+                f"{arguments.model} is already compiled.",
+                remedy=f"Give --{flag.replace('_', '-')} to `tensorglass compile`.",
+            )
+    return load(arguments.model)
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any slow work, an output that has no folder or would replace another file."""
+    taken = {as_path(path).resolve() for path in inputs if path is not None}
+    for output in (path for path in outputs if path is not None):
+        path = as_path(output).resolve()
+        if path in taken:
+            raise BadValueError(
+                f"{output} would be overwritten: the command names it twice.",
+                remedy="Give the output another name.",
+            )
+        if not path.parent.is_dir():
+            raise MissingFileError(
+                f"Cannot write {output}: its folder does not exist.", remedy="Create it first."
+            )
+        taken.add(path)
+
+
+def _kind_of(path: str) -> str:
+    with open_for_reading(path) as file:
+        start = file.read(len(MAGIC))
+    suffix = as_path(path).suffix.lower()
+    if start == MAGIC or suffix == ".tgx":
+        return "executable"
+    if suffix not in (".onnx", ".tgir"):
+        raise FormatError(
+            f"{path} is neither a model nor a Tensorglass executable.",
+            remedy="The name of an ONNX model ends in .onnx, and that of IR text in .tgir.",
+        )
+    return suffix[1:]
+
+
+def _read_module(arguments: Namespace) -> IRModule:
+    from tensorglass.compiler.text.parser import parse
+
+    kind = _kind_of(arguments.model)
+    if kind == "executable":
+        raise BadValueError(
+            f"{arguments.model} is already compiled.", remedy="Use it with `tensorglass run`."
+        )
+    if kind == "onnx":
+        from tensorglass.compiler.frontends.onnx import from_onnx
+
+        if arguments.weights is not None:
+            raise BadValueError("An ONNX model has its own weights.", remedy="Drop --weights.")
+        return from_onnx(arguments.model, shapes=dict(arguments.shape))
+    weights = {} if arguments.weights is None else read_arrays(arguments.weights)
+    if not isinstance(weights, dict):
+        raise FormatError(f"{arguments.weights} has no names.", remedy="Save it with numpy.savez.")
+    return parse(read_text(arguments.model), weights, source_name=arguments.model)
+
+
+def _compile(module: IRModule, arguments: Namespace) -> Executable:
+    from tensorglass.compiler.driver.build import compile
+
+    with _context(arguments):
+        return compile(module, arguments.target or "cpu")
+
+
+def _context(arguments: Namespace) -> PassContext:
+    from tensorglass.compiler.passes.infrastructure.context import PassContext
+
+    return PassContext() if arguments.opt_level is None else PassContext(arguments.opt_level)

@@ -1,0 +1,87 @@
+"""Colour one line of code."""
+
+from collections.abc import Container, Sequence
+from functools import cache
+from html import escape
+from itertools import groupby
+from typing import ClassVar, NamedTuple
+
+from pygments.lexer import Lexer, RegexLexer
+from pygments.lexers.asm import GasLexer, LlvmLexer
+from pygments.token import Comment, Keyword, Name, Number, String, Text, _TokenType, is_token_subtype
+
+from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
+from tensorglass.workbench.session.stages import Language
+
+
+class Word(NamedTuple):
+    text: str
+    style: str  # a CSS class, or ""
+
+
+class _IrLexer(RegexLexer):
+    """Python's lexer would do, but it knows no dtypes and is several times slower."""
+
+    tokens: ClassVar = {
+        "root": [
+            (r"[ \n]+|[][(),:=]", Text),
+            (r"(def|return|for|in|if|elif|else|and|or|not|pass|True|False)\b|@\w+", Keyword),
+            (rf"({'|'.join(NUMPY_DTYPES)}|{INDEX}|Out)\b", Keyword.Type),
+            (r"\d[\d.]*(e[-+]?\d+)?", Number),
+            (r"\w+(?=\()", Name.Function),
+            (r"\w+", Text),
+            (r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", String),
+            (r"#.*", Comment),
+            (r".", Text),
+        ]
+    }
+
+
+_LEXERS: dict[Language, type[Lexer]] = {
+    "ir": _IrLexer,
+    "bytecode": _IrLexer,
+    "llvm": LlvmLexer,
+    "asm": GasLexer,
+}
+
+# The first that fits is taken.
+_STYLES = (
+    (Keyword.Type, "tg-type"),
+    (Keyword, "tg-keyword"),
+    (Name.Attribute, "tg-comment"),  # the assembler's directives
+    (Name.Label, "tg-keyword"),
+    (Name.Function, "tg-call"),
+    (Name.Variable.Global, "tg-call"),
+    (Number, "tg-number"),
+    (String, "tg-string"),
+    (Comment, "tg-comment"),
+)
+
+
+def split_words(text: str, language: Language) -> list[Word]:
+    tokens = _lexer(language).get_tokens_unprocessed(text + "\n")
+    return [Word(word.rstrip("\n"), _style(kind)) for _, kind, word in tokens if word != "\n"]
+
+
+def words_html(words: Sequence[Word], marked: Container[int] = (), tag: str = "mark") -> str:
+    """The words at the `marked` positions are wrapped in `tag`."""
+    parts = []
+    for is_marked, run in groupby(enumerate(words), key=lambda each: each[0] in marked):
+        html = "".join(_word_html(word) for _, word in run)
+        parts.append(f"<{tag}>{html}</{tag}>" if is_marked else html)
+    return "".join(parts)
+
+
+def _word_html(word: Word) -> str:
+    text = escape(word.text, quote=False)
+    return f'<span class="{word.style}">{text}</span>' if word.style else text
+
+
+@cache
+def _lexer(language: Language) -> Lexer:
+    return _LEXERS[language]()
+
+
+@cache
+def _style(kind: _TokenType) -> str:
+    return next((style for family, style in _STYLES if is_token_subtype(kind, family)), "")

@@ -1,0 +1,1 @@
+"""The views as live widgets in a notebook."""
