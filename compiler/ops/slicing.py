@@ -95,7 +95,7 @@ def slice_compute(index: Index, x: Tensor, *, starts: Any, stops: Any, steps: An
 
 
 def slice_reference(x: Array, *, starts: Any, stops: Any, steps: Any) -> Array:
-    return x[(*map(slice, starts, stops, steps), ...)]
+    return x[tuple(map(slice, starts, stops, steps))]
 
 
 slice_ = define(

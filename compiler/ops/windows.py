@@ -118,6 +118,7 @@ class Window:
             x = np.moveaxis(x, -1, 1)
         x = np.pad(x, ((0, 0), (0, 0), *self.padding), constant_values=x.dtype.type(fill))
         for axis, size in enumerate(self.shape):
+            assert isinstance(size, int)
             taps = np.arange(size) * self.dilations[axis]
             starts = np.arange(0, x.shape[2 + axis] - taps.max(initial=0), self.strides[axis])
             x = np.moveaxis(x.take(starts[:, None] + taps, axis=2 + axis), 3 + axis, -1)

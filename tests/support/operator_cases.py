@@ -197,6 +197,8 @@ def movement_cases():
     yield case(ops.gather, [f32(2, 4, 3), np.uint8([3, 0])], lambda x, i: x[:, i], axis=1)
     yield case(ops.gather, [f32(4), np.array(-2, np.int32)], lambda x, i: x[i])
     yield case(ops.gather, [f32(4, 3), tensor("i64", 0)], lambda x, i: x[i])
+    panels = [f32(2, n, 4)]
+    yield case(ops.unpack_panels, panels, lambda x: np.hstack(list(x))[:, :7], columns=7)
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))
     yield case(ops.arange, [], lambda: np.int64([0, 1, 2]), size=3)
