@@ -10,9 +10,8 @@ from tensorglass.compiler.ops.symbolic import SymbolicValues
 
 
 def follow(expression):
-    module = tg.parse(
-        f"@graph\ndef main(x: f32[n, m, 4], k: i64[1]):\n    s = shape_of(x)\n    return {expression}"
-    )
+    header = "@graph\ndef main(x: f32[n, m, 4], k: i64[1]):\n    s = shape_of(x)\n"
+    module = tg.parse(f"{header}    return {expression}")
     values = SymbolicValues()
     for binding in module["main"].bindings:
         values.track(binding)

@@ -4,6 +4,7 @@ import mmap
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError, Message
@@ -50,8 +51,8 @@ class Model:
             raise FormatError(f"{self.name} does not name the file that holds its weights.")
         path = self.path.parent / location
         # A download cache links both files into another folder, so that one counts as well.
-        folders = (os.path.realpath(self.path.parent), Path(os.path.realpath(self.path)).parent)
-        if not any(map(Path(os.path.realpath(path)).is_relative_to, folders)):
+        folders = (_real(self.path.parent), _real(self.path).parent)
+        if not any(_real(path).is_relative_to(folder) for folder in folders):
             raise FormatError(
                 f"{self.name} keeps weights in {location}, which is outside its folder.",
                 remedy="Save the model with its external data beside it.",
@@ -75,6 +76,10 @@ def read_model(source: PathLike) -> Model:
     if not model.proto.HasField("graph") or not _has_valid_text(model.proto):
         raise _not_a_model(path, data, is_truncated=False)
     return model
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # unlike Path.resolve, this accepts a loop of links
 
 
 def _map_file(path: Path) -> memoryview:
@@ -106,7 +111,7 @@ def _has_valid_text(root: Message) -> bool:
     pending = [root]
     while pending:
         for descriptor, value in pending.pop().ListFields():
-            items = [value] if isinstance(value, Message | str | bytes) else value
+            items: Any = [value] if isinstance(value, Message | str | bytes) else value
             if descriptor.type == descriptor.TYPE_MESSAGE:
                 pending += items
             elif descriptor.type == descriptor.TYPE_STRING and bytes in map(type, items):

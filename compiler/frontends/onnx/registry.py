@@ -77,7 +77,8 @@ def check_node(node: Node, opset: int, found: Converter) -> None:
             raise node.invalid(f"has no attribute {attribute.name} in opset {opset}")
         if attribute.name not in found.signature.parameters:
             raise node.unsupported(f"the attribute {attribute.name}")
-        if attribute.type != int(described[attribute.name].type) or attribute.ref_attr_name:
+        expected: Any = described[attribute.name].type  # an enum that the stubs leave bare
+        if attribute.type != expected.value or attribute.ref_attr_name:
             raise node.invalid(f"has an attribute {attribute.name} of the wrong type")
     present = {attribute.name for attribute in proto.attribute}
     for name, description in described.items():

@@ -1,0 +1,196 @@
+"""One node at a time, against ONNX Runtime."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from support.onnx_models import assert_agrees, make_model, value_info
+
+import tensorglass as tg
+from tensorglass.compiler.frontends.onnx.registry import CONVERTERS
+
+SIZES = {"n": 5, "m": 7, "also_n": 5}
+
+
+@dataclass
+class Input:
+    """An input of the graph. Any other argument of a `Sample` becomes an initializer."""
+
+    shape: tuple
+    dtype: type
+
+    def array(self, generator):
+        shape = [SIZES.get(size, size) for size in self.shape]
+        if self.dtype is np.float32:
+            return np.asarray(generator.standard_normal(shape) * 2, np.float32)
+        return generator.integers(0 if self.dtype is bool else -9, 9, shape).astype(self.dtype)
+
+
+def floats(*shape):
+    return Input(shape, np.float32)
+
+
+def ints(*shape):
+    return Input(shape, np.int64)
+
+
+class Sample:
+    def __init__(self, op_type, *args, opset=18, outputs=1, **attributes):
+        self.op_type, self.label = op_type, f"{op_type}-{opset}-{'-'.join(attributes)}"
+        named = {f"x{position}": arg for position, arg in enumerate(args)}
+        self.inputs = {name: arg for name, arg in named.items() if isinstance(arg, Input)}
+        constants = {
+            name: np.asarray(arg, np.float32 if isinstance(arg, float) else None)
+            for name, arg in named.items()
+            if arg is not None and name not in self.inputs
+        }
+        results = [f"y{position}" for position in range(outputs)]
+        reads = ["" if arg is None else name for name, arg in named.items()]
+        node = helper.make_node(op_type, reads, results, name="the node", **attributes)
+        infos = [value_info(name, x.shape, x.dtype) for name, x in self.inputs.items()]
+        self.model = make_model([node], infos, results, constants, opset)
+
+    def __str__(self):
+        return self.label
+
+
+X, IMAGE = floats("n", 4, 3), floats(2, 4, 7, 8)
+PER_CHANNEL = np.float32([0.5, 1, 2, 3])
+FLAGS = (Input(("n", 1), bool), Input((4,), bool))
+UNARY = "Abs Ceil Cos Elu Erf Exp Floor HardSigmoid HardSwish Identity IsNaN LeakyRelu Log Neg"
+UNARY += " Reciprocal Relu Sigmoid Sin Softplus Sqrt Tanh Dropout Shape Size Transpose Flatten"
+BINARY = "Add Sub Mul Div Equal Less LessOrEqual Greater GreaterOrEqual Max Min Sum PRelu"
+REDUCE = "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare"
+SLIDING = [
+    {"pads": [1, 0, 2, 1], "strides": [2, 1]},
+    {"dilations": [2, 1]},
+    {"auto_pad": "SAME_UPPER", "strides": [2, 3]},
+    {"auto_pad": "SAME_LOWER"},
+    {"auto_pad": "VALID", "strides": [2, 2]},
+]
+ROUNDING_UP = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 1, 0, 1], "ceil_mode": 1}
+
+SAMPLES = [
+    *(Sample(name, X) for name in UNARY.split()),
+    *(Sample(name, X, floats(4, 1)) for name in BINARY.split()),
+    *(Sample(name, *FLAGS) for name in ("And", "Or", "Xor")),
+    *(Sample(name, X, [0, -1]) for name in REDUCE.split()),
+    Sample("ReduceMean", X, opset=11, axes=[1], keepdims=0),
+    Sample("ReduceSum", X, keepdims=0),
+    Sample("ReduceSum", X, noop_with_empty_axes=1),
+    Sample("Not", FLAGS[0]),
+    Sample("Where", FLAGS[0], floats("also_n", 4), 1.5),
+    Sample("Add", floats("n", 1), floats("also_n", "m")),
+    Sample("Max", X, 0.5, floats(3)),
+    Sample("Div", ints(9, 1), [4, -4]),
+    Sample("Mod", ints(9, 1), [4, -4]),
+    Sample("Mod", ints(9, 1), [4, -4], fmod=1),
+    Sample("Pow", X, 3),
+    Sample("Pow", ints(6), 2),
+    Sample("Cast", X, to=TensorProto.INT32),
+    Sample("CastLike", ints(3), 1.0),
+    Sample("Clip", X, None, 0.5),
+    Sample("Clip", X, opset=10, min=-1.0, max=0.5),
+    Sample("Gelu", X, opset=20),
+    Sample("Gelu", X, opset=20, approximate="tanh"),
+    Sample("Swish", X, opset=24, alpha=0.5),
+    Sample("Dropout", X, 0.5, False),
+    Sample("Constant", value_floats=[1.5, 2.0]),
+    Sample("Constant", value_int=3),
+    Sample("Constant", value=numpy_helper.from_array(np.int8([[1, 2]]))),
+    Sample("ConstantOfShape", [2, 3], value=numpy_helper.from_array(np.int32([7]))),
+    Sample("ConstantOfShape", [2, 0]),
+    Sample("Range", 9, -2, -3),
+    Sample("Range", 4, 1, 1),
+    Sample("Range", 0.5, 2.0, 0.4),
+    Sample("Shape", X, start=-2),
+    Sample("Reshape", X, [0, -1, 2]),
+    Sample("Reshape", floats("n", "m", 2), [-1, 5]),
+    Sample("Reshape", floats(0, 3), [3, 0], allowzero=1),
+    Sample("Flatten", X, axis=-1),
+    Sample("Squeeze", floats(1, 3, 1)),
+    Sample("Squeeze", floats("n", 1), opset=11, axes=[-1]),
+    Sample("Unsqueeze", X, [-1, 0]),
+    Sample("Transpose", X, perm=[1, 2, 0]),
+    Sample("Expand", floats("n", 1), [2, 1, 3]),
+    Sample("Expand", floats(2, "n", 1), [5, 3]),
+    Sample("Tile", X, [2, 1, 3]),
+    Sample("Slice", X, [1, -1], [2**63 - 1, -(2**63)], [0, -1], [2, -1]),
+    Sample("Slice", X, [-99], [-99], [0], [-1]),
+    Sample("Slice", X, opset=9, starts=[1, 0], ends=[-1, 2]),
+    Sample("Split", X, [1, 3], outputs=2, axis=1),
+    Sample("Split", X, outputs=2, num_outputs=2),
+    Sample("Split", X, opset=11, outputs=3, axis=-1),
+    Sample("Concat", floats("n", 2), floats("also_n", "m"), axis=-1),
+    Sample("Pad", X, [1, -1, -2, 2], 1.5, [0, 1]),
+    Sample("Pad", X, opset=10, pads=[1, 0, 0, 0, 0, 2], value=2.0),
+    Sample("Gather", X, [[0, -1]], axis=1),
+    Sample("GatherElements", floats("n", 3), [[0, -1], [2, 1]], axis=1),
+    Sample("GatherND", X, [[[4, -1]], [[0, 2]]]),
+    Sample("CumSum", ints(2, "n"), 1),
+    Sample("CumSum", X, 0, exclusive=1, reverse=1),
+    *(Sample(name, X, opset=opset) for name in ("Softmax", "LogSoftmax") for opset in (11, 13)),
+    Sample("MatMul", floats("n", 2, "n"), floats("also_n", 5, 3)),
+    Sample(
+        "Gemm", floats(3, "n"), floats(4, 3), floats(4), transA=1, transB=1, alpha=2.0, beta=0.5
+    ),
+    Sample("Gemm", floats("n", 3), floats(3, 4)),
+    Sample("BatchNormalization", X, *[PER_CHANNEL] * 4, epsilon=0.1),
+    Sample("InstanceNormalization", IMAGE, PER_CHANNEL, PER_CHANNEL),
+    Sample("LayerNormalization", X, floats(3)),
+    Sample("LayerNormalization", X, floats(4, 3), floats(4, 3), axis=1, epsilon=0.1),
+    Sample("GlobalAveragePool", floats(1, 2, "n", "m")),
+    Sample("GlobalMaxPool", IMAGE),
+    Sample("Conv", floats(1, "n", "m"), floats(4, 5, 2), PER_CHANNEL, auto_pad="SAME_UPPER"),
+    *(Sample("Conv", IMAGE, floats(6, 2, 3, 2), group=2, **each) for each in SLIDING),
+    *(Sample("MaxPool", IMAGE, kernel_shape=[3, 3], **each) for each in SLIDING),
+    *(Sample("AveragePool", IMAGE, opset=19, kernel_shape=[3, 3], **each) for each in SLIDING),
+    Sample("MaxPool", floats(1, 2, "n", "m"), **ROUNDING_UP),
+    *(
+        Sample("AveragePool", IMAGE, opset=19, count_include_pad=counted, **ROUNDING_UP, **more)
+        for counted in (0, 1)
+        for more in ({}, {"dilations": [2, 1]})
+    ),
+]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=str)
+def test_agrees_with_onnx_runtime(sample):
+    generator = np.random.default_rng(0)
+    assert_agrees(sample.model, {name: x.array(generator) for name, x in sample.inputs.items()})
+
+
+def test_every_converter_has_a_sample():
+    assert {sample.op_type for sample in SAMPLES} == set(CONVERTERS)
+
+
+REFUSED = [
+    (Sample("Pad", X, [0] * 6, mode="reflect"), "mode='reflect' is not supported"),
+    (Sample("Gelu", X, opset=20, approximate="fast"), "approximate='fast'"),
+    (Sample("Dropout", X, 0.5, True), "training_mode=True"),
+    (Sample("BatchNormalization", X, *[PER_CHANNEL] * 4, training_mode=1), "training mode"),
+    (Sample("MaxPool", IMAGE, outputs=2, kernel_shape=[2, 2]), 'further output "y1"'),
+    (
+        Sample("MaxPool", floats(1, 1, "n"), kernel_shape=[3], strides=[2], auto_pad="SAME_UPPER"),
+        "shapes=",
+    ),
+    (Sample("Constant", value_string="text"), "attribute value_string"),
+    (Sample("Cast", X, to=TensorProto.FLOAT16), "float16"),
+    (Sample("Reshape", X, ints(2)), "shape known only at run time"),
+    (Sample("Relu", X, alpha=1.0), "no attribute alpha"),
+    (Sample("Softmax", X, axis=1.0), "wrong type"),
+    (Sample("Concat", X), "lacks its attribute axis"),
+    (Sample("Add", X), "cannot take 1 input"),
+    (Sample("Add", X, None), "lacks its input B"),
+    (Sample("Add", X, floats(2)), "3 meets 2"),
+    (Sample("Squeeze", X, [1]), "not 1"),
+    (Sample("Split", X, [1, 2], outputs=2, axis=1), "cannot cut"),
+]
+
+
+@pytest.mark.parametrize(("sample", "words"), REFUSED, ids=str)
+def test_refusal_names_the_node(sample, words):
+    with pytest.raises(tg.DiagnosticError, match=words) as caught:
+        tg.from_onnx(sample.model)
+    assert caught.value.span.node == "the node"
