@@ -101,10 +101,18 @@ def test_unchanged_passes_hide_and_are_stepped_over(page, title):
     expect(title).to_have_text(changed[0])
 
 
-def test_folds_open_and_a_kernel_can_be_chosen(page, title):
+def test_unchanged_lines_unfold_when_pressed(page, title):
+    choose(page, "SeparatePadding")
+    softmax = page.locator(".tg-row", has_text="softmax(")
+    expect(softmax).to_have_count(0)
+    page.get_by_role("button", name="unchanged lines").last.click()
+    expect(softmax).to_have_count(1)
+
+
+def test_more_comes_on_scrolling_and_a_kernel_can_be_chosen(page, title):
     choose(page, "GenerateCode")
     rows = page.locator(".tg-row").count()
-    page.locator(".tg-code .tg-fold").first.click()
+    page.locator(".tg-code").evaluate("pane => pane.scrollTo(0, pane.scrollHeight)")
     expect(page.locator(".tg-row").nth(rows)).to_be_attached()
     kernel = page.locator(".tg-toolbar option").last.get_attribute("value")
     page.locator(".tg-toolbar select").select_option(kernel)

@@ -105,6 +105,16 @@ def test_markup_in_any_name_stays_text():
         assert "<img" not in view and "<b>bold" not in view
 
 
+def test_remarks_that_differ_in_names_alone_are_grouped():
+    remarks = (Remark("`a` is fused."), Remark("`b` stays."), Remark("`c` is fused."))
+    notes = page_of(Stage("Fuse", "ir", list, sizes=(3, 2), remarks=remarks)).notes
+    assert re.findall(r"<summary><i>(\d+).</i>. (.*?)<", notes.html) == [
+        ("2", "is fused."),
+        ("1", "stays."),
+    ]
+    assert code_of(notes) == ["a", "c", "b"]
+
+
 def test_the_example_names_its_strokes_wherever_they_lie():
     images = np.concatenate([tg.examples.stroke_images(seed) for seed in range(20)])
     probabilities = tg.interpret(tg.examples.stroke_classifier(), images)

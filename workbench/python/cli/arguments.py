@@ -72,7 +72,9 @@ def _add_compiler_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--weights", metavar="FILE", help="an .npz of the constants of IR text")
     parser.add_argument("--target", help='"cpu" (the default), or such as "cpu -arch=x86-64-v3"')
-    parser.add_argument("--opt-level", type=int, metavar="N", help="0 to 3 (default 2)")
+    parser.add_argument(
+        "--opt-level", type=int, metavar="N", help="0 turns optimisation off (default 2)"
+    )
 
 
 def _add_running_flags(parser: ArgumentParser) -> None:

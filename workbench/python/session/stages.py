@@ -19,13 +19,6 @@ from tensorglass.workbench.session.diff import Row, align
 Language = Literal["ir", "llvm", "asm", "bytecode"]
 Status = Literal["changed", "added", "removed", "unchanged", "generated"]
 
-LANGUAGE_NAMES: dict[Language, str] = {
-    "ir": "IR",
-    "llvm": "LLVM IR",
-    "asm": "Assembly",
-    "bytecode": "Bytecode",
-}
-
 
 @dataclass(frozen=True)
 class Listing:

@@ -23,8 +23,10 @@ def join(parts: Iterable[Fragment | str]) -> Fragment:
     return Fragment("".join(each.html for each in fragments), folds)
 
 
-def fold(key: str, label: str, unfold: Callable[[], Fragment]) -> Fragment:
-    button = f'<button class="tg-fold" data-fold="{escape(key)}">{escape(label)}</button>'
+def fold(key: str, label: str, unfold: Callable[[], Fragment], on_sight: bool = False) -> Fragment:
+    """A button that gives way to more HTML when pressed or, if `on_sight`, when scrolled to."""
+    classes = "tg-fold tg-on-sight" if on_sight else "tg-fold"
+    button = f'<button class="{classes}" data-fold="{escape(key)}">{escape(label)}</button>'
     return Fragment(button, {key: unfold})
 
 
@@ -41,7 +43,8 @@ def paged(
         length += len(shown[-1].html)
     if rest := items[len(shown) :]:
         unfold = partial(paged, rest, render, key, noun, size)
-        shown.append(fold(f"{key}/{len(rest)}", count(len(rest), f"more {noun}"), unfold))
+        label = count(len(rest), f"more {noun}")
+        shown.append(fold(f"{key}+{len(rest)}", label, unfold, on_sight=True))
     return join(shown)
 
 

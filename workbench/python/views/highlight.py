@@ -8,7 +8,16 @@ from typing import ClassVar, NamedTuple
 
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers.asm import GasLexer, LlvmLexer
-from pygments.token import Comment, Keyword, Name, Number, String, Text, _TokenType, is_token_subtype
+from pygments.token import (
+    Comment,
+    Keyword,
+    Name,
+    Number,
+    String,
+    Text,
+    _TokenType,
+    is_token_subtype,
+)
 
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
 from tensorglass.workbench.session.stages import Language

@@ -11,7 +11,7 @@ from tensorglass.workbench.views.fragments import Fragment, count, fold, join, p
 from tensorglass.workbench.views.highlight import Word, split_words, words_html
 
 CONTEXT_LINES = 3  # unchanged lines kept on each side of a change
-PAGE_SIZE = 60_000  # characters of HTML: a few screens, which a browser lays out at once
+PAGE_SIZE = 30_000  # characters of HTML: a screen or two
 
 _SIGNS = {"del": "\N{MINUS SIGN}", "ins": "+", "same": ""}
 
@@ -88,7 +88,8 @@ def _row_html(row: Row, listing: Listing) -> str:
 
 
 def _words(line: Line | None, language: Language) -> list[Word]:
-    return split_words(line.text.lstrip().expandtabs(), language) if line else []
+    # A tab stop of 16 lines up the operands of assembly.
+    return split_words(line.text.lstrip().expandtabs(16), language) if line else []
 
 
 def _side_html(line: Line | None, words: list[Word], kind: str, marked: Container[int] = ()) -> str:

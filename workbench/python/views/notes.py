@@ -1,5 +1,6 @@
 """What a pass said about its work: its rewrites by rule, and its remarks by message."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from html import escape
@@ -14,12 +15,14 @@ from tensorglass.workbench.views.highlight import split_words, words_html
 Note = TypeVar("Note", Remark, Rewrite)
 
 _LIST_SIZE = 20_000  # characters of HTML
-_GROUP_SIZE = 2_000
+_GROUP_SIZE = 1_000
+
+_QUOTED_NAME = re.compile(r"`([^`]*)`")
 
 
 def notes_view(stage: Stage) -> Fragment:
     rewrites = _grouped(stage.rewrites, "rewrite", lambda each: each.rule, _rewrite_view)
-    remarks = _grouped(stage.remarks, "remark", lambda each: each.message, _remark_view)
+    remarks = _grouped(stage.remarks, "remark", _gist, _remark_view)
     return join([rewrites, remarks])
 
 
@@ -51,12 +54,22 @@ def _rewrite_view(rewrite: Rewrite) -> Fragment:
     before, after = (
         words_html(split_words(text, "ir")) for text in (rewrite.before, rewrite.after)
     )
-    change = f"<code>{before} \N{RIGHTWARDS ARROW} {after}</code>"
+    change = f"<code>{before}</code><code>\N{RIGHTWARDS ARROW} {after}</code>"
     return Fragment(f'<div class="tg-note">{change}{_origins_html(rewrite.origins)}</div>')
 
 
+def _gist(remark: Remark) -> str:
+    """Remarks that differ only in the names that they quote belong together."""
+    return _QUOTED_NAME.sub("\N{HORIZONTAL ELLIPSIS}", remark.message)
+
+
 def _remark_view(remark: Remark) -> Fragment:
-    return Fragment(f'<div class="tg-note">{_origins_html(remark.origins)}</div>')
+    message = ""
+    if _gist(remark) != remark.message:
+        message = _QUOTED_NAME.sub(r"<code>\1</code>", escape(remark.message))
+    return Fragment(
+        f'<div class="tg-note"><div>{message}</div>{_origins_html(remark.origins)}</div>'
+    )
 
 
 def _origins_html(origins: Origins) -> str:

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 from html import escape
 from typing import TypedDict
 
-from tensorglass.workbench.session.stages import LANGUAGE_NAMES, Stage
+from tensorglass.workbench.session.stages import Stage
 from tensorglass.workbench.views.fragments import Fragment
 from tensorglass.workbench.views.listings import listings_view
 from tensorglass.workbench.views.notes import notes_view
 
 _STATIC_LINES = 24
 _STATIC_WIDTH = 160
+
+_PRODUCTS = {
+    "llvm": "the LLVM IR of each kernel",
+    "asm": "the instructions of each kernel",
+    "bytecode": "what the virtual machine runs",
+}
 
 
 class Entry(TypedDict):
@@ -85,8 +91,7 @@ def _size_change(stage: Stage) -> str:
 
 def _summary(stage: Stage) -> str:
     if stage.sizes is None:
-        what = "for the virtual machine" if stage.language == "bytecode" else "of each kernel"
-        return f"{LANGUAGE_NAMES[stage.language]} {what}"
+        return _PRODUCTS[stage.language]
     before, after = stage.sizes
     if not stage.is_changed:
         return f"no change, {after:,} nodes"

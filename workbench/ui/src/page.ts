@@ -1,14 +1,15 @@
 // The current step: its toolbar, its code and its notes.
 
 import { checkbox, element } from "./dom";
-import { type Model, type Unfolded, follow, move, update, visibleSteps } from "./state";
+import { openFolds } from "./folds";
+import { type Model, follow, move, update, visibleSteps } from "./state";
 
 export function pageView(model: Model): HTMLElement {
   const sides = element("div", "tg-sides");
   const code = element("div", "tg-code");
   const notes = element("div", "tg-notes");
   const view = element("div", "tg-page");
-  code.tabIndex = 0;
+  code.tabIndex = notes.tabIndex = 0;
   const inline = checkbox("Inline", (checked) => view.classList.toggle("tg-inline", checked));
   inline.label.title = "Show each changed line under the one that it replaces";
   view.append(toolbar(model, inline.label), sides, code, notes);
@@ -30,7 +31,8 @@ export function pageView(model: Model): HTMLElement {
     const wanted = `${String(model.get("step"))}/${model.get("function") ?? ""}`;
     view.ariaBusy = String(model.get("_page")?.id !== wanted);
   });
-  openFolds(model, view, code);
+  openFolds(model, code);
+  openFolds(model, notes);
   return view;
 }
 
@@ -69,17 +71,4 @@ function stepButton(model: Model, text: string, label: string, distance: number)
   button.ariaLabel = button.title = label;
   button.onclick = () => move(model, distance);
   return button;
-}
-
-function openFolds(model: Model, view: HTMLElement, code: HTMLElement): void {
-  view.onclick = ({ target }) => {
-    const key = target instanceof HTMLElement ? target.dataset.fold : undefined;
-    if (key !== undefined) model.send({ page: model.get("_page")?.id, key });
-  };
-  model.on("msg:custom", ({ page, key, html }: Unfolded) => {
-    const button = view.querySelector(`[data-fold="${CSS.escape(key)}"]`);
-    if (!button || page !== model.get("_page")?.id) return;
-    if (button === document.activeElement) code.focus({ preventScroll: true });
-    button.outerHTML = html;
-  });
 }
