@@ -1,6 +1,8 @@
 """One node at a time, against ONNX Runtime."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,6 +165,12 @@ def test_agrees_with_onnx_runtime(sample):
 
 def test_every_converter_has_a_sample():
     assert {sample.op_type for sample in SAMPLES} == set(CONVERTERS)
+
+
+def test_docs_list_every_converter():
+    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
+    section = page.split("## Supported operators")[1].split("##")[0]
+    assert re.findall(r"`(\w+)`", section) == sorted(CONVERTERS)
 
 
 REFUSED = [
