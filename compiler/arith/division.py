@@ -50,11 +50,18 @@ def _divide_by_number(
             return quotient, remainder * step + low
 
     quotient, remainder = _opaque(value, Polynomial.constant(divisor))
-    match value.to_expr():
-        case Apply("floordiv", (inner, Const(first))) if first > 0:  # x // a // b is x // (a*b)
-            quotient, _ = divide(polynomial_of(inner), Polynomial.constant(first * divisor), bounds)
-        case Apply("mod", (inner, Const(first))) if first > 0 and first % divisor == 0:
-            _, remainder = divide(polynomial_of(inner), Polynomial.constant(divisor), bounds)
+    for atom in value.atoms:
+        rest = value - Polynomial.atom(atom)
+        match atom:
+            # Two divisions are one: (r + x // a) // b is (r*a + x) // (a*b).
+            case Apply("floordiv", (inner, Const(first))) if first > 0 and atom not in rest.atoms:
+                merged = rest * first + polynomial_of(inner)
+                return divide(merged, Polynomial.constant(first * divisor), bounds)[0], remainder
+            case Apply("mod", (inner, Const(first))) if first > 0 and not rest.terms:
+                if first % divisor == 0:
+                    _, remainder = divide(
+                        polynomial_of(inner), Polynomial.constant(divisor), bounds
+                    )
     return quotient, remainder
 
 
@@ -68,18 +75,14 @@ def _opaque(value: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynom
 
 def recombine(total: Polynomial, bounds: Bounds) -> Polynomial:
     """Put digits back together: `x // 4 * 4 + x % 4` is `x`."""
-    divisions = _count_divisions(total)
-    if divisions < 2:
-        return total
     for atom in total.atoms:
-        if is_op(atom, "mod") and not atom.operands[1].reads_memory:
+        if is_op(atom, "mod") and len(total.terms) > 1 and not atom.operands[1].reads_memory:
             value, divisor = map(polynomial_of, atom.operands)
+            quotient, _ = divide(value, divisor, bounds)
             slope, rest = total.divide((atom,))
-            expanded = rest + slope * (value - divisor * divide(value, divisor, bounds)[0])
-            if _count_divisions(expanded) < divisions:
+            expanded = rest + slope * (value - divisor * quotient)
+            # Writing x % d as x - x // d * d helps only if that quotient then cancels.
+            cancelled = [each for each in quotient.atoms if each not in expanded.atoms]
+            if any(is_op(each, "floordiv") for each in cancelled):
                 return recombine(expanded, bounds)
     return total
-
-
-def _count_divisions(polynomial: Polynomial) -> int:
-    return sum(is_op(atom, "floordiv", "mod") for atom in polynomial.atoms)

@@ -12,8 +12,9 @@ from tensorglass.compiler.ir.accesses import (
     map_placed,
     written_buffers,
 )
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Stmt, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store
 from tensorglass.compiler.schedule.lookup import (
+    only_in_range,
     refuse,
     require_buffer,
     require_new_name,
@@ -56,7 +57,7 @@ def _with_cache(host: For, place: Place, access: Access, name: str) -> For:
     copy: Body = (Store(cached, element, host.origins),)
     extents = element.buffer.extents_for(element.indices)
     for index, extent in zip(element.indices, extents, strict=True):
-        copy = (If(index >= 0, (If(index < extent, copy),)),)
+        copy = only_in_range(index, extent, copy, host.origins)
     for loop in reversed(loops):
         copy = (replace(loop, body=copy),)
 

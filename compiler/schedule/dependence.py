@@ -14,7 +14,7 @@ from math import gcd
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.dims import flatten_index
-from tensorglass.compiler.arith.expr import Expr, Ramp, Var
+from tensorglass.compiler.arith.expr import Expr, Ramp, Var, as_expr
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.arith.walk import is_op, subexpressions, substitute, transform
@@ -90,15 +90,21 @@ def find_dependence(
     reductions_commute: bool = False,
 ) -> Dependence | None:
     """`bounds` describes the loops outside the accesses' places, which stand still."""
-    for first in firsts:
-        for second in seconds:
-            if first.buffer != second.buffer or not (first.is_write or second.is_write):
-                continue
-            if reductions_commute and first.reduction and first.reduction == second.reduction:
-                continue
-            pairs = _subscript_pairs(first, second, bounds)
-            if not any(_never_equal(first, second, pair, directions, bounds) for pair in pairs):
-                return Dependence(first, second, next(iter(directions)))
+    candidates = [
+        (first, second)
+        for first in firsts
+        for second in seconds
+        if first.buffer == second.buffer and (first.is_write or second.is_write)
+    ]
+    # A store that collides with itself is the least likely cause, so it is reported last.
+    for first, second in sorted(candidates, key=lambda pair: pair[0] is pair[1]):
+        if reductions_commute and first.reduction and first.reduction == second.reduction:
+            continue
+        if any(loop.var in directions and loop.extent is as_expr(1) for loop in first.place.loops):
+            continue  # there is no other iteration
+        pairs = _subscript_pairs(first, second, bounds)
+        if not any(_never_equal(first, second, pair, directions, bounds) for pair in pairs):
+            return Dependence(first, second, next(iter(directions)))
     return None
 
 
@@ -107,7 +113,10 @@ def _subscript_pairs(first: Access, second: Access, bounds: Bounds) -> Iterable[
     left, right = first.element, second.element
     is_flat = not len(left.indices) == len(right.indices) == left.buffer.rank
     if is_flat:
-        yield flat_index(left), flat_index(right)
+        yield (
+            simplify(flat_index(left), first.place.bounds(bounds)),
+            simplify(flat_index(right), second.place.bounds(bounds)),
+        )
         return
     yield from zip(left.indices, right.indices, strict=True)
     # A fused loop indexes [p // 7, p % 7]. Taken together, those axes are just p again.
@@ -116,8 +125,12 @@ def _subscript_pairs(first: Access, second: Access, bounds: Bounds) -> Iterable[
         for stop in range(divided[-1] + 1, start + 1, -1):
             shape = left.buffer.shape[start:stop]
             yield (
-                simplify(flatten_index(left.indices[start:stop], shape), bounds),
-                simplify(flatten_index(right.indices[start:stop], shape), bounds),
+                simplify(
+                    flatten_index(left.indices[start:stop], shape), first.place.bounds(bounds)
+                ),
+                simplify(
+                    flatten_index(right.indices[start:stop], shape), second.place.bounds(bounds)
+                ),
             )
 
 

@@ -40,7 +40,7 @@ def obstacle(loop: For, place: Place) -> str | None:
     if loop.kind == "serial":
         return None
     if loop.kind == "unrolled":
-        return unrolling_obstacle(loop)
+        return unrolling_obstacle(loop, place)
     inner = [stmt for stmt in walk(loop.body) if isinstance(stmt, For)]
     for outer, nested in [*((o, loop) for o in place.loops), *((loop, i) for i in inner)]:
         if outer.kind in (nested.kind, "vectorized") and nested.kind in ("parallel", "vectorized"):
@@ -51,11 +51,11 @@ def obstacle(loop: For, place: Place) -> str | None:
     return vectorizing_obstacle(loop) or _lane_dependence(loop, place)
 
 
-def unrolling_obstacle(loop: For) -> str | None:
+def unrolling_obstacle(loop: For, around: Place) -> str | None:
     if not isinstance(loop.extent, Const):
         return f"its extent `{loop.extent}` is not a constant"
     stores = 0
-    for stmt, place in placed((loop,)):
+    for stmt, place in placed((loop,), around):
         copies = int(isinstance(stmt, Store))
         for outer in place.loops:
             if outer.kind == "unrolled" and isinstance(outer.extent, Const):

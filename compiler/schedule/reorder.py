@@ -116,6 +116,8 @@ def _sink_conditions(body: Body, below: set[Var]) -> Body:
                     result.append(inner)
                 elif isinstance(inner, For) and _contains((inner,), below):
                     result.append(replace(inner, body=(replace(guard, body=inner.body),)))
+                elif result and isinstance(last := result[-1], If) and last.condition is condition:
+                    result[-1] = replace(last, body=(*last.body, inner))
                 else:
                     result.append(replace(guard, body=(inner,)))
     return tuple(result)

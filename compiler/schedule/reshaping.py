@@ -25,7 +25,8 @@ def split(kernel: Kernel, loop: str, factor: int, names: tuple[str, str]) -> Ker
         require_plain(old, "split")
         counter = outer * factor + inner
         # The simplifier removes this guard if the factor divides the extent.
-        guarded = If(counter < old.extent, substitute_in(old.body, {old.var: counter}))
+        body = substitute_in(old.body, {old.var: counter})
+        guarded = If(counter < old.extent, body, origins=old.origins)
         tile = For(inner, as_expr(factor), (guarded,), origins=old.origins)
         return For(outer, (old.extent + (factor - 1)) // factor, (tile,), origins=old.origins)
 

@@ -22,7 +22,6 @@ from tensorglass.compiler.ir.loops import (
     Allocate,
     Body,
     For,
-    If,
     Kernel,
     Stmt,
     Store,
@@ -31,6 +30,7 @@ from tensorglass.compiler.ir.loops import (
 )
 from tensorglass.compiler.schedule.lookup import (
     loop_names,
+    only_in_range,
     refuse,
     require_buffer,
     require_loop,
@@ -195,7 +195,7 @@ def _partial_stage(
         values[loop.var] = start if extent == 1 else start + renamed.get(loop.var, loop.var)
     body = substitute_in(map_statements(stage.body, rename), values)
     for loop in stage.loops:  # a region may hang over the edge; the simplifier drops the rest
-        body = (If(values[loop.var] >= 0, (If(values[loop.var] < loop.extent, body),)),)
+        body = only_in_range(values[loop.var], loop.extent, body, loop.origins)
     for loop in reversed(stage.loops):
         extent = spans.get(loop.var, (_ZERO, 1))[1]
         if extent != 1:

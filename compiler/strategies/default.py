@@ -34,7 +34,7 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
 
     contraction = None if along_row else find_contraction(schedule)
     if contraction:
-        return "register tile", schedule_contraction(schedule, contraction, target)
+        return "a register tile", schedule_contraction(schedule, contraction, target)
     if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
         return "vectors across results", vectorize_across(schedule, independent, target)
     return "vectors along rows", vectorize_along(schedule, independent, target)

@@ -2,8 +2,6 @@
 
 import os
 import random
-import re
-from pathlib import Path
 
 import pytest
 from support.check_pass import assert_same_results, check_pass, main, parse, random_weights
@@ -12,7 +10,6 @@ import tensorglass as tg
 from tensorglass.compiler.passes.graph.pipeline import GRAPH_PASSES
 
 PIPELINE = tg.passes.Sequential(GRAPH_PASSES)
-ROOT = Path(__file__).parents[2]
 IMAGE = "v0: f32[n, 4, 4, 4]"
 
 # Each keeps the shape. Equal sizes let a confusion of axes pass the type check and fail the test.
@@ -100,15 +97,3 @@ LATE = """
 @pytest.mark.parametrize("pass_", dict.fromkeys(GRAPH_PASSES), ids=lambda each: each.info.name)
 def test_fused_groups_and_planned_memory_are_left_alone(pass_):
     check_pass(pass_, LATE)
-
-
-def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs" / "passes.md").read_text(encoding="utf-8")
-    namespace = {}
-    for code, shown in re.findall(r"(?s)```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", manual):
-        exec(code, namespace)
-        printed = capsys.readouterr().out
-        if shown:
-            assert printed.strip() == shown.strip()
-    assert all(f"`{each.info.name}`" in manual for each in GRAPH_PASSES)

@@ -141,13 +141,18 @@ class _Function:
 
     def _allocate(self, buffer: Buffer, scope: Scope) -> Operand:
         """Small buffers go on the stack, from where LLVM moves them to registers if it can."""
-        size = buffer.size
-        if isinstance(size, int):
-            size_bytes = size * size_in_bytes(buffer.dtype)
-            if self.stack_bytes + size_bytes <= _STACK_BYTES:
-                self.stack_bytes += size_bytes
-                return self.out.stack_slot(f"[{size_bytes} x i8]", buffer.name, _ALIGNMENT)
-        return self._allocate_on_heap(buffer, scope)
+        out, size = self.out, buffer.size * size_in_bytes(buffer.dtype)
+        if not isinstance(size, int) or self.stack_bytes + size > _STACK_BYTES:
+            return self._allocate_on_heap(buffer, scope)
+        self.stack_bytes += size
+        slot = out.stack_slot(f"[{size} x i8]", buffer.name, _ALIGNMENT)
+        # LLVM may compile a branch on an uninitialised value into a crash, so there are none.
+        # Clearing registers is free. Memory is cleared once, and not each time round a loop.
+        zeroing = [slot, literal(0, "i8"), literal(size, "i64"), literal(False, "i1")]
+        out.call("llvm.memset.p0.i64", zeroing, "void")
+        if buffer.scope != "register":
+            out.prologue.append(out.lines.pop())
+        return slot
 
     def _allocate_on_heap(self, buffer: Buffer, scope: Scope) -> Operand:
         """A buffer has the same size each time, so it is allocated once and freed on leaving."""

@@ -16,7 +16,7 @@ from tensorglass.compiler.arith.expr import Expr, Load, apply
 from tensorglass.compiler.arith.walk import is_op
 from tensorglass.compiler.diagnostics.report import emit
 from tensorglass.compiler.ir.accesses import Place, map_elements, map_placed
-from tensorglass.compiler.ir.loops import For, Kernel, Stmt
+from tensorglass.compiler.ir.loops import For, Kernel, Stmt, expressions, walk
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 from tensorglass.compiler.passes.infrastructure.base import Pass
@@ -28,7 +28,10 @@ from tensorglass.compiler.schedule.marking import obstacle
 
 @kernel_pass(is_essential=True)
 def InsertChecks(kernel: Kernel) -> Kernel:
-    checked = with_checks(replace(kernel, body=map_placed(kernel.body, _serial_unless_proved)))
+    # A kernel that holds vectors is past scheduling, and has too many accesses to compare in pairs.
+    is_lowered = any(expr.lanes > 1 for stmt in walk(kernel.body) for expr in expressions(stmt))
+    body = kernel.body if is_lowered else map_placed(kernel.body, _serial_unless_proved)
+    checked = with_checks(replace(kernel, body=body))
     return kernel if checked == kernel else checked
 
 

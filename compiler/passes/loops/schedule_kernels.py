@@ -34,6 +34,6 @@ class ScheduleKernels(Pass):
         except ScheduleError as refusal:
             remark(f"{kernel.name} keeps its naive loops. {refusal.cause}", kernel.origins)
             return naive
-        steps = ", ".join(map(str, schedule.steps)) or "it is too small to need any step"
-        remark(f"{kernel.name} uses {strategy}: {steps}.", kernel.origins)
+        calls = ".".join([f"Schedule({kernel.name})", *map(str, schedule.steps)])
+        remark(f"Scheduled with {strategy}: {calls}", kernel.origins)
         return schedule.kernel

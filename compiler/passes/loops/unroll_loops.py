@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from tensorglass.compiler.arith.expr import Const
 from tensorglass.compiler.diagnostics.report import remark
+from tensorglass.compiler.ir.accesses import Place
 from tensorglass.compiler.ir.loops import (
     Allocate,
     Body,
@@ -33,7 +34,7 @@ def UnrollLoops(kernel: Kernel) -> Kernel:
 def _unroll(loop: Stmt) -> Stmt | Body:
     if not isinstance(loop, For) or loop.kind != "unrolled":
         return loop
-    problem = unrolling_obstacle(loop)
+    problem = unrolling_obstacle(loop, Place())
     if problem or not isinstance(loop.extent, Const):
         remark(f"The loop {loop.var} is not unrolled: {problem}.", loop.origins)
         return replace(loop, kind="serial")

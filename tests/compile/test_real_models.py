@@ -1,0 +1,43 @@
+"""The published models, end to end, beside ONNX Runtime."""
+
+import onnxruntime
+import pytest
+from real_models import MODELS, fetch_minilm, minilm_inputs
+from support.native import IS_FULL_RUN, assert_close, step_named
+
+import tensorglass as tg
+
+
+def by_onnxruntime(path, inputs):
+    return onnxruntime.InferenceSession(path).run(None, inputs)[0]
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_model_agrees_and_every_stage_reads_back(model):
+    inputs = model.make_inputs()
+    shapes = {name: array.shape for name, array in inputs.items()}
+    trace = tg.trace(tg.from_onnx(model.fetch(), shapes=shapes))
+    expected = by_onnxruntime(model.fetch(), inputs)
+    for threads in (1, 2):
+        vm = tg.VirtualMachine(trace.executable, tg.cpu(), threads=threads)
+        assert_close(vm["main"](**inputs), expected, tolerance=1e-4)
+    assert not [r for r in step_named(trace, "ScheduleKernels").remarks if "naive" in r.message]
+    for step in trace.steps if IS_FULL_RUN else trace.steps[::7]:
+        assert tg.structural_equal(tg.parse(str(step.after), step.after.constants), step.after)
+
+
+def test_minilm_takes_any_batch_and_length():
+    run = tg.VirtualMachine(tg.compile(tg.from_onnx(fetch_minilm())), tg.cpu())["main"]
+    for batch, tokens in [(1, 1), (3, 17), (2, 130), (1, 512)]:
+        inputs = minilm_inputs(batch, tokens)
+        inputs["attention_mask"][-1, tokens // 2 + 1 :] = 0
+        assert_close(run(**inputs), by_onnxruntime(fetch_minilm(), inputs), tolerance=1e-4)
+    with pytest.raises(ValueError, match="513"):
+        run(**minilm_inputs(1, 513))
+    with pytest.raises(IndexError, match=r"(?s)99999 is out of range.*30522.*Gather"):
+        run(**minilm_inputs(1, 4) | {"input_ids": minilm_inputs(1, 4)["input_ids"] * 0 + 99999})
+
+
+@pytest.mark.skipif(not IS_FULL_RUN, reason="interprets a real model at every stage")
+def test_no_step_changes_minilms_result():
+    assert tg.trace(tg.from_onnx(fetch_minilm())).first_wrong_step(**minilm_inputs(1, 7)) is None
