@@ -84,7 +84,8 @@ def test_make_refuses_an_old_python(tmp_path):
     old.write_text('#!/bin/sh\n[ "$1" = -V ] && echo "Python 3.9.2"\n')
     old.chmod(0o755)
     command = ["make", "-f", ROOT / "Makefile", ".venv/bin/pip", f"PYTHON={old}"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    alone = os.environ | {"MAKEFLAGS": ""}  # not the flags of the make that runs these tests
+    done = subprocess.run(command, cwd=tmp_path, env=alone, capture_output=True, text=True)
     assert done.returncode != 0
     assert "needs Python 3.11 or later" in done.stderr and "Python 3.9.2" in done.stderr
     assert not (tmp_path / ".venv").exists()
