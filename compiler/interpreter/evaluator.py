@@ -197,7 +197,9 @@ class Evaluator:
             values = self.value(index)
             is_masked |= not self._require_in_range(values, extent, element, "the size")
             position = position * extent + values if axis else values
-        location = storage.locate(position)
+        # Looking for a view takes time, which pays for accumulators and for single elements.
+        is_promising = element in self.facts.volatile or position.size == 1
+        location = storage.locate(position, try_view=is_promising and not is_masked)
         if self.facts.volatile.isdisjoint(indices):
             is_masked |= not self.facts.fallible.isdisjoint(indices)
             self._remember(storage.locations, element, location, is_masked)

@@ -58,10 +58,11 @@ class Footprint:
         """Whether these iterations, laid out along `axis`, leave each other alone."""
         if self.is_hopeless:
             return False
-        context = [evaluator.mask, *map(evaluator.known.get, self.variables)]
+        context: list[Values] = [evaluator.mask, *map(evaluator.known.get, self.variables)]
         last_iterations, last_context = self._last_question
         is_repeated = iterations == last_iterations and all(
-            now is before for now, before in zip(context, last_context, strict=True)
+            now is before or np.array_equal(now, before)
+            for now, before in zip(context, last_context, strict=True)
         )
         if not is_repeated:
             self._last_question = iterations, context

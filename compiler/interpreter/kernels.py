@@ -83,7 +83,9 @@ class _KernelRun:
                     values = evaluator.value(stmt.value)
                     storage = evaluator.storages[stmt.target.buffer.name]
                     location = evaluator.locate(stmt.target, storage)
-                    storage.write(location, values, evaluator.mask, self.batch)
+                    storage.write(
+                        location, values, evaluator.mask, (stmt.target.lanes, *self.batch)
+                    )
                 elif isinstance(stmt, For):
                     self.loop(stmt, depth + 1)
                 elif isinstance(stmt, If):

@@ -6,16 +6,21 @@ one for each level of loop nesting. An axis has length 1 unless the values diffe
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from tensorglass.compiler.arith.expr import Expr
 from tensorglass.runtime.core.dtypes import Array, to_numpy
 
 Values = Any  # an array with those axes, or a NumPy scalar that stands for the same everywhere
 Mask = Array | None  # where a statement runs; None is everywhere
-Location = slice | Array  # a run of elements that is the same for all iterations, or addresses
+
+
+class Location(NamedTuple):
+    position: Array  # row-major, within one copy of the buffer
+    view: Array | None  # those very elements, if a view can reach them
 
 
 def poison(array: Array) -> Array:
@@ -43,39 +48,57 @@ class Storage:
         self.copies = prod(batch)
         self.locations: dict[Expr, Location] = {}  # remembered by the evaluator
 
-    def locate(self, position: Values) -> Location:
+    def locate(self, position: Values, try_view: bool) -> Location:
         """Where the elements at these row-major positions are."""
-        lanes = position.size
-        if position.ndim == 0 or len(position) == lanes:
-            first = position.item(0)
-            is_run = lanes == 1 or position.ravel().tolist() == list(range(first, first + lanes))
-            if is_run and 0 <= first <= self.size - lanes:
-                return slice(first, first + lanes)
-        return self.addresses(position)
+        if position.ndim == 0:
+            position = position.reshape((1,) * self.elements.ndim)
+        view = self._view(position) if try_view else None
+        return Location(position, view)
 
-    def addresses(self, position: Values) -> Array:
-        if self.copies == 1 and position.ndim:
-            return np.asarray(position)
-        return np.asarray(position * self.copies + np.arange(self.copies).reshape(1, *self.batch))
+    def _view(self, position: Array) -> Array | None:
+        """Evenly spaced elements need no gathering and scattering: a view reaches them."""
+        first = position.item(0)
+        if position.size == 1:
+            return self.elements[first : first + 1]
+        steps, expected, stride = [], first, position.size
+        for axis, length in enumerate(position.shape):
+            stride //= length
+            steps.append(position.item(stride) - first if length > 1 else 0)
+            if length > 1:
+                counts = np.arange(length).reshape(-1, *(1,) * (position.ndim - axis - 1))
+                expected = expected + counts * steps[-1]
+        if (len(position) > 1 and steps[0] == 0) or not np.all(position == expected):
+            return None
+        copies = self.elements[first : first + 1]
+        strides = [
+            step * self.copies * copies.itemsize + (between if count > 1 else 0)
+            for step, count, between in zip(steps, copies.shape, copies.strides, strict=True)
+        ]
+        return as_strided(copies, np.broadcast_shapes(position.shape, copies.shape), strides)
+
+    def _addresses(self, position: Array) -> Array:
+        if self.copies == 1:
+            return position
+        return position * self.copies + np.arange(self.copies).reshape(1, *self.batch)
 
     def read(self, location: Location) -> Array:
-        if isinstance(location, slice):
-            return self.elements[location]
-        return self.flat.take(location, mode="clip")  # only inactive lanes are out of range
+        if location.view is not None:
+            return location.view
+        # Only inactive lanes can be out of range here.
+        return self.flat.take(self._addresses(location.position), mode="clip")
 
-    def write(self, location: Location, values: Values, mask: Mask, batch: tuple[int, ...]) -> None:
-        if isinstance(location, slice):
-            if batch == self.batch:
-                if mask is None or (mask is self.mask and len(mask) == 1):
-                    self.elements[location] = values
-                else:
-                    np.copyto(self.elements[location], values, where=mask)
-                return
-            run = np.arange(location.start, location.stop)
-            location = self.addresses(run.reshape(-1, *(1 for _ in batch)))
+    def write(self, location: Location, values: Values, mask: Mask, shape: tuple[int, ...]) -> None:
+        """Store for all that is running, whose `shape` is the lanes and then the batch."""
+        view = location.view
+        if view is not None and view.shape == shape:
+            if mask is None or (mask is self.mask and len(mask) == 1):
+                view[...] = values
+            else:
+                np.copyto(view, values, where=mask)
+            return
+        addresses, values, active = np.broadcast_arrays(
+            self._addresses(location.position), values, True if mask is None else mask
+        )
         if mask is not None:
-            location, values, active = np.broadcast_arrays(location, values, mask)
-            location, values = location[active], values[active]
-        elif location.shape != values.shape:
-            location, values = np.broadcast_arrays(location, values)
-        self.flat[location] = values
+            addresses, values = addresses[active], values[active]
+        self.flat[addresses] = values

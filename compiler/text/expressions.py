@@ -22,7 +22,7 @@ from tensorglass.compiler.arith.scalar_ops import (
     dtype_family,
 )
 from tensorglass.compiler.text.scope import Scope, subscripts
-from tensorglass.compiler.text.source import Node, suggestion
+from tensorglass.compiler.text.source import MAX_NESTING, Node, suggestion
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES, is_integer
 
 MAX_EXPRESSION_NODES = 100_000
@@ -211,7 +211,7 @@ class ExpressionReader:
             parts = [*map(typed, conditions), *[typed(value, dtype) for value in values]]
             with self.source.at(node):
                 result = apply(op, *parts)
-            self.scope.require_small(node, result, MAX_EXPRESSION_NODES)
+            self.scope.require_small(node, result, MAX_EXPRESSION_NODES, MAX_NESTING)
             return result
 
         def adapt(dtype: str) -> Expr:

@@ -133,6 +133,8 @@ class KernelReader:
         if len(limits) == 1:
             extent, value = limits[0], as_expr(var)
         else:
+            for limit in limits:
+                self.scope.require_small(call, limit)
             start, stop, step = (*limits, as_expr(1))[:3]
             step = simplify(step)
             if not isinstance(step, Const) or step.value == 0:

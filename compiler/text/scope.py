@@ -12,12 +12,15 @@ import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, symbols_of
 from tensorglass.compiler.arith.expr import Const, Expr, Var, apply
+from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.compiler.text.source import MAX_NESTING, SPLIT_IT, Node, Source, suggestion
+from tensorglass.compiler.text.source import SPLIT_IT, Node, Source, suggestion
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
 
-MAX_SIZE_NODES = 1000  # in one size expression, written out in full
+# Sizes get simplified, at a cost that grows steeply, so their limits are tighter than the rest.
+MAX_SIZE_NODES = 1000
+MAX_SIZE_LEVELS = 64
 
 SPECIAL_FLOATS = {"inf": math.inf, "nan": math.nan}
 _PREFIXES = ("tg", "tensorglass", "ops", "te", "math", "np", "numpy")
@@ -162,7 +165,7 @@ class Scope:
         if isinstance(outside, Expr):
             return self.known_sizes(node, outside, binds_sizes)
         if outside is not None and _is_plain(outside):
-            return tuple(outside) if isinstance(outside, list) else outside
+            return Attrs({name: outside})[name]  # lists become tuples, and NumPy's numbers plain
         if isinstance(node, ast.Name) and binds_sizes:
             return self.declare_size(node, name)
         if name in NUMPY_DTYPES:
@@ -215,17 +218,19 @@ class Scope:
             remedy = "Use whole numbers and named sizes."
             raise self.source.error(node, f"{size!r} cannot be a size.", remedy)
         with self.source.at(node):
-            self.require_small(node, size, MAX_SIZE_NODES)
+            self.require_small(node, size)
             dim = as_dim(size)
             if isinstance(dim, Expr):
-                self.require_small(node, dim, MAX_SIZE_NODES)
+                self.require_small(node, dim)
         return dim
 
-    def require_small(self, node: Node, expr: Expr, limit: int) -> None:
+    def require_small(
+        self, node: Node, expr: Expr, nodes: int = MAX_SIZE_NODES, levels: int = MAX_SIZE_LEVELS
+    ) -> None:
         """Sharing lets a short text stand for an expression that is too big ever to print."""
         count, depth = self.extent_of(node, expr)
-        if count > limit or depth > MAX_NESTING:
-            cause = f"This expression has more than {limit:,} parts or {MAX_NESTING} levels."
+        if count > nodes or depth > levels:
+            cause = f"This expression has more than {nodes:,} parts or {levels} levels."
             raise self.source.error(node, cause, SPLIT_IT)
 
     def extent_of(self, node: Node, expr: Expr) -> tuple[int, int]:

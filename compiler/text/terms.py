@@ -19,7 +19,7 @@ from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.ir.operator import OPERATORS, Call, Operator, as_tensor
 from tensorglass.compiler.ir.values import Constant, Operand, Value
 from tensorglass.compiler.text.constants import Constants
-from tensorglass.compiler.text.scope import MAX_SIZE_NODES, Scope
+from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import suggestion
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 from tensorglass.runtime.core.errors import Error
@@ -267,4 +267,4 @@ class TermReader:
         for result in results:
             for dim in result.type.shape:
                 if isinstance(dim, Expr):
-                    self.scope.require_small(node, dim, MAX_SIZE_NODES)
+                    self.scope.require_small(node, dim)

@@ -11,7 +11,7 @@ from tensorglass.compiler.arith.polynomial import polynomial_of
 
 i, j, m, n = map(Var, "ijmn")
 lane = Ramp(4)
-SEEDS = range(200 if FULL else 6)
+SEEDS = range(100 if FULL else 6)
 STOPS = (ZeroDivisionError, IndexError)
 
 

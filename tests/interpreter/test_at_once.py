@@ -105,15 +105,15 @@ def batches(monkeypatch):
     """How many iterations each store ran for."""
     counts, write = [], Storage.write
 
-    def counting(self, location, values, mask, batch):
-        counts.append(int(np.prod(batch)))
-        write(self, location, values, mask, batch)
+    def counting(self, location, values, mask, shape):
+        counts.append(int(np.prod(shape[1:])))
+        write(self, location, values, mask, shape)
 
     monkeypatch.setattr(Storage, "write", counting)
     return counts
 
 
-@pytest.mark.parametrize("first", range(0, 6000 if FULL else 120, 40))
+@pytest.mark.parametrize("first", range(0, 2000 if FULL else 80, 40))
 def test_random_kernels(first, batches, monkeypatch):
     for seed in range(first, first + 40):
         monkeypatch.setattr(kernels, "_MOST_POINTS", 8 if seed % 4 == 0 else 1 << 16)

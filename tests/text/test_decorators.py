@@ -44,7 +44,7 @@ def test_a_file_with_postponed_annotations(tmp_path):
 
 
 def test_functions_arrays_and_numbers_from_outside():
-    weights, gain, shape, width = np.ones((3, 3), np.float32), np.float32(2), (-1,), 3
+    weights, gain, shape, width = np.ones((3, 3), np.float32), np.float32(2), [np.int64(-1)], 3
 
     @tg.kernel
     def scaled(x: f32["n", width], y: Out[f32["n", width]]):

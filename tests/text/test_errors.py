@@ -153,6 +153,7 @@ OUTSIZED = {
     "power": GRAPH.format("y = x + 9 ** 9 ** 9 ** 9"),
     "tuple": GRAPH.format("y = reshape(x, (1,) * 2 ** 60)"),
     "product": f"@graph\ndef f(x: f32[{SUMS}]): return x",
+    "clamps": f"@graph\ndef f(x: f32[{'max(min(' * 60}n{', m) - 1, 2)' * 60}]): return x",
     "flatten": f"@graph\ndef f(x: f32[{SUMS[: SUMS.index(' * (a30')].replace('*', ',')}]):\n"
     "    return reshape(x, (-1,))",
     "squares": "@kernel\ndef square(x: f32[n], y: Out[f32[n * n + 1]]): pass\n"
