@@ -79,6 +79,14 @@ def test_the_diff_has_labelled_sides_and_marked_words(page, title):
     expect(page.locator(".tg-note").first).to_contain_text("batch_norm")
 
 
+def test_the_sides_stand_abreast_unless_inline(page, title):
+    row = page.locator(".tg-pair", has_text="batch_norm")
+    for is_inline in [True, False]:
+        page.get_by_label("Inline").set_checked(is_inline)
+        before, after = (side.bounding_box() for side in row.locator(".tg-side").all())
+        assert (before["y"] < after["y"], before["x"] < after["x"]) == (is_inline, not is_inline)
+
+
 def test_keys_and_buttons_step_and_python_follows(page, title):
     names = page.locator(".tg-pass > :first-child").all_text_contents()
     here = names.index("FoldBatchNorm")

@@ -4,15 +4,15 @@ import { checkbox, element } from "./dom";
 import { openFolds } from "./folds";
 import { type Model, follow, move, update, visibleSteps } from "./state";
 
+const TWO_COLUMN_PIXELS = 600;
+
 export function pageView(model: Model): HTMLElement {
   const sides = element("div", "tg-sides");
   const code = element("div", "tg-code");
   const notes = element("div", "tg-notes");
   const view = element("div", "tg-page");
   code.tabIndex = notes.tabIndex = 0;
-  const inline = checkbox("Inline", (checked) => view.classList.toggle("tg-inline", checked));
-  inline.label.title = "Show each changed line under the one that it replaces";
-  view.append(toolbar(model, inline.label), sides, code, notes);
+  view.append(toolbar(model, inlineOption(view)), sides, code, notes);
 
   follow(model, ["_page"], () => {
     const page = model.get("_page");
@@ -34,6 +34,21 @@ export function pageView(model: Model): HTMLElement {
   openFolds(model, code);
   openFolds(model, notes);
   return view;
+}
+
+/** One column or two. Until the reader chooses, the width decides. */
+function inlineOption(view: HTMLElement): HTMLElement {
+  const setInline = (isInline: boolean) => {
+    input.checked = view.classList.toggle("tg-inline", isInline);
+  };
+  const byWidth = new ResizeObserver(() => setInline(view.clientWidth < TWO_COLUMN_PIXELS));
+  const { input, label } = checkbox("Inline", (checked) => {
+    byWidth.disconnect();
+    setInline(checked);
+  });
+  label.title = "Show each changed line under the one that it replaces";
+  byWidth.observe(view);
+  return label;
 }
 
 function toolbar(model: Model, ...options: HTMLElement[]): HTMLElement {
