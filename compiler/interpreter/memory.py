@@ -79,7 +79,8 @@ class Storage:
     def _addresses(self, position: Array) -> Array:
         if self.copies == 1:
             return position
-        return position * self.copies + np.arange(self.copies).reshape(1, *self.batch)
+        copy = np.arange(self.copies).reshape(1, *self.batch)
+        return np.asarray(position * self.copies + copy)
 
     def read(self, location: Location) -> Array:
         if location.view is not None:
