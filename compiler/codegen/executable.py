@@ -1,14 +1,24 @@
 """The last step of the pipeline: putting the executable together."""
 
+from functools import partial
+from mmap import mmap
+
+import numpy as np
+
 from tensorglass.compiler.codegen.bytecode import ConstantPool, generate_bytecode
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.diagnostics.progress import report_progress
+from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.passes import Pass, PassInfo
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
+from tensorglass.runtime.core.allocators import aligned_empty
+from tensorglass.runtime.core.dtypes import Array
 
 
 class GenerateCode(Pass):
@@ -21,15 +31,32 @@ class GenerateCode(Pass):
         self.target = target
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        processor = self.target.processor
         pool: ConstantPool = {}
         functions = [generate_bytecode(function, module, pool) for function in module.graphs]
+        constants = [remembered(each, partial(_owned, each)) for each in pool]
         kernels = []
         for number, kernel in enumerate(module.kernels, start=1):
             report_progress(f"kernel {number} of {len(module.kernels)}")
-            text, failures = generate_llvm(kernel)
-            object_code = compile_cached(text, processor)
-            titled = f"; {kernel.name}\n{text}"
-            kernels.append(vm.Kernel(kernel.name, ENTRY_SYMBOL, object_code, titled, failures))
-        self.executable = vm.Executable(functions, [c.data for c in pool], kernels, processor)
+            kernels.append(remembered(self.target, partial(self._compile, kernel), kernel))
+        self.executable = vm.Executable(functions, constants, kernels, self.target.processor)
         return module
+
+    def _compile(self, kernel: Kernel) -> vm.Kernel:
+        text, failures = generate_llvm(kernel)
+        object_code = compile_cached(text, self.target.processor)
+        return vm.Kernel(
+            kernel.name, ENTRY_SYMBOL, object_code, f"; {kernel.name}\n{text}", failures
+        )
+
+
+def _owned(constant: Constant) -> Array:
+    """The data, dense and in memory: an executable must outlive the file that was mapped for it."""
+    owner: object = constant.data
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    flags = constant.data.flags
+    if flags.c_contiguous and flags.aligned and not isinstance(owner, memoryview | mmap):
+        return constant.data
+    dense = aligned_empty(constant.data.shape, constant.type.dtype)
+    dense[...] = constant.data
+    return dense

@@ -18,6 +18,11 @@ class Remark:
 
     message: str
     origins: Origins = ()
+    # For a choice between yes and no: what it is about, such as "fusion"; the name of the value
+    # or kernel that it concerns; and the answer.
+    topic: str = ""
+    subject: str = ""
+    is_taken: bool | None = None
 
     def __str__(self) -> str:
         return f"{self.origins[0].label}: {self.message}" if self.origins else self.message
@@ -73,8 +78,22 @@ def is_recording() -> bool:
 
 def remark(message: str, origins: Origins = ()) -> None:
     """Explain a decision about the nodes with these origins. A trace shows it beside the pass."""
+    record_remark(Remark(message, tuple(origins)))
+
+
+def record_remark(made: Remark) -> None:
     if (report := _current.get()) and report.is_recording:
-        report.remarks.append(Remark(message, tuple(origins)))
+        report.remarks.append(made)
+
+
+@contextmanager
+def collecting_remarks() -> Iterator[list[Remark]]:
+    """Yield a list that, after the block, holds the remarks which the block recorded."""
+    report = _current.get()
+    recorded = report.remarks if report else []
+    start, collected = len(recorded), list[Remark]()
+    yield collected
+    collected += recorded[start:]
 
 
 def record_rewrite(rewrite: Rewrite) -> None:

@@ -1,10 +1,13 @@
 """The pipeline, from top to bottom. `compile`, `lower` and `trace` all run this one list."""
 
+from collections.abc import Callable, Sequence
+
 from tensorglass.compiler import passes
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.graph.pipeline import GRAPH_PASSES
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, with_graph_passes
+from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
 from tensorglass.compiler.passes.loops.insert_checks import RecheckKernels
 from tensorglass.compiler.target import Target
 
@@ -22,33 +25,41 @@ def lowering_passes(target: Target) -> list[passes.Pass]:
             passes.LowerOperators,
             # Decide how each kernel runs. A schedule only marks loops; the rest carry it out.
             passes.ScheduleKernels(target),
-            *_users_lowering(0),
+            *lower_passes(0),
             passes.SpecializeTails,
             passes.FlattenBuffers,
             passes.SimplifyIndices,
-            *_users_lowering(1),
+            *lower_passes(1),
             passes.VectorizeLoops,
             passes.UnrollLoops,
             passes.RewriteStorage,
-            *_users_lowering(2),
+            *lower_passes(2),
             passes.SimplifyIndices,
-            *_users_lowering(3),
+            *lower_passes(3),
             # Last, because any change to the graph would change how long its values live.
             passes.PlanMemory,
         ]
     )
 
 
-def _users_lowering(phase: int) -> list[passes.Pass]:
-    added = lower_passes(phase)
-    return [_Rechecked(added, name=f"LoweringPhase{phase}")] if added else []
+class Pipeline(PassGroup):
+    """Runs a plan: a list of passes that the context has already agreed to."""
 
+    info = passes.PassInfo("Compile", is_essential=True)
 
-class _Rechecked(passes.Sequential):
-    """A mistake in a user's pass should end in an error, not a crash, so its kernels get checks."""
+    def __init__(
+        self, plan: Sequence[passes.Pass], after_each: Callable[[], None] = lambda: None
+    ) -> None:
+        self.plan = plan
+        self.after_each = after_each
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        result = super().transform_module(module, context)
-        if result.kernels == module.kernels:
-            return result
-        return RecheckKernels(trusted=module).run_instrumented(result, context)
+        for each in self.plan:
+            result = each.run_instrumented(module, context)
+            # A mistake in a user's pass should end in an error, not a crash.
+            is_users = not each.is_builtin or isinstance(each, Sequential)
+            if is_users and result.kernels != module.kernels:
+                result = RecheckKernels(trusted=module).run_instrumented(result, context)
+            module = result
+            self.after_each()
+        return module

@@ -1,77 +1,195 @@
-"""`trace`: a compilation with every step kept.
+"""A trace: a compilation with every step kept, from which others can branch.
 
-Modules are immutable and share their weights, so keeping one costs only a reference.
+Modules are immutable and share their weights, so keeping one costs only a reference, and a branch
+shares every step before its change.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from tensorglass.compiler.diagnostics.progress import report_progress, showing_progress
-from tensorglass.compiler.driver.build import Program, compile
-from tensorglass.compiler.interpreter import interpret
+from tensorglass.compiler.codegen.executable import GenerateCode
+from tensorglass.compiler.diagnostics.progress import showing_progress
+from tensorglass.compiler.driver.checking import first_wrong_step
+from tensorglass.compiler.driver.editing import EditIR
+from tensorglass.compiler.driver.pipeline import Pipeline
+from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
+from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
+from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
 from tensorglass.compiler.target import Target
-from tensorglass.runtime.core.devices import cpu
-from tensorglass.runtime.core.dtypes import Array
-from tensorglass.runtime.core.errors import Error
+from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.executable import Executable
-from tensorglass.runtime.vm import VirtualMachine
 
-# How far a float result may move, as a share of its largest value. Passes reorder sums.
-TOLERANCE = 1e-4
+StepRef = int | str  # an index into `steps`, or the name of the first such step
+
+# Each is called with a trace when it starts, after each of its steps, and when it ends.
+watchers: list[Callable[[Trace], None]] = []
 
 
-@dataclass(frozen=True, repr=False)
+def is_watched() -> bool:
+    return bool(watchers)
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str  # of the pass that raised
+    error: BaseException
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The call that made a branch: `getattr(parent, method)(*args)`."""
+
+    method: str
+    args: tuple[Any, ...]
+
+
 class Trace:
-    steps: tuple[PassRecord, ...]  # each has name, before, after, seconds, remarks and rewrites
-    executable: Executable
+    def __init__(
+        self, source: IRModule, target: Target, context: PassContext, plan: Sequence[Pass]
+    ) -> None:
+        self.source = source
+        self.target = target
+        self.context = copy(context)
+        self.context.instruments = ()  # they belong to their block, and branches outlive that
+        self.steps: tuple[PassRecord, ...] = ()
+        self.failure: Failure | None = None
+        self.is_running = True
+        self.parent: Trace | None = None
+        self.edit: Edit | None = None
+        # Each trace has a GenerateCode of its own, which holds its executable.
+        self._generate = GenerateCode(target)
+        self._plan = [*plan[:-1], self._generate]
+        # For each pass of the plan that has run, how many steps there were by then. One pass can
+        # make several steps, if it is a Sequential, or none, if an instrument refused it.
+        self._ends: list[int] = []
+        self._memo: Memo = {}
 
     def __repr__(self) -> str:
         seconds = sum(step.seconds for step in self.steps)
-        return f"<Trace: {len(self.steps)} steps, {seconds:.2f} s>"
+        failed = f", then {self.failure.name} failed" if self.failure else ""
+        return f"<Trace: {len(self.steps)} steps, {seconds:.2f} s{failed}>"
+
+    @property
+    def executable(self) -> Executable:
+        """Raises the error that ended the compilation, if one did."""
+        if self.failure:
+            raise self.failure.error
+        return self._generate.executable
+
+    def run(self, context: PassContext) -> Trace:
+        """Run what is left of the plan."""
+        kept = self.steps
+
+        def note_progress() -> None:
+            self.steps = (*kept, *records)
+            self._ends.append(len(self.steps))
+            self._tell_watchers()
+
+        self._tell_watchers()
+        pipeline = Pipeline(self._plan[len(self._ends) :], note_progress)
+        try:
+            with (
+                record_passes() as records,
+                remembering_in(self._memo),
+                showing_progress("Compiling"),
+            ):
+                pipeline.run_instrumented(kept[-1].after if kept else self.source, context)
+        except BaseException as error:
+            running = self._plan[min(len(self._ends), len(self._plan) - 1)]
+            self.failure = Failure(getattr(error, "pass_name", running.info.name), error)
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            self.steps, self.is_running = (*kept, *records), False
+            self._tell_watchers()
+        return self
+
+    def _tell_watchers(self) -> None:
+        for watcher in list(watchers):
+            watcher(self)
 
     def first_wrong_step(self, *inputs: Any, **inputs_by_name: Any) -> PassRecord | None:
-        """The first step after which "main" gives another result for these inputs, or fails.
+        """The first step after which "main" gives another result for these inputs, or fails."""
+        executable = None if self.failure else self.executable
+        return first_wrong_step(self.source, self.steps, executable, inputs, inputs_by_name)
 
-        Each module is run by the interpreter, and last of all the native code by the VM.
-        """
-        native = VirtualMachine(self.executable, cpu())["main"]
+    # Each of the following returns a branch: a new trace that reruns only what follows the change.
+    # If a pass of the branch raises, the branch keeps that in `failure`.
 
-        def run(step: PassRecord) -> Any:
-            if step is self.steps[-1]:
-                return native(*inputs, **inputs_by_name)
-            return interpret(step.after, *inputs, **inputs_by_name)
+    def without(self, step: StepRef) -> Trace:
+        position = self._position(step)
+        self._plan[position].require_optional("a branch leaves it out")
+        plan = self._plan[:position] + self._plan[position + 1 :]
+        return self._branch(Edit("without", (step,)), plan, position)
 
-        with showing_progress("Checking"):
-            expected = interpret(self.steps[0].before, *inputs, **inputs_by_name)
-            for step in self.steps:
-                if step is not self.steps[-1] and step.after.functions == step.before.functions:
-                    continue
-                report_progress(step.name)
-                try:
-                    if not _agree(run(step), expected):
-                        return step
-                except Error:
-                    return step
-        return None
+    def inserting(self, new_pass: Pass, after: StepRef | None) -> Trace:
+        """`after=None` puts the pass first."""
+        edit = Edit("inserting", (new_pass, after))
+        return self._with_passes(edit, with_prerequisites(as_pass(new_pass)), after)
 
+    def editing(self, text: str, after: StepRef | None) -> Trace:
+        """Replace, or add, the functions that `text` defines."""
+        return self._with_passes(Edit("editing", (text, after)), [EditIR(text)], after)
 
-def trace(mod: Program, target: Target | str = "cpu") -> Trace:
-    """Compile just as `compile` does, and keep what each pass did."""
-    with record_passes() as records:
-        executable = compile(mod, target)
-    return Trace(tuple(records), executable)
+    def moving(self, step: StepRef, after: StepRef | None) -> Trace:
+        old, new = self._position(step), self._position_after(after)
+        if self._plan[old] is self._generate:
+            raise BadValueError("GenerateCode must come last.", remedy="Move another pass.")
+        plan = list(self._plan)
+        plan.insert(new - (old < new), plan.pop(old))
+        return self._branch(Edit("moving", (step, after)), plan, min(old, new))
 
+    def forbidding_fusion(self, value: str) -> Trace:
+        """Keep the value of that name out of its readers' kernel, so that it goes to memory."""
+        position = self._position("FuseOps")
+        graphs = self._module_before(position).graphs
+        if not any(each.name == value for graph in graphs for each in graph.producers()):
+            raise UnknownNameError(
+                f"No value is called {value!r} when FuseOps starts.",
+                remedy="Take the name from the IR before that step.",
+            )
+        context = copy(self.context)
+        context.config = {**context.config, UNFUSED: (*context.config[UNFUSED], value)}
+        return self._branch(Edit("forbidding_fusion", (value,)), self._plan, position, context)
 
-def _agree(actual: Array | tuple[Any, ...], expected: Array | tuple[Any, ...]) -> bool:
-    if isinstance(actual, tuple) or isinstance(expected, tuple):
-        same_form = type(actual) is type(expected) and len(actual) == len(expected)
-        return same_form and all(map(_agree, actual, expected))
-    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        return False
-    if expected.dtype.kind != "f":
-        return bool(np.array_equal(actual, expected))
-    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return bool(np.allclose(actual, expected, rtol=0, atol=TOLERANCE * largest, equal_nan=True))
+    def _with_passes(self, edit: Edit, added: list[Pass], after: StepRef | None) -> Trace:
+        position = self._position_after(after)
+        return self._branch(edit, self._plan[:position] + added + self._plan[position:], position)
+
+    def _branch(
+        self, edit: Edit, plan: list[Pass], position: int, context: PassContext | None = None
+    ) -> Trace:
+        """`position` is the first place at which `plan` may act differently."""
+        branch = Trace(self.source, self.target, context or self.context, plan)
+        branch.parent, branch.edit, branch._memo = self, edit, self._memo
+        branch._ends = self._ends[:position]
+        branch.steps = self.steps[: max(branch._ends, default=0)]
+        with branch.context:
+            return branch.run(branch.context)
+
+    def _module_before(self, position: int) -> IRModule:
+        count = max(self._ends[:position], default=0)
+        return self.steps[count - 1].after if count else self.source
+
+    def _position(self, step: StepRef) -> int:
+        """The place in the plan of the pass that made a step, or of the one that failed."""
+        names = [each.name for each in self.steps] + ([self.failure.name] if self.failure else [])
+        if isinstance(step, str) and step in names:
+            step = names.index(step)
+        if not isinstance(step, int) or not -len(names) <= step < len(names):
+            known = ", ".join(dict.fromkeys(names))
+            raise UnknownNameError(f"The trace has no step {step!r}.", remedy=f"Steps: {known}.")
+        return sum(end <= step % len(names) for end in self._ends)
+
+    def _position_after(self, step: StepRef | None) -> int:
+        position = 0 if step is None else self._position(step) + 1
+        if position == len(self._plan):
+            raise BadValueError("Nothing can follow GenerateCode.", remedy="Name an earlier step.")
+        return position

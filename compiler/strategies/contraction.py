@@ -105,6 +105,13 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     width = tile_columns(target, dtype, as_dim(found.column.extent))
     height = tile_rows(target, width // lanes, product(as_dim(row.extent) for row in found.rows))
 
+    tile = f"{height} row(s) by {width // lanes} vector(s) of {lanes} lanes"
+    registers = f"{height * width // lanes} of the {target.vector_registers} registers"
+    what = (
+        f"puts its {found.column.extent} columns on the lanes: a tile of {tile} fills {registers}."
+    )
+    nest.explain(schedule.kernel, "vectorisation", True, what)
+
     column = found.column.var.name
     schedule, panel, column = nest.split(schedule, column, width, "panel", "column")
     schedule, vector, lane = nest.split(schedule, column, lanes, "vector", "lane")

@@ -5,8 +5,9 @@ from math import inf, prod
 
 from tensorglass.compiler.arith.expr import Const, Var
 from tensorglass.compiler.arith.polynomial import Polynomial
+from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
-from tensorglass.compiler.ir.loops import Allocate, For, Store
+from tensorglass.compiler.ir.loops import Allocate, For, Kernel, Store
 from tensorglass.compiler.schedule.lookup import unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
@@ -19,6 +20,10 @@ def trips(*loops: For) -> float:
     """How often the body of these nested loops runs. A symbolic extent counts as large."""
     counts = [loop.extent.value if isinstance(loop.extent, Const) else inf for loop in loops]
     return 0 if 0 in counts else prod(counts)
+
+
+def explain(kernel: Kernel, topic: str, is_taken: bool, what: str) -> None:
+    record_remark(Remark(f"{kernel.name} {what}", kernel.origins, topic, kernel.name, is_taken))
 
 
 def names_of(loops: Sequence[For]) -> list[str]:
@@ -59,7 +64,13 @@ def fuse(schedule: Schedule, loops: Sequence[str], hint: str) -> tuple[Schedule,
 def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
     """Share these directly nested loops among the threads, if there is enough work."""
     places = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]
-    if not loops or sum(trips(*place.loops) for place in places) < PARALLEL_THRESHOLD:
+    work = sum(trips(*place.loops) for place in places)
+    updates = "a symbolic number of" if work == inf else f"{work:,}"
+    if work < PARALLEL_THRESHOLD or not loops:
+        few = f"its {updates} updates are under the {PARALLEL_THRESHOLD:,} that pay for threads"
+        reason = few if loops else "it has no loop whose iterations are independent"
+        explain(schedule.kernel, "threads", False, f"stays on one thread: {reason}.")
         return schedule
+    explain(schedule.kernel, "threads", True, f"shares {updates} updates among the threads.")
     schedule, task = fuse(schedule, loops, "task")
     return schedule.parallel(task)

@@ -31,13 +31,15 @@ def has_contiguous_rows(schedule: Schedule) -> bool:
 
 def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Schedule:
     """Vectorise the innermost loop of each stage within a row."""
+    if not nest.updates(schedule) and not nest.output_loops(schedule):
+        nest.explain(schedule.kernel, "vectorisation", False, "computes just one element.")
     stores = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]
     innermost = {place.loops[-1].var: place.loops[-1] for place in stores if place.loops}
     outer = {loop.var for place in stores for loop in place.loops[:-1]} | {row.var for row in rows}
     reducing = {each.place.loops[-1].var for each in nest.updates(schedule) if each.place.loops}
     for counter, loop in innermost.items():
         lanes = _lanes_for(schedule, loop, target)
-        if counter in outer or lanes < _FEWEST_LANES:
+        if counter in outer or not _is_worth_vectors(schedule, loop, lanes, "along each row"):
             continue
         schedule, _, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
         if counter in reducing:
@@ -58,12 +60,22 @@ def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Sc
     loop = next(s for s, _ in placed(schedule.kernel.body) if _is_loop(s, inner))
     assert isinstance(loop, For)
     lanes = _lanes_for(schedule, loop, target)
-    if lanes >= _FEWEST_LANES or nest.trips(loop) > lanes:
+    if _is_worth_vectors(schedule, loop, lanes, "with one result in each"):
         schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
         schedule = schedule.vectorize(lane)
     if nest.trips(*loops[:start]) < _ENOUGH_TASKS:
         tasks.append(inner)
     return nest.parallelize(schedule, tasks)
+
+
+def _is_worth_vectors(schedule: Schedule, loop: For, lanes: int, how: str) -> bool:
+    is_worth = lanes >= _FEWEST_LANES or nest.trips(loop) >= 2 * lanes
+    if is_worth:
+        what = f"runs the {loop.extent} iterations of {loop.var} on {lanes} lanes, {how}."
+    else:
+        what = f"leaves {loop.var} scalar: {loop.extent} iterations are too few for a vector."
+    nest.explain(schedule.kernel, "vectorisation", is_worth, what)
+    return is_worth
 
 
 def _is_loop(stmt: object, name: str) -> bool:

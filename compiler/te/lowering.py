@@ -17,19 +17,21 @@ Making this fast is the job of a schedule.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Apply, Expr, Load, Var, apply, as_expr
 from tensorglass.compiler.arith.walk import (
     guarded_operands,
+    loads,
     subexpressions,
     substitute,
     transform,
 )
 from tensorglass.compiler.diagnostics.errors import ShapeError
-from tensorglass.compiler.diagnostics.span import Origins
+from tensorglass.compiler.diagnostics.span import Origins, merge_origins
 from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store
 from tensorglass.compiler.ir.names import NameSupply, identifier
 from tensorglass.compiler.ir.simplify_loops import simplify_body
@@ -84,6 +86,7 @@ class _Lowering:
         self.buffers: dict[Tensor, Buffer] = {}
         self.filled: set[Tensor] = set()
         self.formulas: dict[Tensor, Expr] = {}
+        self.sources: dict[Tensor, Origins] = {}  # of a formula, and of all that it inlines
         self.body: list[Stmt] = []
 
     def declare(self, tensor: Tensor, scope: str = "global") -> Buffer:
@@ -96,9 +99,10 @@ class _Lowering:
         if tensor not in self.filled:
             self.filled.add(tensor)
             value = self.formula(tensor)
-            if tensor not in self.buffers:
-                self.body.append(Allocate(self.declare(tensor, "local"), self.origins))
-            self.emit_stage(self.buffers[tensor], tensor.axes, value)
+            with self.attributed_to(self.sources[tensor]):
+                if tensor not in self.buffers:
+                    self.body.append(Allocate(self.declare(tensor, "local"), self.origins))
+                self.emit_stage(self.buffers[tensor], tensor.axes, value)
         return self.buffers[tensor]
 
     def formula(self, tensor: Tensor) -> Expr:
@@ -108,8 +112,18 @@ class _Lowering:
                 f"The placeholder {tensor.name} is read, but is not an input of the kernel.",
                 remedy="Add it to the inputs.",
             )
-        if tensor not in self.formulas:
+        if tensor in self.formulas:
+            return self.formulas[tensor]
+        with self.attributed_to(tensor.origins):
             body = transform(tensor.body, self.resolve)
+            read = [load.buffer for load in loads(tensor.body) if isinstance(load.buffer, Tensor)]
+            inlined = [each for each in read if self.is_inlined(each)]
+            # A reduction is all in its own stage, so nothing of it is inlined in its reader.
+            inherited = [
+                self.sources[each] for each in inlined if not isinstance(each.body, Reduce)
+            ]
+            self.sources[tensor] = merge_origins([self.origins, *inherited])
+        with self.attributed_to(self.sources[tensor]):
             if isinstance(body, Reduce) and not self.is_inlined(tensor):
                 # The tensor has a buffer already, and can accumulate straight into it.
                 inner = self.extract_reductions(body.body, "acc", tensor.axes + body.axes, None, {})
@@ -118,6 +132,13 @@ class _Lowering:
                 name = tensor.name if isinstance(body, Reduce) else f"{tensor.name}_acc"
                 self.formulas[tensor] = self.extract_reductions(body, name, tensor.axes, None, {})
         return self.formulas[tensor]
+
+    @contextmanager
+    def attributed_to(self, origins: Origins) -> Iterator[None]:
+        """Give these origins, if there are any, to the statements that the block emits."""
+        outer, self.origins = self.origins, origins or self.origins
+        yield
+        self.origins = outer
 
     def is_inlined(self, tensor: Tensor) -> bool:
         return tensor.inline and tensor not in self.buffers

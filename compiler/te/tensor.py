@@ -14,6 +14,7 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Const, Expr, ExprLike, Var, as_expr, cast, const
 from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import INDEX, is_float, to_numpy
 
@@ -59,6 +60,7 @@ class Tensor(Buffer):
     axes: tuple[Axis, ...] = ()
     body: Expr | None = None
     inline: bool = True  # False keeps it in a buffer of its own, so that it is computed only once
+    origins: Origins = ()
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__

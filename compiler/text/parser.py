@@ -30,6 +30,13 @@ def parse(
     `constants` holds the arrays that `const("name")` refers to, and `source_name` is what
     errors and origins call the text.
     """
+    return IRModule(parse_functions(text, constants, source_name, known={}))
+
+
+def parse_functions(
+    text: str, constants: Mapping[str, Any] | None, source_name: str, known: Mapping[str, Function]
+) -> list[Function]:
+    """The functions that a text defines. They may call each other, and those that are `known`."""
     if not isinstance(text, str):
         raise BadTypeError(
             f"parse takes a string, but got a {type(text).__name__}.",
@@ -44,7 +51,7 @@ def parse(
     _check_version(source)
     definitions = _definitions(source)
     weights = Constants(constants or {})
-    functions: dict[str, Function] = {}
+    functions = {name: function for name, function in known.items() if name not in definitions}
     for name in _callees_first(source, definitions):
         node, scope = definitions[name], Scope(source, {})
         with source.at(node):
@@ -53,7 +60,7 @@ def parse(
                 functions[name] = KernelReader(scope, node).read(**options)
             else:
                 functions[name] = GraphReader(scope, node, functions, weights).read(**options)
-    return IRModule(functions[name] for name in definitions)
+    return [functions[name] for name in definitions]
 
 
 def _check_version(source: Source) -> None:

@@ -12,6 +12,7 @@ from support.native import TARGETS, assert_close, floats, native, step_named
 
 import tensorglass as tg
 from tensorglass import ops, passes
+from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.diagnostics import progress
 from tensorglass.compiler.ir.loops import For, map_statements
 from tensorglass.runtime.cpu import llvm
@@ -153,9 +154,10 @@ def test_the_first_wrong_step_is_found(config):
         assert tg.trace(network()).first_wrong_step(image=IMAGES).name == culprit.info.name
 
 
-def test_wrong_native_code_is_blamed_on_code_generation(trace):
-    other = tg.compile(tg.parse(NETWORK.replace("gelu", "tanh"), WEIGHTS))
-    assert replace(trace, executable=other).first_wrong_step(IMAGES).name == "GenerateCode"
+def test_wrong_native_code_is_blamed_on_code_generation(monkeypatch):
+    monkeypatch.setitem(APPROXIMATIONS, "exp", lambda x: x + 1)
+    trace = tg.trace(tg.parse(main("x: f32[4]", "return exp(x)")))
+    assert trace.first_wrong_step(floats(4)).name == "GenerateCode"
 
 
 def test_bad_inputs_are_the_callers_error_not_a_steps(trace):
@@ -275,7 +277,8 @@ def test_a_long_compilation_shows_progress_in_a_terminal(monkeypatch, capsys):
 
 def test_the_schedule_in_a_remark_replays_as_python(trace):
     step = step_named(trace, "ScheduleKernels")
-    for kernel, remark in zip(step.before.kernels, step.remarks, strict=True):
+    remarks = [remark for remark in step.remarks if remark.topic == "schedule"]
+    for kernel, remark in zip(step.before.kernels, remarks, strict=True):
         calls = remark.message.split(": ", 1)[1]
         schedule = eval(calls, {"Schedule": tg.Schedule, kernel.name: kernel})
         assert schedule.kernel == step.after[kernel.name]

@@ -29,7 +29,7 @@ def fusion_of(parameters, body):
 @pytest.mark.parametrize(
     ("body", "groups", "reason"),
     [
-        ("return relu(x @ w + b)", ["matmul add relu"], "`matmul` is fused into add"),
+        ("return relu(x @ w + b)", ["matmul add relu"], "matmul is fused into add, so 256 bytes"),
         ("return transpose(x) @ w", ["transpose matmul"], "is fused into matmul"),
         ("return sum(x * x, (1,))", ["multiply sum"], "is fused into sum"),
         ("y = x @ w; return y * tanh(y)", ["matmul tanh multiply"], "into tanh and multiply"),

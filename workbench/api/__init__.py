@@ -42,7 +42,7 @@ _NAMES = {
     "register_func": "runtime.core.registry",
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",
-    "trace": "compiler.driver.tracing",
+    "trace": "compiler.driver.build",
     "verify": "compiler.ir.verifier",
     # The annotations of `@graph` and `@kernel` functions.
     **dict.fromkeys([*NUMPY_DTYPES, "index", "Out"], "compiler.text.annotations"),

@@ -15,18 +15,23 @@ from dataclasses import replace
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.fusion.grouping import find_groups
 from tensorglass.compiler.passes.fusion.outlining import Outliner
+from tensorglass.compiler.passes.infrastructure.config import register_config
+from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.rewriting.rewriter import is_planned
 
+UNFUSED = "unfused_values"
+register_config(UNFUSED, list, (), "The names of values that FuseOps must leave in memory.", tuple)
+
 
 @module_pass(opt_level=1)
-def FuseOps(module: IRModule) -> IRModule:
+def FuseOps(module: IRModule, context: PassContext) -> IRModule:
     outliner = Outliner(module)
     changed = []
     for function in module.graphs:
         if function.is_fused or is_planned(function):
             continue
-        groups = find_groups(function)
+        groups = find_groups(function, context.config[UNFUSED])
         if len(groups) < len(function.bindings):
             calls = (outliner.outline(group) if len(group) > 1 else group[0] for group in groups)
             changed.append(replace(function, bindings=tuple(calls)))

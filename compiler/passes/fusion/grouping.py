@@ -8,18 +8,34 @@ The walk goes backwards, so when a binding is reached, all of its consumers have
 joins theirs if they share one and no rule objects. Otherwise its result goes through memory.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tensorglass.compiler.arith.expr import as_expr
 from tensorglass.compiler.arith.simplifier import can_prove
-from tensorglass.compiler.diagnostics.report import remark
+from tensorglass.compiler.diagnostics.report import (
+    Remark,
+    Rewrite,
+    is_recording,
+    record_remark,
+    record_rewrite,
+)
+from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Kind, Operator
 from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.passes.rewriting.describe import describe
 
 ANCHORS = (Kind.CONTRACTION, Kind.REDUCTION, Kind.ROW)
 MAX_GROUP_SIZE = 32
 MAX_INDEX_MAPS = 4  # on one path: each reshape can multiply the size of an index expression
+
+_RULE_NAMES = {
+    **dict.fromkeys(ANCHORS, "take-epilogue"),
+    Kind.INDEX_MAP: "fold-index-map",
+    Kind.ELEMENTWISE: "inline-elementwise",
+    Kind.SELECTION: "inline-selection",
+}
 
 
 @dataclass(eq=False)
@@ -46,12 +62,13 @@ def kind_of(binding: Binding) -> Kind:
     return op.kind if isinstance(op, Operator) and is_plain else Kind.OPAQUE
 
 
-def find_groups(function: GraphFunction) -> list[list[Binding]]:
+def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[list[Binding]]:
     """Partition the bindings. Groups come in the order of their last members."""
     consumers, returned = function.consumers(), set(function.results)
     epilogues = _possible_epilogues(function)
     seats: dict[Operand, Seat] = {}
     groups: list[Group] = []
+    decisions = []
     for binding in reversed(function.bindings):
         value = binding.results[0]
         readers = [seats[user.results[0]] for user in consumers[value]]
@@ -59,8 +76,9 @@ def find_groups(function: GraphFunction) -> list[list[Binding]]:
         if readers and kind_of(binding) is not Kind.OPAQUE:
             objection = "it is a result of the function" if value in returned else None
             objection = objection or _objection(binding, readers, value in epilogues)
+            objection = objection or ("you forbade it" if value.name in forbidden else None)
             seat = None if objection else _join(binding, readers)
-            _explain(binding, readers, objection)
+            decisions.append((binding, readers, objection))
         if seat is None:
             seat = Seat(binding, Group())
             groups.append(seat.group)
@@ -68,13 +86,25 @@ def find_groups(function: GraphFunction) -> list[list[Binding]]:
         if kind_of(binding) in ANCHORS:
             seat.group.anchor = binding
         seats[value] = seat
+    for decision in reversed(decisions) if is_recording() else ():
+        _explain(*decision)
     return [group.members[::-1] for group in reversed(groups)]
 
 
 def _explain(binding: Binding, readers: list[Seat], objection: str | None) -> None:
+    value, name = binding.result, binding.op.name
     into = " and ".join(dict.fromkeys(reader.binding.op.name for reader in readers))
-    outcome = f"is not fused into {into}: {objection}" if objection else f"is fused into {into}"
-    remark(f"The {binding.op.name} `{binding.results[0].name}` {outcome}.", binding.origins)
+    size = f"{value.type.nbytes:,}" if value.type.is_static else value.type.nbytes
+    if objection:
+        message = f"{name} is not fused into {into}, so {size} bytes go to memory: {objection}."
+    else:
+        message = f"{name} is fused into {into}, so {size} bytes are never stored."
+        reader = readers[0].binding
+        apart = f"{describe([value], [binding])}; {describe(reader.results, [reader])}"
+        joined = describe(reader.results, [binding, reader])
+        origins = merge_origins([binding.origins, reader.origins])
+        record_rewrite(Rewrite(_RULE_NAMES[kind_of(binding)], apart, joined, origins))
+    record_remark(Remark(message, binding.origins, "fusion", value.name, is_taken=not objection))
 
 
 def _possible_epilogues(function: GraphFunction) -> set[Operand]:

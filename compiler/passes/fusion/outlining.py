@@ -1,10 +1,11 @@
 """Moving a group of bindings into a function of its own. Equal groups share one function."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from tensorglass.compiler.arith.dims import symbols_of
-from tensorglass.compiler.diagnostics.span import Origins, merge_origins
+from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
@@ -21,7 +22,7 @@ class Outliner:
     def __init__(self, module: IRModule) -> None:
         self._names = NameSupply([*module.functions, *OPERATORS])
         self._functions: dict[Hashable, GraphFunction] = {}
-        self._sites: dict[str, list[Origins]] = {}
+        self._sites: dict[str, list[Sequence[Binding]]] = {}
 
     def outline(self, group: Sequence[Binding]) -> Binding:
         """Return the call that replaces a group, whose last member gives its result."""
@@ -31,16 +32,22 @@ class Outliner:
             self._functions[key] = replace(function, name=self._names.fresh(_name_for(group)))
         function = self._functions[key]
         origins = merge_origins(binding.origins for binding in group)
-        self._sites.setdefault(function.name, []).append(origins)
+        self._sites.setdefault(function.name, []).append(group)
         sizes = Attrs({var.name: var for var in explicit_sizes(function)})
         return Binding(group[-1].results, FunctionRef(function.name), args, sizes, origins)
 
     def functions(self) -> list[GraphFunction]:
         """The new functions, each with the origins of all the places that call it."""
-        return [
-            replace(function, origins=merge_origins(self._sites[function.name]))
-            for function in self._functions.values()
-        ]
+        return [_with_origins(each, self._sites[each.name]) for each in self._functions.values()]
+
+
+def _with_origins(function: GraphFunction, sites: list[Sequence[Binding]]) -> GraphFunction:
+    bindings = tuple(
+        replace(binding, origins=merge_origins(site[position].origins for site in sites))
+        for position, binding in enumerate(function.bindings)
+    )
+    origins = merge_origins(binding.origins for site in sites for binding in site)
+    return replace(function, bindings=bindings, origins=origins)
 
 
 def _as_function(group: Sequence[Binding]) -> tuple[tuple[Operand, ...], GraphFunction]:
@@ -75,10 +82,14 @@ def _fingerprint(function: GraphFunction) -> Hashable:
 
 
 def _name_for(group: Sequence[Binding]) -> str:
-    """Such as "fused_conv_add_relu": the anchor first, and index maps only if that is all."""
+    """Such as "fused_conv_add_relu_7": the anchor first, and index maps only if that is all.
+
+    The number is that of the group's result, so a change elsewhere in the graph renames nothing.
+    """
+    number = re.findall(r"_(\d+)$", group[-1].result.name)
     if len(group) == 1:
-        return f"{group[0].op.name}_kernel"
+        return "_".join([group[0].op.name, "kernel", *number])
     computing = [binding for binding in group if kind_of(binding) is not Kind.INDEX_MAP]
     ordered = sorted(computing or group, key=lambda binding: kind_of(binding) not in ANCHORS)
     names = list(dict.fromkeys(binding.op.name for binding in ordered))
-    return "_".join(["fused", *names[:_OPERATORS_IN_A_NAME]])
+    return "_".join(["fused", *names[:_OPERATORS_IN_A_NAME], *number])

@@ -21,6 +21,7 @@ from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.ops.packing import pack_panels, unpack_panels
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.passes.rewriting.rewriter import Rewriter, rewrite_bindings
 from tensorglass.compiler.strategies.contraction import tile_columns
@@ -38,7 +39,8 @@ class PackWeights(Pass):
         @cache  # tied weights are packed once
         def packed(weights: Constant) -> Constant:
             width = tile_columns(target, weights.type.dtype, weights.data.shape[-1])
-            return Constant(f"{weights.name}.packed", pack_panels(weights.data, width))
+            panels = remembered((self, weights), lambda: pack_panels(weights.data, width))
+            return Constant(f"{weights.name}.packed", panels)
 
         def pack_into_panels(binding: Binding, graph: Rewriter) -> Term | None:
             match binding.args:

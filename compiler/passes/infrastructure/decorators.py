@@ -12,6 +12,7 @@ the `PassContext`. With three, it gets the function, its module and the context.
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, overload
 
 from tensorglass.compiler.ir.graph import GraphFunction
@@ -20,6 +21,7 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.infrastructure.base import Pass, is_ours, require_returned
 from tensorglass.compiler.passes.infrastructure.call_graph import update_functions
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo, pass_names, register_pass
 from tensorglass.runtime.core.errors import BadTypeError
 
@@ -134,7 +136,10 @@ def _apply(
     for function in module.kernels if unit is Kernel else module.graphs:
         if isinstance(function, GraphFunction) and function.is_fused:
             continue
-        new = transform(function, *extras)
+        if isinstance(function, Kernel) and is_ours(transform):
+            new = remembered(transform, partial(transform, function, *extras), function)
+        else:
+            new = transform(function, *extras)
         require_returned(new, unit, name)
         # Callers know the function by its name, so a replacement must answer to it.
         changed.append(new if new.name == function.name else replace(new, name=function.name))

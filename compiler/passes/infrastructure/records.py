@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from tensorglass.compiler.diagnostics.report import Remark, Rewrite, record_rewrite, remark
+from tensorglass.compiler.diagnostics.report import Remark, Rewrite, record_remark, record_rewrite
 from tensorglass.compiler.ir.module import IRModule
 
 
@@ -53,7 +53,7 @@ def keep(record: PassRecord) -> None:
         records.append(record)
         return
     for each in record.remarks:
-        remark(each.message, each.origins)
+        record_remark(each)
     for rewrite in record.rewrites:
         record_rewrite(rewrite)
 

@@ -1,6 +1,6 @@
 """A pipeline: a list of passes that is itself a pass."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
@@ -9,7 +9,15 @@ from tensorglass.compiler.passes.infrastructure.registry import PassInfo, pass_n
 from tensorglass.runtime.core.errors import BadTypeError
 
 
-class Sequential(Pass):
+class PassGroup(Pass):
+    """A pass whose work is to run other passes."""
+
+    def _run(self, module: IRModule, context: PassContext) -> IRModule:
+        # The members are checked and recorded one by one, which leaves nothing to do here.
+        return self.transform_module(module, context)
+
+
+class Sequential(PassGroup):
     """Runs the members that the context enables, in order, each after its prerequisites."""
 
     def __init__(
@@ -30,17 +38,17 @@ class Sequential(Pass):
         return f"{self.info.name}([{', '.join(member.info.name for member in self.passes)}])"
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        # Plan first, so that a mistake in the lists is reported before any long work.
-        planned: list[Pass] = []
-        for member in self.passes:
-            if context.enables(member.info):
-                planned += with_prerequisites(member, context.disabled, self.passes)
-            else:
-                member.require_optional("the PassContext turns it off")
-        for each in planned:
+        for each in plan_passes(self.passes, context):
             module = each.run_instrumented(module, context)
         return module
 
-    def _run(self, module: IRModule, context: PassContext) -> IRModule:
-        # The members are checked and recorded one by one, which leaves nothing to do here.
-        return self.transform_module(module, context)
+
+def plan_passes(members: Sequence[Pass], context: PassContext) -> list[Pass]:
+    """The passes to run. Planning comes first, so that a mistake is reported before long work."""
+    planned: list[Pass] = []
+    for member in members:
+        if context.enables(member.info):
+            planned += with_prerequisites(member, context.disabled, members)
+        else:
+            member.require_optional("the PassContext turns it off")
+    return planned

@@ -72,7 +72,8 @@ def _lower(group: GraphFunction) -> Kernel:
                     remedy="Call it from an ordinary graph function.",
                 )
             args = [tensor(arg) for arg in binding.args]
-            tensors[result] = tensor_of(op, args, binding.attrs, result.type, result.name)
+            formula = tensor_of(op, args, binding.attrs, result.type, result.name)
+        tensors[result] = replace(formula, origins=binding.origins)
         is_trusted &= op.is_trusted
 
     with located_at(group.origins):

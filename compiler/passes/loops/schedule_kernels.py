@@ -5,15 +5,18 @@ The strategies in compiler/strategies choose the steps. The remark on each kerne
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
-from tensorglass.compiler.diagnostics.report import remark
+from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.schedule.lookup import ScheduleError
 from tensorglass.compiler.strategies.default import default_schedule
+from tensorglass.compiler.strategies.nest import explain
 from tensorglass.compiler.target import Target, as_target
 
 
@@ -23,7 +26,10 @@ class ScheduleKernels(Pass):
     info = PassInfo("ScheduleKernels", opt_level=1)
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        return module.with_functions(self._schedule(k) for k in module.kernels if k.auto_schedule)
+        waiting = [kernel for kernel in module.kernels if kernel.auto_schedule]
+        return module.with_functions(
+            remembered(self, partial(self._schedule, k), k) for k in waiting
+        )
 
     def _schedule(self, kernel: Kernel) -> Kernel:
         naive = replace(kernel, auto_schedule=False)
@@ -32,8 +38,9 @@ class ScheduleKernels(Pass):
         try:
             strategy, schedule = default_schedule(kernel, as_target(self.target))
         except ScheduleError as refusal:
-            remark(f"{kernel.name} keeps its naive loops. {refusal.cause}", kernel.origins)
+            explain(kernel, "schedule", False, f"keeps its naive loops. {refusal.cause}")
             return naive
         calls = ".".join([f"Schedule({kernel.name})", *map(str, schedule.steps)])
-        remark(f"Scheduled with {strategy}: {calls}", kernel.origins)
+        message = f"Scheduled with {strategy}: {calls}"
+        record_remark(Remark(message, kernel.origins, "schedule", kernel.name, is_taken=True))
         return schedule.kernel

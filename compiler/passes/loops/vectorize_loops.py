@@ -13,7 +13,7 @@ lanes first.
 from dataclasses import replace
 
 from tensorglass.compiler.arith.expr import Apply, Const, Ramp
-from tensorglass.compiler.diagnostics.report import remark
+from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import allocated_buffers, reduction_of, widen_buffer
 from tensorglass.compiler.ir.loops import (
     Body,
@@ -38,7 +38,8 @@ def _vectorize(loop: Stmt) -> Stmt | Body:
         return loop
     problem = vectorizing_obstacle(loop)
     if problem:
-        remark(f"The loop {loop.var} is not vectorised: {problem}.", loop.origins)
+        message = f"The loop {loop.var} is not vectorised: {problem}."
+        record_remark(Remark(message, loop.origins, "vectorisation", loop.var.name, is_taken=False))
     if problem or not isinstance(loop.extent, Const) or loop.extent.value < 2:
         return replace(loop, kind="serial")
     lanes = Ramp(loop.extent.value)

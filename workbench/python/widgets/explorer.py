@@ -12,7 +12,8 @@ from typing import Any
 import anywidget
 import traitlets
 
-from tensorglass.compiler.driver.tracing import Trace, trace
+from tensorglass.compiler.driver.build import trace
+from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.errors import (
