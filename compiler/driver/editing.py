@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes import Pass, PassInfo
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.rewriting.constants import identity_of
 from tensorglass.compiler.text.parser import parse_functions
+from tensorglass.compiler.text.printer import print_function
 
 SOURCE_NAME = "edited IR"
 
@@ -23,12 +26,48 @@ class EditIR(Pass):
         return False  # the text is the user's, so its result is verified and checked
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        changed = []
-        for function in parse_functions(self.text, module.constants, SOURCE_NAME, module.functions):
-            old = module.functions.get(function.name)
-            if old is None or str(function) != str(old):
-                changed.append(_with_old_origins(function, old))
-        return module.with_functions(changed)
+        return module.with_functions(
+            _with_old_origins(function, module.functions.get(function.name))
+            for function in changed_functions(self.text, module)
+        )
+
+
+def changed_functions(text: str, module: IRModule) -> list[Function]:
+    """Those functions of a text that the module lacks, or has in another form."""
+    parsed = parse_functions(text, module.constants, SOURCE_NAME, module.functions)
+    functions = [_with_old_constants(function, module) for function in parsed]
+    edited = module.with_functions(functions)
+    return [
+        function
+        for function in functions
+        if function.name not in module
+        or print_function(function, edited) != print_function(module[function.name], edited)
+    ]
+
+
+def _with_old_constants(function: Function, module: IRModule) -> Function:
+    """Parsing makes every constant anew. With the old ones, no weight is packed or stored twice."""
+    old = module.functions.get(function.name)
+    if not isinstance(function, GraphFunction):
+        return function
+    by_name = {name: constant for constant, name in module.constant_names.items()}
+    old_bindings = _by_result_name(old) if isinstance(old, GraphFunction) else {}
+
+    def restored(operand: Operand, former: Operand | None) -> Operand:
+        if not isinstance(operand, Constant):
+            return operand
+        if isinstance(former, Constant) and identity_of(former) == identity_of(operand):
+            return former  # a small one, which the text spells out
+        return by_name.get(operand.name, operand)
+
+    bindings = []
+    for binding in function.bindings:
+        twin = old_bindings.get(binding.results[0].name) if binding.results else None
+        formers = dict(enumerate(twin.args if twin else ()))
+        args = tuple(restored(arg, formers.get(i)) for i, arg in enumerate(binding.args))
+        bindings.append(replace(binding, args=args))
+    results = tuple(restored(result, None) for result in function.results)
+    return replace(function, bindings=tuple(bindings), results=results)
 
 
 def _with_old_origins(function: Function, old: Function | None) -> Function:
@@ -36,10 +75,16 @@ def _with_old_origins(function: Function, old: Function | None) -> Function:
     if old is None:
         return function
     if isinstance(function, GraphFunction) and isinstance(old, GraphFunction):
-        origins = {value.name: binding.origins for value, binding in old.producers().items()}
+        twins = _by_result_name(old)
         bindings = tuple(
-            replace(binding, origins=origins.get(binding.results[0].name, binding.origins))
+            replace(binding, origins=twins.get(binding.results[0].name, binding).origins)
+            if binding.results
+            else binding
             for binding in function.bindings
         )
         function = replace(function, bindings=bindings)
     return replace(function, origins=old.origins)
+
+
+def _by_result_name(function: GraphFunction) -> dict[str, Binding]:
+    return {value.name: binding for value, binding in function.producers().items()}

@@ -63,6 +63,7 @@ class Trace:
         self.is_running = True
         self.parent: Trace | None = None
         self.edit: Edit | None = None
+        self.reused_steps = 0  # how many of the first steps are the parent's own
         # Each trace has a GenerateCode of its own, which holds its executable.
         self._generate = GenerateCode(target)
         self._plan = [*plan[:-1], self._generate]
@@ -82,6 +83,20 @@ class Trace:
         if self.failure:
             raise self.failure.error
         return self._generate.executable
+
+    @property
+    def plan(self) -> list[tuple[Pass, range]]:
+        """Each pass, with the indices of the steps that it made: none, if it has not run."""
+        ends = [0, *self._ends, *[len(self.steps)] * (len(self._plan) - len(self._ends))]
+        return [(each, range(ends[i], ends[i + 1])) for i, each in enumerate(self._plan)]
+
+    def pass_at(self, step: StepRef) -> Pass:
+        """The pass that made a step, or that failed."""
+        return self._plan[self.position_of(step)]
+
+    def module_after(self, step: StepRef | None) -> IRModule:
+        """What a pass that is inserted after this step would be given."""
+        return self._module_before(self._position_after(step))
 
     def run(self, context: PassContext) -> Trace:
         """Run what is left of the plan."""
@@ -124,7 +139,7 @@ class Trace:
     # If a pass of the branch raises, the branch keeps that in `failure`.
 
     def without(self, step: StepRef) -> Trace:
-        position = self._position(step)
+        position = self.position_of(step)
         self._plan[position].require_optional("a branch leaves it out")
         plan = self._plan[:position] + self._plan[position + 1 :]
         return self._branch(Edit("without", (step,)), plan, position)
@@ -139,7 +154,7 @@ class Trace:
         return self._with_passes(Edit("editing", (text, after)), [EditIR(text)], after)
 
     def moving(self, step: StepRef, after: StepRef | None) -> Trace:
-        old, new = self._position(step), self._position_after(after)
+        old, new = self.position_of(step), self._position_after(after)
         if self._plan[old] is self._generate:
             raise BadValueError("GenerateCode must come last.", remedy="Move another pass.")
         plan = list(self._plan)
@@ -148,16 +163,31 @@ class Trace:
 
     def forbidding_fusion(self, value: str) -> Trace:
         """Keep the value of that name out of its readers' kernel, so that it goes to memory."""
-        position = self._position("FuseOps")
+        position = self.position_of("FuseOps")
         graphs = self._module_before(position).graphs
         if not any(each.name == value for graph in graphs for each in graph.producers()):
             raise UnknownNameError(
                 f"No value is called {value!r} when FuseOps starts.",
                 remedy="Take the name from the IR before that step.",
             )
+        unfused = (*self.context.config[UNFUSED], value)
+        return self._with_unfused(Edit("forbidding_fusion", (value,)), unfused)
+
+    def allowing_fusion(self, value: str) -> Trace:
+        """Let FuseOps decide again about a value whose fusion was forbidden."""
+        forbidden = self.context.config[UNFUSED]
+        if value not in forbidden:
+            raise UnknownNameError(
+                f"The fusion of {value!r} is not forbidden.",
+                remedy=f"Forbidden: {', '.join(map(str, forbidden)) or 'none'}.",
+            )
+        unfused = tuple(name for name in forbidden if name != value)
+        return self._with_unfused(Edit("allowing_fusion", (value,)), unfused)
+
+    def _with_unfused(self, edit: Edit, values: tuple[str, ...]) -> Trace:
         context = copy(self.context)
-        context.config = {**context.config, UNFUSED: (*context.config[UNFUSED], value)}
-        return self._branch(Edit("forbidding_fusion", (value,)), self._plan, position, context)
+        context.config = {**context.config, UNFUSED: values}
+        return self._branch(edit, self._plan, self.position_of("FuseOps"), context)
 
     def _with_passes(self, edit: Edit, added: list[Pass], after: StepRef | None) -> Trace:
         position = self._position_after(after)
@@ -171,6 +201,7 @@ class Trace:
         branch.parent, branch.edit, branch._memo = self, edit, self._memo
         branch._ends = self._ends[:position]
         branch.steps = self.steps[: max(branch._ends, default=0)]
+        branch.reused_steps = len(branch.steps)
         with branch.context:
             return branch.run(branch.context)
 
@@ -178,7 +209,7 @@ class Trace:
         count = max(self._ends[:position], default=0)
         return self.steps[count - 1].after if count else self.source
 
-    def _position(self, step: StepRef) -> int:
+    def position_of(self, step: StepRef) -> int:
         """The place in the plan of the pass that made a step, or of the one that failed."""
         names = [each.name for each in self.steps] + ([self.failure.name] if self.failure else [])
         if isinstance(step, str) and step in names:
@@ -189,7 +220,7 @@ class Trace:
         return sum(end <= step % len(names) for end in self._ends)
 
     def _position_after(self, step: StepRef | None) -> int:
-        position = 0 if step is None else self._position(step) + 1
+        position = 0 if step is None else self.position_of(step) + 1
         if position == len(self._plan):
             raise BadValueError("Nothing can follow GenerateCode.", remedy="Name an earlier step.")
         return position

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.loops import Kernel
@@ -19,6 +20,9 @@ Function = GraphFunction | Kernel
 
 class IRModule(Printable):
     """Immutable, so keeping a snapshot of it costs one reference."""
+
+    # The public function that made this very module, and its arguments, if a script can call it.
+    recipe: tuple[str, tuple[Any, ...]] | None = None
 
     def __init__(self, functions: Iterable[Function] | Mapping[str, Function] = ()) -> None:
         """Take functions under their own names, or under the keys of a mapping."""

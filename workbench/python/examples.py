@@ -50,7 +50,9 @@ def stroke_classifier() -> IRModule:
         "bias": -sharpness * _RECIPES.sum(axis=1),
     }
     constants = {name: array.astype(np.float32) for name, array in weights.items()}
-    return parse(_PROGRAM, constants, source_name="stroke_classifier")
+    module = parse(_PROGRAM, constants, source_name="stroke_classifier")
+    module.recipe = ("examples.stroke_classifier", ())
+    return module
 
 
 def stroke_images(seed: int = 0) -> Array:

@@ -8,6 +8,7 @@ folding those away is the passes' work, and is there to be watched.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import onnx
@@ -55,7 +56,10 @@ def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None =
             remedy="Pass the path of an .onnx file, or an onnx.ModelProto.",
         )
     with located_at((Span(model.name),)):
-        return IRModule([_Importer(model).import_graph(shapes)])
+        module = IRModule([_Importer(model).import_graph(shapes)])
+    if model.path:
+        module.recipe = ("from_onnx", (model.path.absolute(), deepcopy(dict(shapes or {}))))
+    return module
 
 
 class _Importer:

@@ -37,6 +37,10 @@ def find_pass(name: str) -> object | None:
     return _builtin.get(name, _users.get(name))
 
 
+def users_passes() -> dict[str, object]:
+    return dict(_users)
+
+
 def suggest_pass(name: str) -> str:
     """The remedy for a name that no pass has."""
     if close := get_close_matches(name, [*_builtin, *_users], n=1):
