@@ -1,1 +1,1 @@
-"""A compilation as plain data for the views: its stages, and the differences between texts."""
+"""A compilation as plain data for the views: its branches, its origins and what is selected."""

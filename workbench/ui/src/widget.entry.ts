@@ -1,0 +1,18 @@
+// The workbench in a cell. The other half is workbench/python/widgets/explorer.py.
+
+import type { RenderProps } from "@anywidget/types";
+
+import { type Options, type Transport, mountWorkbench } from "./frame";
+
+function render({ model, el }: RenderProps<{ _options: Options }>): () => void {
+  const transport: Transport = {
+    send: (message) => model.send(message),
+    listen(receive) {
+      model.on("msg:custom", receive);
+      return () => model.off("msg:custom", receive);
+    },
+  };
+  return mountWorkbench(el, transport, model.get("_options"));
+}
+
+export default { render };
