@@ -1,33 +1,55 @@
-"""A real JupyterLab, started by `tensorglass lab`, and Chromium to drive it."""
+"""A real JupyterLab, started by `tensorglass lab`, and ways to drive it."""
 
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
-from playwright.sync_api import sync_playwright
 
-PATIENCE_SECONDS = 180
-
-
-def chromium_path():
-    return next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+from support.chromium import PATIENCE_SECONDS, new_page
 
 
-def write_notebook(path, sources):
-    kernel = {"name": "python3", "display_name": "Python 3"}
-    cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+@dataclass(frozen=True)
+class Lab:
+    folder: Path
+    url: str
+    token: str
+
+    def write_notebook(self, name, sources):
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+        nbformat.write(notebook, self.folder / name)
+
+    @contextmanager
+    def page(self, notebook=None, **options):
+        """A page with a workspace of its own. The kernels that it started end with it."""
+        with new_page(**options) as page:
+            earlier = self.kernels(page)
+            tree = f"/tree/{quote(notebook)}" if notebook else ""
+            page.goto(f"{self.url}lab/workspaces/{secrets.token_hex(4)}{tree}?token={self.token}")
+            wait_for_lab(page)
+            if notebook:
+                wait_for_notebook(page, notebook)
+            yield page
+            for kernel in self.kernels(page) - earlier:
+                page.request.delete(f"{self.url}api/kernels/{kernel}?token={self.token}")
+
+    def kernels(self, page):
+        answer = page.request.get(f"{self.url}api/kernels?token={self.token}")
+        return {kernel["id"] for kernel in answer.json()}
 
 
 @contextmanager
 def running_lab(folder):
-    """Serve `folder` behind a URL prefix, with settings of its own. Yield the URL and token."""
+    """Serve `folder` behind a URL prefix, with settings of its own."""
     token = secrets.token_hex(16)
     private = folder / ".jupyter"
     private.mkdir()
@@ -42,7 +64,7 @@ def running_lab(folder):
     with (private / "log").open("w") as log:
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     try:
-        yield _wait_for_url(server, private), token
+        yield Lab(folder, _wait_for_url(server, private), token)
     finally:
         server.terminate()
         server.wait(PATIENCE_SECONDS)
@@ -58,36 +80,54 @@ def _wait_for_url(server, private):
     raise AssertionError(f"JupyterLab did not start:\n{(private / 'log').read_text()}")
 
 
-@contextmanager
-def browser_page(width=1400, height=1100, scale=1):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path())
-        viewport = {"width": width, "height": height}
-        page = browser.new_page(viewport=viewport, device_scale_factor=scale)
-        page.set_default_timeout(PATIENCE_SECONDS * 1000)
-        yield page
-        browser.close()
+def wait_for_lab(page):
+    page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+    page.locator("#jupyterlab-splash").wait_for(state="detached")
 
 
-def open_notebook(page, url, token, name):
-    page.goto(f"{url}lab/tree/{name}?token={token}&reset")
+def wait_for_notebook(page, name):
+    """Wait until the notebook is open and its kernel is idle, and make it the active tab."""
     page.wait_for_function(
         """name => {
-            const panel = window.jupyterapp?.shell.currentWidget;
-            return panel?.context?.path === name
-                && panel.sessionContext.session?.kernel?.status === "idle";
+            const tabs = [...jupyterapp.shell.widgets("main")];
+            const panel = tabs.find(tab => tab.context?.path === name);
+            if (panel?.sessionContext.session?.kernel?.status !== "idle") return false;
+            window.notebookUnderTest = panel;
+            jupyterapp.shell.activateById(panel.id);
+            return jupyterapp.shell.currentWidget === panel;
         }""",
         arg=name,
     )
 
 
 def run_command(page, name, **arguments):
-    script = "async ([name, args]) => { await window.jupyterapp.commands.execute(name, args); }"
+    script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }"
     page.evaluate(script, [name, arguments])
 
 
+def start_cell(page, index):
+    """Start a cell of the notebook that was last waited for, and return its output area."""
+    page.evaluate(
+        """index => {
+            jupyterapp.shell.activateById(notebookUnderTest.id);
+            notebookUnderTest.content.activeCellIndex = index;
+        }""",
+        index,
+    )
+    page.wait_for_function("jupyterapp.shell.currentWidget === notebookUnderTest")
+    page.evaluate("() => { window.cellRun = jupyterapp.commands.execute('notebook:run-cell'); }")
+    return output_of(page, index)
+
+
 def run_cell(page, index):
-    """Run a cell of the open notebook to its end, and return its output area."""
-    page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i; }", index)
-    run_command(page, "notebook:run-cell")
-    return page.locator(f'.jp-Cell[data-windowed-list-index="{index}"] .jp-OutputArea')
+    output = start_cell(page, index)
+    page.evaluate("async () => { await cellRun; }")
+    return output
+
+
+def output_of(page, index):
+    return page.locator(f'.jp-Cell[data-windowed-list-index="{index}"] .jp-OutputArea:visible')
+
+
+def restart_kernel(page):
+    page.evaluate("async () => { await notebookUnderTest.sessionContext.restartKernel(); }")
