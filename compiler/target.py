@@ -16,12 +16,14 @@ _V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
 _V4 = _V3 + ",+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
 
 # What `-arch=` accepts: LLVM's architecture, its name for the processor, and the features.
-_ARCHITECTURES = {
+ARCHITECTURES = {
     "x86-64": ("x86_64", "x86-64", _V1),
     "x86-64-v2": ("x86_64", "x86-64-v2", _V2),
     "x86-64-v3": ("x86_64", "x86-64-v3", _V3),
     "x86-64-v4": ("x86_64", "x86-64-v4", _V4),
     "aarch64": ("aarch64", "generic", "+neon"),
+    # RV64GCV. Its vectors may be of any length from 16 bytes up, and we count on the shortest.
+    "riscv64": ("riscv64", "generic-rv64", "+m,+a,+f,+d,+c,+v"),
 }
 
 _USUAL_L2_BYTES = 512 * 1024
@@ -70,14 +72,14 @@ def _processor_for(description: object) -> Processor:
     match description.replace("=", " ").split():
         case ["cpu"]:
             return host
-        case ["cpu", "-arch", name] if name in _ARCHITECTURES:
-            architecture, cpu, features = _ARCHITECTURES[name]
+        case ["cpu", "-arch", name] if name in ARCHITECTURES:
+            architecture, cpu, features = ARCHITECTURES[name]
             is_ours = architecture == host.architecture
             triple = host.triple if is_ours else f"{architecture}-unknown-linux-gnu"
             return Processor(triple, cpu, features)
     raise BadValueError(
         f"Unknown target {description!r}.",
-        remedy=f'Use "cpu", or "cpu -arch=NAME" with one of {", ".join(_ARCHITECTURES)}.',
+        remedy=f'Use "cpu", or "cpu -arch=NAME" with one of {", ".join(ARCHITECTURES)}.',
     )
 
 

@@ -16,6 +16,8 @@ __all__ = [
     "host_processor",
     "initialised_llvm",
     "is_intact",
+    "optimised",
+    "target_machine",
 ]
 
 _CHECKSUM_BYTES = 4
@@ -23,15 +25,15 @@ _CHECKSUM_BYTES = 4
 
 def compile_object(llvm_text: str, processor: Processor) -> bytes:
     """Return an object file, with a checksum at its end, where linkers ignore it."""
-    with _optimised(llvm_text, processor) as module:
-        object_code: bytes = _target_machine(processor).emit_object(module)
+    with optimised(llvm_text, processor) as module:
+        object_code: bytes = target_machine(processor).emit_object(module)
     return object_code + _checksum(object_code)
 
 
 def compile_assembly(llvm_text: str, processor: Processor) -> str:
     """Return the instructions that `compile_object` makes, as text."""
-    with _optimised(llvm_text, processor) as module:
-        return str(_target_machine(processor).emit_assembly(module))
+    with optimised(llvm_text, processor) as module:
+        return str(target_machine(processor).emit_assembly(module))
 
 
 def is_intact(object_code: bytes) -> bool:
@@ -55,7 +57,7 @@ def _checksum(data: bytes) -> bytes:
 
 
 @cache
-def _target_machine(processor: Processor) -> Any:
+def target_machine(processor: Processor) -> Any:
     try:
         target = initialised_llvm().Target.from_triple(processor.triple)
     except RuntimeError:
@@ -66,10 +68,10 @@ def _target_machine(processor: Processor) -> Any:
 
 
 @contextmanager
-def _optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
+def optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
     """Parse and tidy a module, in a context of its own so that its memory is given back."""
     llvm = initialised_llvm()
-    machine = _target_machine(processor)
+    machine = target_machine(processor)
     with llvm.create_context() as context, llvm.parse_assembly(llvm_text, context) as module:
         module.triple = processor.triple
         module.data_layout = str(machine.target_data)

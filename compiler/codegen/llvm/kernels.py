@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.buffer import Buffer
@@ -22,20 +23,28 @@ _ALIGNMENT = 64
 _STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: a task runs on top of its kernel
 
 
-def generate_llvm(kernel: Kernel) -> tuple[str, tuple[Failure, ...]]:
-    """Return the module's text, and the ways in which it can fail."""
-    module = ModuleWriter()
-    function = _Function(module, kernel, is_task=False)
+def generate_llvm(kernel: Kernel, with_lines: bool = False) -> tuple[str, tuple[Failure, ...]]:
+    """Return the module's text, and the ways in which it can fail.
+
+    `with_lines` marks each instruction with its statement, and changes nothing else.
+    """
+    module = ModuleWriter(with_lines=with_lines)
+    function = _Function(module, kernel, ENTRY_SYMBOL, count())
     function.statements(kernel.body, function.unpack([*kernel.params, *kernel.sizes], Bounds()))
     function.finish(f"define i32 @{ENTRY_SYMBOL}(ptr %args, ptr %context)")
     return module.text(), tuple(module.failures)
 
 
 class _Function:
-    def __init__(self, module: ModuleWriter, kernel: Kernel, is_task: bool) -> None:
-        self.out = FunctionWriter(module, ["args", "context", "begin", "end"])
+    def __init__(
+        self, module: ModuleWriter, kernel: Kernel, name: str, numbers: Iterator[int]
+    ) -> None:
+        self.out = FunctionWriter(module, name, ["args", "context", "begin", "end"])
+        self.out.do_first("%status = alloca i32")
+        self.out.do_first("store i32 0, ptr %status")
         self.kernel = kernel
-        self.is_task = is_task
+        self.is_task = name != ENTRY_SYMBOL
+        self.numbers = numbers  # for the statements, which we meet in the order of `loops.walk`
         self.stack_bytes = 0
         self.heap_slots: list[Operand] = []
 
@@ -62,14 +71,13 @@ class _Function:
         for slot in self.heap_slots:
             out.call("free", [out.compute(f"load ptr, {slot}", "ptr")], "void")
         out.do(f"ret {out.compute('load i32, ptr %status', 'i32')}")
-        status = ["  %status = alloca i32", "  store i32 0, ptr %status"]
         # Without this attribute, LLVM splits each 512-bit vector in two on some processors.
-        attributes = 'nounwind "min-legal-vector-width"="512"'
-        lines = [f"{header} {attributes} {{", "entry:", *status, *out.prologue, *out.lines, "}"]
-        out.module.functions.append("\n".join(lines))
+        out.finish(f'{header} nounwind "min-legal-vector-width"="512"')
 
     def statements(self, body: Body, scope: Scope) -> None:
+        enclosing = self.out.statement
         for stmt in body:
+            self.out.statement = next(self.numbers)
             match stmt:
                 case Store(target, value):
                     scope.store(target, value)
@@ -83,6 +91,7 @@ class _Function:
                     with self._loop(stmt, literal(0, "i64"), scope.value(stmt.extent), scope) as s:
                         self.statements(stmt.body, s)
             scope.fleeting.clear()
+        self.out.statement = enclosing
 
     def _branch(self, stmt: If, scope: Scope) -> None:
         # Both tests come first, because the one side may change what the condition reads.
@@ -119,7 +128,8 @@ class _Function:
         out = self.out
         captured: list[Buffer | Var] = [*scope.addresses, *self.kernel.sizes, *scope.bounds.extents]
         name = f"task_{len(out.module.functions)}"
-        task = _Function(out.module, self.kernel, is_task=True)
+        task = _Function(out.module, self.kernel, name, self.numbers)
+        task.out.statement = out.statement
         begin, end = Operand("i64", "%begin"), Operand("i64", "%end")
         with task._loop(loop, begin, end, task.unpack(captured, scope.bounds)) as inner:
             task.statements(loop.body, inner)
@@ -133,8 +143,8 @@ class _Function:
             out.compute(f"load ptr, {context_field(out, field)}", "ptr", hint=field.name.lower())
             for field in (ContextField.PARALLEL_FOR, ContextField.POOL)
         )
-        count = out.intrinsic("smax", scope.value(loop.extent), literal(0, "i64"))
-        arguments = f"{pool}, ptr @{name}, {closure}, ptr %context, {count}"
+        trips = out.intrinsic("smax", scope.value(loop.extent), literal(0, "i64"))
+        arguments = f"{pool}, ptr @{name}, {closure}, ptr %context, {trips}"
         status = out.compute(f"call i32 {parallel_for.text}({arguments})", "i32", hint="failed")
         with out.only_if(out.binary("icmp ne", status, literal(0, "i32")), "task_failed"):
             leave_with_failure(out)
@@ -158,7 +168,7 @@ class _Function:
         """A buffer has the same size each time, so it is allocated once and freed on leaving."""
         out = self.out
         slot = out.stack_slot("ptr", f"{buffer.name}_slot")
-        out.prologue.append(f"  store ptr null, {slot}")
+        out.do_first(f"store ptr null, {slot}")
         self.heap_slots.append(slot)
 
         def number(value: int) -> Operand:

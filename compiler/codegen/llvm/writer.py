@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from tensorglass.compiler.codegen.llvm.debug_lines import DebugLines
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.runtime.core.dtypes import is_float, size_in_bytes
 from tensorglass.runtime.executable.kernel import Failure
@@ -66,21 +67,41 @@ class ModuleWriter:
     functions: list[str] = field(default_factory=list)
     declarations: dict[str, None] = field(default_factory=dict)
     failures: dict[Failure, int] = field(default_factory=dict)  # each with its code, from 1
+    with_lines: bool = False
+    debug: DebugLines = field(default_factory=DebugLines)
 
     def text(self) -> str:
-        return "\n\n".join([*self.functions, "\n".join([*self.declarations, "!0 = !{}"])]) + "\n"
+        metadata = ["!0 = !{}", *self.debug.text()]
+        return "\n\n".join([*self.functions, "\n".join([*self.declarations, *metadata])]) + "\n"
 
 
 class FunctionWriter:
-    def __init__(self, module: ModuleWriter, params: list[str]) -> None:
+    def __init__(self, module: ModuleWriter, name: str, params: list[str]) -> None:
         self.module = module
+        self.name = name
+        self.statement: int | None = None  # the one whose instructions are being written
         self.names = NameSupply([*params, "entry", "leave", "status"])
         self.block = "entry"
         self.prologue: list[str] = []  # stack slots go here, so that loops do not repeat them
         self.lines: list[str] = []
 
     def do(self, instruction: str) -> None:
-        self.lines.append(f"  {instruction}")
+        self.lines.append(self._line(instruction))
+
+    def do_first(self, instruction: str) -> None:
+        self.prologue.append(self._line(instruction))
+
+    def _line(self, instruction: str) -> str:
+        if not self.module.with_lines or self.statement is None:
+            return f"  {instruction}"
+        debug = self.module.debug
+        return f"  {instruction}, !dbg {debug.location(self.statement, debug.function(self.name))}"
+
+    def finish(self, header: str) -> None:
+        if self.module.with_lines:
+            header += f" !dbg {self.module.debug.function(self.name)}"
+        lines = [f"{header} {{", "entry:", *self.prologue, *self.lines, "}"]
+        self.module.functions.append("\n".join(lines))
 
     def compute(self, instruction: str, element: str, lanes: int = 1, hint: str = "") -> Operand:
         name = "%" + self.names.fresh(hint or re.split("[ .]", instruction)[0])
@@ -135,7 +156,7 @@ class FunctionWriter:
 
     def stack_slot(self, type_: str, hint: str, alignment: int = 8) -> Operand:
         name = "%" + self.names.fresh(hint)
-        self.prologue.append(f"  {name} = alloca {type_}, align {alignment}")
+        self.do_first(f"{name} = alloca {type_}, align {alignment}")
         return Operand("ptr", name)
 
     def start_block(self, label: str) -> None:

@@ -1,0 +1,81 @@
+"""Run LLVM in a process of its own, to watch it work.
+
+LLVM's options hold for a whole process and cannot be unset, its dumps go to standard error, and
+it aborts on code that it cannot compile. None of that may touch a notebook's kernel.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Literal, NamedTuple
+
+from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.processor import Processor
+from tensorglass.runtime.cpu import llvm
+
+Phase = Literal["ir", "machine"]  # before instruction selection, and from there on
+
+_SECONDS_FOR_EACH_MODULE = 120
+
+
+class Observed(NamedTuple):
+    outputs: list[str]  # for each module: its assembly, or its IR if only that phase was run
+    dump: str  # what LLVM printed after each pass
+
+
+def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None = None) -> Observed:
+    """Compile the texts of LLVM modules just as `llvm.compile_object` does."""
+    job = {"modules": modules, "processor": asdict(processor), "dumping": dumping}
+    seconds = _SECONDS_FOR_EACH_MODULE * max(len(modules), 1)
+    remedy = "Choose another kernel or architecture."
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            input=json.dumps(job),
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=seconds,
+        )
+    except subprocess.TimeoutExpired:
+        raise BadValueError(f"LLVM was stopped after {seconds} seconds.", remedy=remedy) from None
+    if child.returncode:
+        reason = _complaint(child.stderr) or f"it ended with status {child.returncode}"
+        raise BadValueError(f"LLVM cannot compile this for {processor.name}: {reason}", remedy)
+    return Observed(json.loads(child.stdout), child.stderr)
+
+
+def _complaint(stderr: str) -> str:
+    lines = stderr.strip().splitlines()
+    errors = [line for line in lines if "error:" in line.lower()]
+    return "".join((errors or lines)[-1:])[:300]
+
+
+def _compile(modules: list[str], processor: Processor, dumping: Phase | None) -> list[str]:
+    def set_option(option: str) -> None:
+        llvm.initialised_llvm().set_option("tensorglass", option)
+
+    # Otherwise an instruction with no line would seem to have the line of the one before it.
+    set_option("-use-unknown-locations=Enable")
+    if dumping == "ir":
+        set_option("-print-changed")
+        set_option("-print-module-scope")  # the lines are in the module's metadata
+    outputs = []
+    for text in modules:
+        with llvm.optimised(text, processor) as module:
+            if dumping == "machine":
+                set_option("-print-changed")
+            machine = llvm.target_machine(processor)
+            outputs.append(str(module if dumping == "ir" else machine.emit_assembly(module)))
+    return outputs
+
+
+if __name__ == "__main__":
+    _job = json.load(sys.stdin)
+    json.dump(
+        _compile(_job["modules"], Processor(**_job["processor"]), _job["dumping"]), sys.stdout
+    )
