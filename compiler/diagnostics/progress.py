@@ -31,13 +31,21 @@ def showing_progress(title: str) -> Iterator[None]:
             show = show or _open_line()
             show(f"{title}: {activity} ({elapsed:.0f} s)")
 
-    token = _listener.set(listen)
+    try:
+        with listening_to_progress(listen):
+            yield
+    finally:
+        if show:
+            show("")
+
+
+@contextmanager
+def listening_to_progress(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _listener.set(listener)
     try:
         yield
     finally:
         _listener.reset(token)
-        if show:
-            show("")
 
 
 def _open_line() -> Callable[[str], None]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from tensorglass.compiler.codegen.executable import GenerateCode
 from tensorglass.compiler.diagnostics.progress import showing_progress
-from tensorglass.compiler.driver.checking import first_wrong_step
+from tensorglass.compiler.driver.checking.blame import Blame, blame, first_wrong_step
 from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
@@ -63,6 +63,7 @@ class Trace:
         self.is_running = True
         self.parent: Trace | None = None
         self.edit: Edit | None = None
+        self.last_blame: Blame | None = None  # what the Check view shows
         self.reused_steps = 0  # how many of the first steps are the parent's own
         # Each trace has a GenerateCode of its own, which holds its executable.
         self._generate = GenerateCode(target)
@@ -132,8 +133,11 @@ class Trace:
 
     def first_wrong_step(self, *inputs: Any, **inputs_by_name: Any) -> PassRecord | None:
         """The first step after which "main" gives another result for these inputs, or fails."""
-        executable = None if self.failure else self.executable
-        return first_wrong_step(self.source, self.steps, executable, inputs, inputs_by_name)
+        return first_wrong_step(self, inputs, inputs_by_name)
+
+    def blame(self, /, *inputs: Any, **inputs_by_name: Any) -> Blame:
+        """Name the first wrong pass, and reduce what it received. The inputs may be left out."""
+        return blame(self, inputs, inputs_by_name)
 
     # Each of the following returns a branch: a new trace that reruns only what follows the change.
     # If a pass of the branch raises, the branch keeps that in `failure`.

@@ -1,6 +1,6 @@
 """Runs graph IR, one binding at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -35,16 +35,26 @@ def interpret(
     main = module["main"]
     if isinstance(main, Kernel):
         return interpret(main, *inputs, **by_name)
+    run, arrays = start_main(module, inputs, by_name)
+    results = tuple(np.array(result) for result in run.run(arrays))  # the caller's own
+    return results[0] if len(results) == 1 else results
+
+
+def start_main(
+    module: IRModule, inputs: Sequence[object], by_name: Mapping[str, object]
+) -> tuple["GraphRun", list[Array]]:
+    """Check the module and the inputs. Return a run that has not begun, and its arguments."""
+    main = module["main"]
+    assert isinstance(main, GraphFunction)
     verify(module)
     signature = _signature(main)
     arrays = [tensor.numpy() for tensor in check_arguments(signature, inputs, by_name)]
-    run = _GraphRun(module, main, {})
+    run = GraphRun(module, main, {})
     for param, array in zip(main.params, arrays, strict=True):
         run.learn_sizes(param.type, array)
     for param, checked, array in zip(main.params, signature.parameters, arrays, strict=True):
         run.require_shape(f"Parameter {checked.name!r} of main", param.type, array)
-    results = tuple(np.array(result) for result in run.run(arrays))  # the caller's own
-    return results[0] if len(results) == 1 else results
+    return run, arrays
 
 
 def _signature(function: GraphFunction) -> executable.Function:
@@ -61,23 +71,29 @@ def _signature(function: GraphFunction) -> executable.Function:
     return executable.Function(function.name, tuple(parameters), (), bounds)
 
 
-class _GraphRun:
+class GraphRun:
     """One call of a graph function."""
 
     def __init__(self, module: IRModule, function: GraphFunction, sizes: dict[Var, int]) -> None:
         self.module = module
         self.function = function
         self.sizes = sizes
+        self.values: dict[Operand, Array] = {}  # those that are still needed
         self.workspace: Array | None = None
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        function = self.function
+        for _ in self.steps(arrays):
+            pass
+        return [self.array_of(result) for result in self.function.results]
+
+    def array_of(self, operand: Operand) -> Array:
+        return operand.data if isinstance(operand, Constant) else self.values[operand]
+
+    def steps(self, arrays: Sequence[Array]) -> Iterator[Binding]:
+        """Yield each binding once it has run, while its arguments and results are at hand."""
+        function, values = self.function, self.values
         self.require_bounds()
-        values: dict[Operand, Array] = dict(zip(function.params, arrays, strict=True))
-
-        def array_of(operand: Operand) -> Array:
-            return operand.data if isinstance(operand, Constant) else values[operand]
-
+        values.update(zip(function.params, arrays, strict=True))
         last_use = {
             operand: binding
             for binding in function.bindings
@@ -88,7 +104,7 @@ class _GraphRun:
         for binding in function.bindings:
             place = str(binding.origins[0]) if binding.origins else f"In {function.name}."
             try:
-                args = [array_of(arg) for arg in binding.args]
+                args = [self.array_of(arg) for arg in binding.args]
                 values.update(zip(binding.results, self.call(binding, args), strict=True))
             except Error as error:
                 error.place = error.place or place
@@ -96,10 +112,10 @@ class _GraphRun:
             except MemoryError:
                 cause = f"There is not enough memory to interpret {binding.op.name}."
                 raise OutOfMemoryError(cause, place, "Use smaller inputs.") from None
+            yield binding
             for operand in (*binding.results, *binding.args):
                 if last_use.get(operand) is binding:
                     values.pop(operand, None)
-        return [array_of(result) for result in function.results]
 
     def call(self, binding: Binding, args: list[Array]) -> list[Array]:
         op = binding.op
@@ -126,7 +142,7 @@ class _GraphRun:
         if isinstance(callee, Kernel):
             run_kernel(callee, [*args, *outputs], sizes)
         else:
-            computed = _GraphRun(self.module, callee, dict(sizes)).run(args)
+            computed = GraphRun(self.module, callee, dict(sizes)).run(args)
             for output, array in zip(outputs, computed, strict=True):
                 output[...] = array
         return outputs

@@ -2,25 +2,23 @@
 
 import sys
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
-from tensorglass.runtime.core.dtypes import Array, is_float, to_numpy
+from tensorglass.runtime.core.dtypes import Array, is_float
 from tensorglass.runtime.core.errors import (
     BadValueError,
     DivisionByZeroError,
-    OutOfMemoryError,
     OutOfRangeError,
     UnknownNameError,
 )
+from tensorglass.runtime.core.random_arrays import SAFE_INTEGERS, random_array
 from tensorglass.runtime.executable import Function, TensorSpec
 from tensorglass.runtime.vm import VirtualMachine
 
-Shapes = Mapping[str, tuple[int, ...]]
-
-# An executable does not say what its integers are for, so these are tried in turn. Zero indexes
-# even a table of one row, and one is a safe divisor.
-_INTEGER_CHOICES = ((0, 1), (0,), (1,))
+Shape = tuple[int, ...]
+Shapes = Mapping[str, Shape]
 
 
 def random_inputs(vm: VirtualMachine, shapes: Shapes, seed: int) -> list[Array]:
@@ -28,9 +26,12 @@ def random_inputs(vm: VirtualMachine, shapes: Shapes, seed: int) -> list[Array]:
     vm["main"]  # Raises the VM's own error if there is none.
     main = next(each for each in vm.executable.functions if each.name == "main")
     specs = _concrete_specs(main, shapes)
-    for integers in _INTEGER_CHOICES:
+    for integers in SAFE_INTEGERS:
         random = np.random.default_rng(seed)
-        inputs = [_random_array(spec, integers, random) for spec in specs.values()]
+        inputs = [
+            random_array(cast(Shape, spec.shape), spec.dtype, integers, random)
+            for spec in specs.values()
+        ]
         has_integers = any(not is_float(spec.dtype) for spec in specs.values())
         if not has_integers or _accepts(vm, inputs):
             break
@@ -67,15 +68,6 @@ def _concrete_specs(function: Function, shapes: Shapes) -> dict[str, TensorSpec]
         return shapes.get(name, guess)
 
     return {name: TensorSpec(spec.dtype, shape_of(name)) for name, spec in specs.items()}
-
-
-def _random_array(spec: TensorSpec, integers: tuple[int, ...], rng: np.random.Generator) -> Array:
-    shape = [size for size in spec.shape if isinstance(size, int)]
-    try:
-        values = rng.standard_normal(shape) if is_float(spec.dtype) else rng.choice(integers, shape)
-    except (MemoryError, OverflowError, ValueError):
-        raise OutOfMemoryError(f"{spec} does not fit in memory.", remedy="Check --shape.") from None
-    return np.asarray(values, to_numpy(spec.dtype))
 
 
 def _accepts(vm: VirtualMachine, inputs: list[Array]) -> bool:

@@ -1,0 +1,74 @@
+"""The ways in which a step can go wrong, and when two of them count as the same."""
+
+import re
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tensorglass.compiler.ir.values import TensorType
+from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.core.errors import Error
+
+# How far a float result may move, as a share of its largest value. Passes reorder sums.
+TOLERANCE = 1e-4
+
+Kind = Literal["wrong value", "wrong type", "raises", "invalid IR", "fails when run"]
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    message: str
+    # What must stay the same, beside the kind, for a smaller program to show this very fault.
+    fingerprint: tuple[object, ...] = ()
+
+    def is_same_as(self, other: "Fault") -> bool:
+        return (self.kind, self.fingerprint) == (other.kind, other.fingerprint)
+
+
+def fault_of(kind: Kind, error: BaseException) -> Fault:
+    """Errors are the same if one line raises them in the same words. Numbers may differ."""
+    cause = error.cause if isinstance(error, Error) else str(error)
+    places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    fingerprint = (type(error), re.sub(r"[-_]?\d+", "", cause), *places[-1:])
+    return Fault(kind, f"{type(error).__name__}: {cause}".removesuffix(": "), fingerprint)
+
+
+def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
+    """How the results of one run differ from those of another, if they do."""
+    got, wanted = _types(actual), _types(expected)
+    if got != wanted:
+        return Fault("wrong type", f"The result is {got}, but should be {wanted}.")
+    for position, pair in enumerate(zip(actual, expected, strict=True)):
+        if count := int(wrong_elements(*pair).sum()):
+            subject = "the result" if len(actual) == 1 else f"result {position}"
+            size, error = pair[0].size, largest_error(*pair)
+            amount = f"by up to {error:.3g}" if np.isfinite(error) else "some as NaN or infinity"
+            verb = "differs" if count == 1 else "differ"
+            message = f"{count:,} of {size:,} in {subject} {verb}, {amount}."
+            return Fault("wrong value", message)
+    return None
+
+
+def wrong_elements(actual: Array, expected: Array) -> Array:
+    if expected.dtype.kind != "f":
+        return np.asarray(actual != expected)
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    with np.errstate(all="ignore"):
+        close = np.isclose(actual, expected, rtol=0, atol=TOLERANCE * largest, equal_nan=True)
+    return np.asarray(~close)
+
+
+def largest_error(actual: Array, expected: Array) -> float:
+    """The largest absolute difference. NaN is infinitely far from all but NaN."""
+    differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
+    with np.errstate(all="ignore"):
+        gaps = np.abs(actual[differs].astype(np.float64) - expected[differs])
+    return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
+
+
+def _types(arrays: Sequence[Array]) -> str:
+    return ", ".join(str(TensorType(each.shape, dtype_name(each.dtype))) for each in arrays) or "()"
