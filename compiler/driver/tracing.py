@@ -91,6 +91,11 @@ class Trace:
         ends = [0, *self._ends, *[len(self.steps)] * (len(self._plan) - len(self._ends))]
         return [(each, range(ends[i], ends[i + 1])) for i, each in enumerate(self._plan)]
 
+    @property
+    def step_names(self) -> list[str]:
+        """The pass that failed, if one did, comes last."""
+        return [each.name for each in self.steps] + ([self.failure.name] if self.failure else [])
+
     def pass_at(self, step: StepRef) -> Pass:
         """The pass that made a step, or that failed."""
         return self._plan[self.position_of(step)]
@@ -120,7 +125,7 @@ class Trace:
         except BaseException as error:
             running = self._plan[min(len(self._ends), len(self._plan) - 1)]
             self.failure = Failure(getattr(error, "pass_name", running.info.name), error)
-            if not isinstance(error, Exception):
+            if not isinstance(error, Exception | SystemExit):
                 raise
         finally:
             self.steps, self.is_running = (*kept, *records), False
@@ -215,7 +220,7 @@ class Trace:
 
     def position_of(self, step: StepRef) -> int:
         """The place in the plan of the pass that made a step, or of the one that failed."""
-        names = [each.name for each in self.steps] + ([self.failure.name] if self.failure else [])
+        names = self.step_names
         if isinstance(step, str) and step in names:
             step = names.index(step)
         if not isinstance(step, int) or not -len(names) <= step < len(names):

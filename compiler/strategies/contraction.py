@@ -105,7 +105,7 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     width = tile_columns(target, dtype, as_dim(found.column.extent))
     height = tile_rows(target, width // lanes, product(as_dim(row.extent) for row in found.rows))
 
-    tile = f"{height} row(s) by {width // lanes} vector(s) of {lanes} lanes"
+    tile = f"{height} by {width // lanes} vectors of {lanes} lanes"
     registers = f"{height * width // lanes} of the {target.vector_registers} registers"
     what = (
         f"puts its {found.column.extent} columns on the lanes: a tile of {tile} fills {registers}."

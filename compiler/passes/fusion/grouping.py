@@ -73,7 +73,7 @@ def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[lis
         value = binding.results[0]
         readers = [seats[user.results[0]] for user in consumers[value]]
         seat = None
-        if readers and kind_of(binding) is not Kind.OPAQUE:
+        if readers:
             objection = "it is a result of the function" if value in returned else None
             objection = objection or _objection(binding, readers, value in epilogues)
             objection = objection or ("you forbade it" if value.name in forbidden else None)
@@ -92,7 +92,7 @@ def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[lis
 
 
 def _explain(binding: Binding, readers: list[Seat], objection: str | None) -> None:
-    value, name = binding.result, binding.op.name
+    value, name = binding.results[0], binding.op.name
     into = " and ".join(dict.fromkeys(reader.binding.op.name for reader in readers))
     size = f"{value.type.nbytes:,}" if value.type.is_static else value.type.nbytes
     if objection:
@@ -133,6 +133,8 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
     """Why a binding should not join the group of its readers, or None."""
     kind, reader, group = kind_of(binding), readers[0], readers[0].group
     root = group.members[0]
+    if kind is Kind.OPAQUE:
+        return f"{binding.op.name} is opaque to fusion"
     if any(other.group is not group for other in readers):
         return f"{len({other.group for other in readers})} different kernels read it"
     if kind_of(root) is Kind.OPAQUE:

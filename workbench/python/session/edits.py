@@ -1,0 +1,101 @@
+"""The history of a branch: the traces on the way to it, and what became of each pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tensorglass.compiler.driver.tracing import StepRef, Trace
+from tensorglass.compiler.passes import Pass
+from tensorglass.compiler.passes.infrastructure.base import as_pass
+from tensorglass.compiler.passes.infrastructure.context import PassContext
+
+
+def lineage(trace: Trace) -> list[Trace]:
+    """The root, and each branch on the way to this one."""
+    traces = [trace]
+    while parent := traces[-1].parent:
+        traces.append(parent)
+    return traces[::-1]
+
+
+def describe_edit(trace: Trace) -> str:
+    """Such as "without FuseOps"."""
+    if not trace.edit or not trace.parent:
+        return "original"
+    parent = trace.parent
+
+    def name(step: StepRef) -> str:
+        return parent.pass_at(step).info.name
+
+    def place(after: StepRef | None) -> str:
+        return "first" if after is None else f"after {name(after)}"
+
+    match trace.edit.method, trace.edit.args:
+        case "without", (step,):
+            return f"without {name(step)}"
+        case "moving", (step, after):
+            return f"{name(step)} moved {place(after)}"
+        case "inserting", (new_pass, after):
+            return f"with {as_pass(new_pass).info.name} {place(after)}"
+        case "editing", (_, after):
+            return f"IR edited {place(after)}"
+        case "forbidding_fusion", (value,):
+            return f"{value} not fused"
+        case "allowing_fusion", (value,):
+            return f"{value} may fuse"
+    return trace.edit.method
+
+
+def changed_options(context: PassContext) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments of a context that are not the defaults: the plain ones, and the config."""
+    usual = PassContext()
+    options = {
+        name: getattr(context, name)
+        for name in ("opt_level", "required", "disabled")
+        if getattr(context, name) != getattr(usual, name)
+    }
+    config = {key: value for key, value in context.config.items() if value is not usual.config[key]}
+    return options, config
+
+
+@dataclass(eq=False)
+class Entry:
+    """A pass of a branch, or one that an edit has left out."""
+
+    pass_: Pass
+    change: str = ""  # "inserted" or "moved"
+    removed_by: Trace | None = None
+
+
+def entries_of(trace: Trace) -> list[Entry]:
+    """The passes in order, found by replaying the edits. Those not removed are `trace.plan`."""
+    root, *branches = lineage(trace)
+    entries = [Entry(each) for each, _ in root.plan]
+    for branch in branches:
+        _replay(branch, entries)
+    return entries
+
+
+def _replay(branch: Trace, entries: list[Entry]) -> None:
+    assert branch.parent and branch.edit
+    parent = branch.parent
+    live = [entry for entry in entries if not entry.removed_by]
+
+    def index_after(step: StepRef | None) -> int:
+        return 0 if step is None else entries.index(live[parent.position_of(step)]) + 1
+
+    match branch.edit.method, branch.edit.args:
+        case "without", (step,):
+            live[parent.position_of(step)].removed_by = branch
+        case "moving", (step, after):
+            old = live[parent.position_of(step)]
+            entries.insert(index_after(after), Entry(old.pass_, old.change or "moved"))
+            entries.remove(old)
+        case "inserting" | "editing", (_, after):
+            first = 0 if after is None else parent.position_of(after) + 1
+            added = [each for each, _ in branch.plan[first:][: len(branch.plan) - len(live)]]
+            start = index_after(after)
+            gap = entries[start : entries.index(live[first])]
+            if restored := [entry for entry in gap if [entry.pass_] == added]:
+                restored[0].removed_by = None
+            else:
+                entries[start:start] = [Entry(each, "inserted") for each in added]

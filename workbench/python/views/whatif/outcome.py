@@ -1,0 +1,77 @@
+"""What a branch came to, and how that differs from another."""
+
+from collections import Counter
+from html import escape
+
+from tensorglass.compiler.driver.tracing import Trace
+from tensorglass.workbench.session.comparison import KernelCall, differing_kernels
+from tensorglass.workbench.session.edits import describe_edit, lineage
+from tensorglass.workbench.session.labels import option_labels
+from tensorglass.workbench.session.session import Session
+from tensorglass.workbench.session.state import State
+from tensorglass.workbench.views.registry import JSON
+
+_MEASURES = {
+    "kernels": "Kernels",
+    "kernel_calls": "Kernel calls",
+    "workspace_bytes": "Workspace bytes",
+    "constant_bytes": "Constant bytes",
+}
+
+
+def summary(session: Session, branch: int) -> JSON:
+    trace = session.trace(branch)
+    stats = trace.executable.stats() if _is_built(trace) else {}
+    return {
+        "edits": [describe_edit(each) for each in lineage(trace)[1:] or [trace]],
+        "options": option_labels(trace),
+        "measures": {label: stats.get(key) for key, label in _MEASURES.items()},
+        "seconds": sum(step.seconds for step in trace.steps),
+        "rerunSeconds": sum(step.seconds for step in trace.steps[trace.reused_steps :]),
+        "reusedSteps": trace.reused_steps,
+        "rerunSteps": len(trace.steps) - trace.reused_steps,
+    }
+
+
+def kernels(session: Session, left: int, right: int) -> JSON:
+    """The kernels that differ, or None if a branch did not get as far as having them."""
+    traces = session.trace(left), session.trace(right)
+    if not all(map(_is_built, traces)):
+        return None
+    rows = []
+    for difference in differing_kernels(*(trace.steps[-1].after for trace in traces)):
+        origins = difference.origins
+        rows.append(
+            {
+                "places": [span.label for span in origins],
+                "origins": session.origins.ids(origins),
+                "left": _counted(difference.left),
+                "right": _counted(difference.right),
+            }
+        )
+    return rows
+
+
+def static(session: Session, state: State) -> str:
+    """Every branch with its figures."""
+    titles = (*_MEASURES.values(), "Compile time")
+    head = "<th>Branch</th>" + "".join(f'<th class="tg-right">{each}</th>' for each in titles)
+    rows = []
+    for branch, trace in enumerate(session.branches):
+        found = summary(session, branch)
+        figures = ["" if each is None else f"{each:,}" for each in found["measures"].values()]
+        figures.append(
+            f"{trace.failure.name} failed" if trace.failure else f"{found['seconds']:.2f} s"
+        )
+        name = ", ".join(found["edits"])
+        cells = "".join(f'<td class="tg-right">{escape(each)}</td>' for each in figures)
+        rows.append(f"<tr><td>{escape(name)}</td>{cells}</tr>")
+    return f'<table class="tg-table"><tr>{head}</tr>{"".join(rows)}</table>'
+
+
+def _is_built(trace: Trace) -> bool:
+    return not trace.failure and not trace.is_running
+
+
+def _counted(calls: list[KernelCall]) -> list[tuple[str, int]]:
+    return list(Counter(call.kernel for call in calls).items())
