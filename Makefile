@@ -2,10 +2,11 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-NPM := cd workbench/ui && PATH="$(CURDIR)/$(BIN):$$PATH" npm
-# Installing the package also bundles the explorer's front end.
-PACKAGE := pyproject.toml workbench/hatch_build.py workbench/ui/package-lock.json \
-	$(wildcard workbench/ui/src/*)
+NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm
+NPM_PROJECTS := workbench/ui workbench/labextension
+# Installing the package also builds the views and the JupyterLab extension.
+PACKAGE := pyproject.toml workbench/hatch_build.py workbench/ui/bundle.mjs \
+	$(NPM_PROJECTS:=/package-lock.json) $(shell find $(NPM_PROJECTS:=/src) 2>/dev/null)
 
 .PHONY: help lab test test-full check benchmark
 .NOTPARALLEL:
@@ -26,12 +27,13 @@ test: check
 test-full: export TENSORGLASS_TEST_FULL = 1
 test-full: test
 
-check: .venv/installed-dev workbench/ui/node_modules/.package-lock.json
+check: .venv/installed-dev $(NPM_PROJECTS:=/node_modules/.package-lock.json)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(NPM) run check
+	cd workbench/ui && $(NPM) run check
+	cd workbench/labextension && $(NPM) run check
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/models.py $(ARGS)
@@ -52,5 +54,5 @@ $(BIN)/pip:
 	$(BIN)/python -m pip install --editable ".[dev]" torch==2.13.0
 	touch $@ .venv/installed
 
-workbench/ui/node_modules/.package-lock.json: workbench/ui/package-lock.json | .venv/installed-dev
-	$(NPM) ci --ignore-scripts --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json | .venv/installed-dev
+	cd $* && $(NPM) ci --ignore-scripts --no-audit --no-fund

@@ -1,5 +1,6 @@
 """Installed outside the checkout, the package is whole."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,12 +17,15 @@ CHECKS = """
 import pathlib, sys
 import tensorglass as tg
 from tensorglass.workbench.cli.lab import notebook_folder
+from tensorglass.workbench.views.assets import read_asset
+from tensorglass.workbench.views.registry import VIEW_NAMES
 
 package = pathlib.Path(tg.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / "py.typed").exists()
 assert notebook_folder(None) == pathlib.Path("tensorglass-notebooks").resolve()
 assert (notebook_folder(None) / "tour.ipynb").exists()
+assert all(read_asset(f"views/{name}.js") for name in VIEW_NAMES) and read_asset("frame.js")
 assert all(getattr(tg, name) for name in tg.__all__)
 
 vm = tg.VirtualMachine(tg.compile(tg.examples.stroke_classifier()), threads=2)
@@ -42,7 +46,7 @@ def run(*command, cwd, **environment):
 def repository(tmp_path):
     """A new repository with the working tree's sources, and nothing that was built from them."""
     copy = tmp_path / "source tree"
-    built = shutil.ignore_patterns("static", "node_modules", "__pycache__")
+    built = shutil.ignore_patterns("static", "dist", "lib", "node_modules", "__pycache__")
     for name in ["compiler", "runtime", "workbench", "notebooks", ".dev"]:
         shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=built)
     for name in ["pyproject.toml", "README.md", ".gitignore"]:
@@ -67,6 +71,7 @@ def check_installation(requirement, folder):
     assert run(python, "-c", CHECKS, cwd=folder, **cache) == "[0 1 2 3 4 5]\n"
     report = run(home / "bin" / "tensorglass", "doctor", cwd=folder, **cache)
     assert "agrees with the interpreter" in report
+    assert f"ok: {home / 'share/jupyter/labextensions/tensorglass'}" in report
 
 
 def test_a_wheel_built_from_the_sdist(repository, tmp_path):
@@ -77,6 +82,12 @@ def test_a_wheel_built_from_the_sdist(repository, tmp_path):
 
 def test_a_git_url(repository, tmp_path):
     check_installation(f"git+{repository.as_uri()}", tmp_path)
+
+
+@pytest.mark.parametrize("project", ["ui", "labextension"])
+def test_a_lock_file_names_no_registry(project):
+    lock = json.loads((ROOT / "workbench" / project / "package-lock.json").read_text())
+    assert [name for name, package in lock["packages"].items() if "resolved" in package] == []
 
 
 def test_make_refuses_an_old_python(tmp_path):

@@ -12,8 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import nbformat
-
-from support.chromium import PATIENCE_SECONDS, new_page
+from support.chromium import PATIENCE_SECONDS, chromium_path, new_page  # noqa: F401
 
 
 @dataclass(frozen=True)

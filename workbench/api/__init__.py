@@ -4,6 +4,7 @@ Each public name is imported on first use. That keeps `import tensorglass` quick
 saved executable run without loading the compiler.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -68,3 +69,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted([*_MODULES, *_NAMES])
+
+
+# The JupyterLab extension leaves this mark on the kernels that it listens to.
+if hasattr(sys, "tensorglass_panel"):
+    import_module("tensorglass.workbench.extension.link").connect()

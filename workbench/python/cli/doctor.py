@@ -1,10 +1,12 @@
 """The `doctor` command: describe the installation, and prove that it works."""
 
+import json
 import platform
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from tempfile import TemporaryFile
 
 from tensorglass.runtime.core.errors import Error
@@ -23,6 +25,7 @@ def check_installation(arguments: Namespace) -> None:
         "cache": _cache,
         "compiler": _compile_and_run,
         "explorer": _explorer,
+        "extension": _extension,
     }
     failed = []
     for name, check in checks.items():
@@ -81,3 +84,22 @@ def _explorer() -> str:
     from tensorglass.workbench.widgets.explorer import explore
 
     return f"ok: {len(explore(stroke_classifier()).names)} steps"
+
+
+def _extension() -> str:
+    from jupyter_core.paths import jupyter_path
+    from jupyterlab_server.config import get_static_page_config
+
+    remedy = "Install Tensorglass with pip into the environment that runs JupyterLab."
+    folders = (Path(each, "tensorglass") for each in jupyter_path("labextensions"))
+    folder = next((each for each in folders if (each / "package.json").exists()), None)
+    if folder is None:
+        raise Error("JupyterLab cannot find the extension.", remedy=remedy)
+    package = json.loads((folder / "package.json").read_text(encoding="utf-8"))
+    if not (folder / package["jupyterlab"]["_build"]["load"]).exists():
+        raise Error(f"The extension in {folder} is incomplete.", remedy=remedy)
+    if package["version"] != version("tensorglass"):
+        raise Error(f"The extension in {folder} is version {package['version']}.", remedy=remedy)
+    if get_static_page_config(level="all").get("disabledExtensions", {}).get("tensorglass"):
+        return "disabled: run `jupyter labextension enable tensorglass` to use it"
+    return f"ok: {folder}"
