@@ -45,6 +45,7 @@ class Reduction:
         self.stand_ins = stand_ins
         self.whole = self.best = whole
         self.trials = 0
+        self.was_cut_short = False
         self._deadline = time.monotonic() + MOST_SECONDS
 
     @property
@@ -63,6 +64,7 @@ class Reduction:
         while (yield from self._shorten_axes()):
             pass
         yield from self._seed_large_data()
+        self.was_cut_short = self.is_exhausted
 
     def _keeps(self, case: Case) -> Work[bool]:
         """Whether a case shows the fault. If it does, it is the best so far."""

@@ -57,6 +57,13 @@ def _make_parser() -> ArgumentParser:
     profile.add_argument("--plot", metavar="FILE", help="save a chart, as .png, .svg or .pdf")
     _add_compiler_flags(profile)
 
+    report = command("report", "models:report_model", "write the workbench as one HTML file")
+    report.add_argument("model", help="an .onnx file, or IR text in a .tgir file")
+    report.add_argument(
+        "-o", "--output", metavar="FILE", default="report.html", help="default: report.html"
+    )
+    _add_compiler_flags(report)
+
     command("doctor", "doctor:check_installation", "check that this installation works")
     return parser
 

@@ -1,4 +1,4 @@
-"""From a file to an executable, and the `compile` command.
+"""From a file to an executable, and the `compile` and `report` commands.
 
 The compiler is imported inside the functions that need it: a saved executable runs without it.
 """
@@ -28,9 +28,7 @@ def compile_model(arguments: Namespace) -> None:
     if arguments.output is None and arguments.print is None:
         raise BadValueError("There is nothing to do.", remedy="Give -o FILE, --print FORM or both.")
     check_outputs([arguments.output], [arguments.model, arguments.weights])
-    if _kind_of(arguments.model) == "tgir" and arguments.shape:
-        raise BadValueError("IR text states its own shapes.", remedy="Edit it, and drop --shape.")
-    module = _read_module(arguments)
+    module = _read_shaped_module(arguments)
     if arguments.print == "ir":
         print(module, end="")
     elif arguments.print == "lowered":
@@ -48,6 +46,23 @@ def compile_model(arguments: Namespace) -> None:
         print(executable.as_text())
     elif arguments.print in ("llvm", "asm"):
         print(executable.source(arguments.print))
+
+
+def report_model(arguments: Namespace) -> None:
+    from tensorglass.compiler.driver.build import attempt
+    from tensorglass.workbench.session.session import session_of
+    from tensorglass.workbench.views.report import require_exportable, write_report
+
+    check_outputs([arguments.output], [arguments.model, arguments.weights])
+    module = _read_shaped_module(arguments)
+    require_exportable(module)
+    with _context(arguments):
+        trace = attempt(module, arguments.target or "cpu")
+    write_report(session_of(trace), arguments.output)
+    size = as_path(arguments.output).stat().st_size / 1e6
+    print(f"Wrote {arguments.output}: {len(trace.steps)} steps, {size:.1f} MB", file=sys.stderr)
+    if trace.failure:  # The report shows it too, after the last good step.
+        raise trace.failure.error
 
 
 def executable_for(arguments: Namespace) -> Executable:
@@ -92,6 +107,13 @@ def _kind_of(path: str) -> str:
             remedy="The name of an ONNX model ends in .onnx, and that of IR text in .tgir.",
         )
     return suffix[1:]
+
+
+def _read_shaped_module(arguments: Namespace) -> IRModule:
+    """For the commands in which --shape can mean nothing but the model's own shapes."""
+    if _kind_of(arguments.model) == "tgir" and arguments.shape:
+        raise BadValueError("IR text states its own shapes.", remedy="Edit it, and drop --shape.")
+    return _read_module(arguments)
 
 
 def _read_module(arguments: Namespace) -> IRModule:
