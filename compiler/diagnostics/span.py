@@ -1,7 +1,7 @@
 """Where a piece of IR came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Span:
     end_column: int = 0
     text: str = ""  # the whole line, kept because a cell may be edited before an error is shown
     node: str = ""  # the node's name in an imported model
+    # The model's modules around the node, the outermost first.
+    scope: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def label(self) -> str:

@@ -26,6 +26,7 @@ from tensorglass.compiler.frontends.onnx.registry import (
     check_node,
     find_converter,
 )
+from tensorglass.compiler.frontends.onnx.scopes import scope_of
 from tensorglass.compiler.frontends.onnx.tensors import array_of
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import GraphFunction
@@ -76,8 +77,8 @@ class _Importer:
     def import_graph(self, shapes: Shapes | None) -> GraphFunction:
         nodes = list(self.graph.node)
         spans = [
-            Span(self.model.name, node=node.name or f"{node.op_type}_{position}")
-            for position, node in enumerate(nodes)
+            Span(self.model.name, node=node.name or f"{node.op_type}_{index}", scope=scope_of(node))
+            for index, node in enumerate(nodes)
         ]
         found = self.find_converters(nodes, spans)
         self.import_initializers()
