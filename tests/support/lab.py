@@ -51,7 +51,9 @@ def running_lab(folder):
     """Serve `folder` behind a URL prefix, with settings of its own."""
     token = secrets.token_hex(16)
     private = folder / ".jupyter"
-    private.mkdir()
+    settings = private / "lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     names = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
     command = [
         *(sys.executable, "-m", "tensorglass", "lab", "--folder", folder, "--no-browser"),

@@ -1,6 +1,5 @@
 // ONNX models and IR text as documents. Each has a kernel of its own, which reads the file.
 
-import { ToolbarButton } from "@jupyterlab/ui-components";
 import { CodeEditor, type IEditorServices } from "@jupyterlab/codeeditor";
 import { PathExt } from "@jupyterlab/coreutils";
 import {
@@ -9,7 +8,8 @@ import {
   type DocumentRegistry,
   DocumentWidget,
 } from "@jupyterlab/docregistry";
-import type { Contents } from "@jupyterlab/services";
+import type { Contents, ServiceManager } from "@jupyterlab/services";
+import { refreshIcon, ToolbarButton } from "@jupyterlab/ui-components";
 
 import { button, element, icon, messageOf, notice } from "./dom";
 import { Link } from "./link";
@@ -67,8 +67,11 @@ const pathOnly: DocumentRegistry.IModelFactory<DocumentModel> = {
 };
 
 export class ModelFactory extends ABCWidgetFactory<ModelDocument> {
+  /** Files that were closed while their kernel was starting, which JupyterLab would leave running. */
+  private readonly abandoned = new Set<string>();
+
   constructor(
-    private readonly contents: Contents.IManager,
+    private readonly services: ServiceManager.IManager,
     private readonly editors: IEditorServices,
   ) {
     super({
@@ -82,10 +85,19 @@ export class ModelFactory extends ABCWidgetFactory<ModelDocument> {
       autoStartDefault: true,
       shutdownOnClose: true,
     });
+    services.sessions.runningChanged.connect((sessions, running) => {
+      for (const { id, path } of running) {
+        if (this.abandoned.delete(path)) void sessions.shutdown(id);
+      }
+    });
   }
 
   protected createNewWidget(context: DocumentRegistry.Context): ModelDocument {
-    return new ModelDocument(context, this.contents, this.editors);
+    this.abandoned.delete(context.path);
+    context.sessionContext.disposed.connect(({ session, path }) => {
+      if (!session) this.abandoned.add(path);
+    });
+    return new ModelDocument(context, this.services.contents, this.editors);
   }
 }
 
@@ -105,8 +117,12 @@ export class ModelDocument extends DocumentWidget<Tab> {
       ...context.sessionContext.kernelPreference,
       name: "python3",
     };
-    const tooltip = "Stop what is running, and read the file again in a new kernel";
-    const reload = new ToolbarButton({ label: "Reload", tooltip, onClick: () => this.reload() });
+    const reload = new ToolbarButton({
+      label: "Reload",
+      icon: refreshIcon,
+      tooltip: "Stop what is running, and read the file again in a new kernel",
+      onClick: () => this.reload(),
+    });
     this.toolbar.addItem("reload", reload);
     contents.fileChanged.connect(this.openIfSaved);
     void this.open(context.sessionContext.ready);

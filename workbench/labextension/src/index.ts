@@ -37,7 +37,7 @@ function activate(
     renderViews(notebook.content.rendermime, notebook.sessionContext);
   });
 
-  const factory = new ModelFactory(app.serviceManager.contents, editors);
+  const factory = new ModelFactory(app.serviceManager, editors);
   registerFileTypes(app.docRegistry);
   app.docRegistry.addWidgetFactory(factory);
   factory.widgetCreated.connect((_, model) => {

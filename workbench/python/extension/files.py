@@ -36,7 +36,7 @@ def open_file(path: Path) -> Opened:
     try:
         return Opened(session_of(attempt(_parse(text, path))))
     except DiagnosticError as error:
-        place = error.diagnostics[0].place
+        place = error.diagnostics[0].span
         line = place.line if place else 0
         return Opened(problem={"message": str(error), "text": text, "line": line})
 
