@@ -18,8 +18,18 @@ from tensorglass.compiler.target import Target
 
 def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
     """Return the name of the strategy that suits a naive kernel, and its schedule."""
-    schedule = Schedule(kernel)
-    output = kernel.outputs[0]
+    schedule, loops, independent = keep_sums_local(Schedule(kernel))
+    contraction = find_contraction(schedule) if independent == loops else None
+    if contraction:
+        return "a register tile", schedule_contraction(schedule, contraction, target)
+    if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
+        return "vectors across results", vectorize_across(schedule, independent, target)
+    return "vectors along rows", vectorize_along(schedule, independent, target)
+
+
+def keep_sums_local(schedule: Schedule) -> tuple[Schedule, list[For], list[For]]:
+    """Also return the output's loops, and those of them that now hold every intermediate."""
+    output = schedule.kernel.outputs[0]
     if any(update.buffer == output for update in nest.updates(schedule)):
         schedule = schedule.cache_write(output.name)  # so that the sum can live in a register
 
@@ -31,13 +41,7 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
         schedule = schedule.reorder(*nest.names_of(independent + along_row))
     for stage in reversed(nest.stage_names(schedule)) if independent else ():
         schedule = schedule.compute_at(stage, independent[-1].var.name)
-
-    contraction = None if along_row else find_contraction(schedule)
-    if contraction:
-        return "a register tile", schedule_contraction(schedule, contraction, target)
-    if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
-        return "vectors across results", vectorize_across(schedule, independent, target)
-    return "vectors along rows", vectorize_along(schedule, independent, target)
+    return schedule, loops, independent
 
 
 def _separates_every_stage(schedule: Schedule, loop: For) -> bool:
