@@ -9,42 +9,19 @@ import argparse
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnxruntime
 from real_models import MODELS, Model
+from timing import interleaved_medians, peer_session
 
 import tensorglass as tg
 
 ROUNDS = 15
 CALLS_PER_ROUND = 5
-SETTLE_SECONDS = 0.2  # long enough for the other runtime's spinning workers to fall asleep
-COMPILE_ROUNDS = 5
-
-
-def interleaved_medians(contenders: list[Callable[[], object]]) -> list[float]:
-    """Take turns, so that a change in the machine's speed touches every contender alike."""
-    samples: list[list[float]] = [[] for _ in contenders]
-    for _ in range(ROUNDS):
-        for call, seconds in zip(contenders, samples, strict=True):
-            time.sleep(SETTLE_SECONDS)
-            call()  # wakes the workers, and refills the caches
-            for _ in range(CALLS_PER_ROUND):
-                start = time.perf_counter()
-                call()
-                seconds.append(time.perf_counter() - start)
-    return [median(seconds) for seconds in samples]
-
-
-def peer_session(model: Model, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.fetch(), options, ["CPUExecutionProvider"])
+COMPILE_ROUNDS = 7
 
 
 def shapes_of(model: Model) -> dict[str, tuple[int, ...]]:
@@ -54,10 +31,11 @@ def shapes_of(model: Model) -> dict[str, tuple[int, ...]]:
 def compare(model: Model, executable: object, threads: int) -> str:
     inputs = model.make_inputs()
     ours = tg.VirtualMachine(executable, tg.cpu(), threads=threads)["main"]
-    peer = peer_session(model, threads)
+    peer = peer_session(model.fetch(), threads)
     expected = peer.run(None, inputs)[0]
     error = np.abs(ours(**inputs) - expected).max() / np.abs(expected).max()
-    mine, theirs = interleaved_medians([lambda: ours(**inputs), lambda: peer.run(None, inputs)])
+    contenders = [lambda: ours(**inputs), lambda: peer.run(None, inputs)]
+    mine, theirs = interleaved_medians(contenders, ROUNDS, CALLS_PER_ROUND)
     times = f"{mine * 1000:.1f} ms | {theirs * 1000:.1f} ms | {mine / theirs:.2f}"
     return f"| {model.title} | {threads} | {times} | {error:.0e} |"
 
@@ -87,7 +65,6 @@ def main() -> None:
     if not set(names) <= set(MODELS):
         parser.error(f"the models are {', '.join(MODELS)}")
     models = [MODELS[name] for name in names]
-    onnxruntime.disable_telemetry_events()
     print(f"{tg.Target().processor.name}, ONNX Runtime {onnxruntime.__version__}\n")
 
     print("| Model | Threads | Tensorglass | ONNX Runtime | Ratio | Error |\n" + "|---" * 6 + "|")

@@ -21,7 +21,8 @@ from itertools import dropwhile, takewhile
 from math import ceil
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
-from tensorglass.compiler.arith.expr import Apply, Expr, Load, Var
+from tensorglass.compiler.arith.expr import Apply, Const, Expr, Load, Var
+from tensorglass.compiler.arith.walk import subexpressions
 from tensorglass.compiler.ir.accesses import Access, accesses, reduction_of
 from tensorglass.compiler.ir.loops import For, walk
 from tensorglass.compiler.schedule.schedule import Schedule
@@ -44,12 +45,23 @@ class Contraction:
     wide: Access  # the operand that moves along the columns, and is loaded as vectors
 
 
+def split_off_groups(schedule: Schedule, column: For) -> Schedule:
+    """In a grouped convolution the input moves only with `column // size`. Within one group it
+    stands still, so each group is an ordinary contraction."""
+    for node in subexpressions(*(access.element for access in accesses(schedule.kernel.body))):
+        match node:
+            case Apply("floordiv", (column.var, Const(size))) if size > 1:
+                return nest.split(schedule, column.var.name, size, "group", "member")[0]
+    return schedule
+
+
 def find_contraction(schedule: Schedule) -> Contraction | None:
     """Recognise a kernel whose one reduction has already moved into its innermost loop."""
     updates = nest.updates(schedule)
     if len(updates) != 1 or nest.stage_names(schedule):
         return None
-    spatial = nest.output_loops(schedule)
+    [store] = [a for a in accesses(schedule.kernel.body) if a.buffer in schedule.kernel.outputs]
+    spatial = list(store.place.loops)
     reduced = list(updates[0].place.loops[len(spatial) :])
     match [reduction_of(stmt) for stmt in walk(reduced[-1].body)] if reduced else None:
         case [("add", Apply("mul", factors))] if spatial:
@@ -103,6 +115,8 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     dtype = found.wide.element.dtype
     lanes = target.lanes(dtype)
     width = tile_columns(target, dtype, as_dim(found.column.extent))
+    while lanes > nest.FEWEST_LANES and nest.trips(found.column) <= lanes // 2:
+        width = lanes = lanes // 2  # a shorter vector wastes fewer lanes
     height = tile_rows(target, width // lanes, product(as_dim(row.extent) for row in found.rows))
 
     tile = f"{height} by {width // lanes} vectors of {lanes} lanes"

@@ -7,7 +7,11 @@ from tensorglass.compiler.schedule.lookup import require_buffer
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
 from tensorglass.compiler.strategies import nest
-from tensorglass.compiler.strategies.contraction import find_contraction, schedule_contraction
+from tensorglass.compiler.strategies.contraction import (
+    find_contraction,
+    schedule_contraction,
+    split_off_groups,
+)
 from tensorglass.compiler.strategies.vectors import (
     has_contiguous_rows,
     vectorize_across,
@@ -19,9 +23,11 @@ from tensorglass.compiler.target import Target
 def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
     """Return the name of the strategy that suits a naive kernel, and its schedule."""
     schedule, loops, independent = keep_sums_local(Schedule(kernel))
-    contraction = find_contraction(schedule) if independent == loops else None
-    if contraction:
-        return "a register tile", schedule_contraction(schedule, contraction, target)
+    if loops and independent == loops:
+        # Packed weights are indexed by a quotient too, so groups are tried only second.
+        tiled = schedule if find_contraction(schedule) else split_off_groups(schedule, loops[-1])
+        if contraction := find_contraction(tiled):
+            return "a register tile", schedule_contraction(tiled, contraction, target)
     if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
         return "vectors across results", vectorize_across(schedule, independent, target)
     return "vectors along rows", vectorize_along(schedule, independent, target)

@@ -14,6 +14,7 @@ from tensorglass.compiler.schedule.stages import find_stage
 
 # Waking the other threads costs about as much as this many element updates.
 PARALLEL_THRESHOLD = 16384
+FEWEST_LANES = 4  # a shorter vector is no quicker than scalar code
 
 
 def trips(*loops: For) -> float:

@@ -13,7 +13,6 @@ from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.target import Target
 
-_FEWEST_LANES = 4  # a shorter vector is no quicker than scalar code
 _ENOUGH_TASKS = 16
 
 
@@ -23,7 +22,7 @@ def has_contiguous_rows(schedule: Schedule) -> bool:
         for loop in update.place.loops[-1:]:
             reads = [a for a in accesses(schedule.kernel.body) if a.place.loops[-1:] == (loop,)]
             inputs = [read for read in reads if read.buffer in schedule.kernel.inputs]
-            is_long = nest.trips(loop) >= 2 * _FEWEST_LANES
+            is_long = nest.trips(loop) >= 2 * nest.FEWEST_LANES
             if is_long and any(nest.is_contiguous(read, loop.var) for read in inputs):
                 return True
     return False
@@ -69,7 +68,7 @@ def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Sc
 
 
 def _is_worth_vectors(schedule: Schedule, loop: For, lanes: int, how: str) -> bool:
-    is_worth = lanes >= _FEWEST_LANES or nest.trips(loop) >= 2 * lanes
+    is_worth = lanes >= nest.FEWEST_LANES or nest.trips(loop) >= 2 * lanes
     if is_worth:
         what = f"runs the {loop.extent} iterations of {loop.var} on {lanes} lanes, {how}."
     else:
@@ -91,9 +90,17 @@ def _runs_on(access: Access, outer: For, inner: For) -> bool:
 
 
 def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
-    """A full vector, or the largest power of two that a short loop fills."""
+    """A full vector, or the largest power of two that a short loop fills.
+
+    Each step of a reduction waits for the one before. So a reduction gets several registers'
+    worth of lanes, which the processor can work on at the same time.
+    """
     dtypes = {access.buffer.dtype for access in accesses((loop,)) if access.is_write}
     lanes = min(map(target.lanes, dtypes))
     if isinstance(loop.extent, Const) and loop.extent.value < lanes:
         return 1 << (max(int(loop.extent.value), 1).bit_length() - 1)
+    if isinstance(loop.extent, Const) and nest.updates(schedule):
+        for wide in (4 * lanes, 2 * lanes):
+            if loop.extent.value % wide == 0 or loop.extent.value > 8 * wide:  # little is wasted
+                return wide
     return lanes

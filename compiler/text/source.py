@@ -139,5 +139,7 @@ class Source:
 
 def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
     """The remedy for an unknown name."""
-    close = difflib.get_close_matches(name[:100], list(known), n=3)
+    names = list(known)
+    unabbreviated = [each for each in names if len(name) > 2 and each.startswith(name)]
+    close = unabbreviated[:3] or difflib.get_close_matches(name[:100], names, n=3)
     return f"Did you mean {' or '.join(close)}?" if close else otherwise

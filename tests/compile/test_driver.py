@@ -282,3 +282,12 @@ def test_the_schedule_in_a_remark_replays_as_python(trace):
         calls = remark.message.split(": ", 1)[1]
         schedule = eval(calls, {"Schedule": tg.Schedule, kernel.name: kernel})
         assert schedule.kernel == step.after[kernel.name]
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+def test_convolutions_get_a_register_tile_whatever_their_groups(groups):
+    text = main("x: f32[1, 16, 9, 9]", f'return conv(x, const("w"), padding=1, groups={groups})')
+    module, x = tg.parse(text, {"w": floats(48, 16 // groups, 3, 3)}), floats(1, 16, 9, 9)
+    trace = tg.trace(module)
+    assert any("a register tile" in r.message for r in step_named(trace, "ScheduleKernels").remarks)
+    assert_close(native(module)(x), tg.interpret(module, x))

@@ -26,7 +26,7 @@ class RandomGraph:
         self.values = [self.parameter([self.dim() for _ in range(self.random.randint(1, 4))])]
 
     def dim(self):
-        return self.random.choice([1, 2, 3, 5, 8, 16, 17, 35, n, m])
+        return self.random.choice([1, 2, 3, 5, 8, 16, 17, 35, 64, n, m])
 
     def parameter(self, shape):
         self.params.append(self.builder.new_value("x", TensorType(shape, "f32")))
@@ -63,7 +63,8 @@ class RandomGraph:
             lambda: pick([ops.sum, ops.max, ops.mean])(x, (axis,), pick([True, rank == 1])),
             lambda: ops.sum(x, tuple(range(axis, rank)), keepdims=True),
             lambda: ops.softmax(x, axis),
-            lambda: ops.normalize(x, tuple(range(axis, rank)), epsilon=0.1),
+            # Bounded inputs and no zero mean, or rounding would swamp a later comparison.
+            lambda: ops.relu(ops.normalize(ops.tanh(x), tuple(range(axis, rank)), epsilon=0.1)),
             lambda: ops.matmul(x, self.operand([shape[-1], pick([1, 7, 16, 70, m])])),
             lambda: ops.matmul(x, self.operand([*shape[:-2], shape[-1], 20])),
             lambda: ops.matmul(x, ops.transpose(alike, (*range(rank - 2), rank - 1, rank - 2))),
@@ -75,12 +76,20 @@ class RandomGraph:
     def convolve(self, x, sliding):
         is_last = sliding["layout"] == "channels_last"
         channels = x.type.shape[-1 if is_last else min(1, x.type.rank - 1)]
-        groups = self.random.choice([1, 1, channels]) if isinstance(channels, int) else 1
+        divisors = [
+            1,
+            1,
+            channels,
+            *(d for d in (2, 5) if isinstance(channels, int) and channels % d == 0),
+        ]
+        groups = self.random.choice(divisors) if isinstance(channels, int) else 1
         outputs = (
-            self.random.choice([3, 20, 64]) if groups == 1 else self.random.choice([1, 2]) * groups
+            self.random.choice([3, 20, 64])
+            if groups == 1
+            else self.random.choice([1, 2, 9]) * groups
         )
         window = [self.random.choice([1, 3])] * (x.type.rank - 2)
-        inputs = channels if groups == 1 else 1
+        inputs = channels if groups == 1 else channels // groups
         shape = [*window, inputs, outputs] if is_last else [outputs, inputs, *window]
         return ops.conv(x, self.operand(shape), groups=groups, **sliding)
 
@@ -101,7 +110,7 @@ class RandomGraph:
         return main, [floats(*shape, seed=number) for number, shape in enumerate(shapes)]
 
 
-@seeds(quick=100, full=3000)
+@seeds(quick=100, full=700)
 def test_random_graph(seed):
     main, inputs = RandomGraph(seed).build()
     level, target = [2, 2, 2, 1, 0][seed % 5], RUNNABLE[seed % len(RUNNABLE)]

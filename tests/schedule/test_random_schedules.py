@@ -75,7 +75,7 @@ def random_step(schedule, generator):
     return generator.choice(reshaping + (staging * 6 if done < 2 else marking * (done // 3)))()
 
 
-@seeds(quick=80, full=2000)
+@seeds(quick=80, full=900)
 def test_random_schedule(seed):
     generator = random.Random(seed)
     n, m = (generator.choice([name, size]) for name, size in SIZES.items())

@@ -33,8 +33,8 @@ class ScheduleKernels(Pass):
 
     def _schedule(self, kernel: Kernel) -> Kernel:
         naive = replace(kernel, auto_schedule=False)
-        if not kernel.body:  # its result is empty
-            return naive
+        if kernel.outputs[0].size == 0:
+            return replace(naive, body=())
         try:
             strategy, schedule = default_schedule(kernel, as_target(self.target))
         except ScheduleError as refusal:
