@@ -23,6 +23,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
 from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.executable import Executable
 
@@ -50,7 +51,7 @@ class Edit:
     args: tuple[Any, ...]
 
 
-class Trace:
+class Trace(Displayable):
     def __init__(
         self, source: IRModule, target: Target, context: PassContext, plan: Sequence[Pass]
     ) -> None:

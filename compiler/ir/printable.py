@@ -1,8 +1,9 @@
 """Gives modules and functions their text form, though the printer lives in a higher layer."""
 
+from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.hooks import find_hook
 
 
-class Printable:
+class Printable(Displayable):
     def __repr__(self) -> str:
         return str(find_hook("ir.print")(self))

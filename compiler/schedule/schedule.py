@@ -10,6 +10,7 @@ from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.schedule import caching, marking, reorder, reshaping, rfactor, stages
 from tensorglass.compiler.schedule.lookup import loop_names, unused_names
+from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
 
@@ -32,7 +33,7 @@ _PRIMITIVES = (
 )
 
 
-class Schedule:
+class Schedule(Displayable):
     """Steps name loops and buffers as the kernel's text does. A step that could change the
     result is refused, with the dependence that forbids it."""
 
@@ -43,6 +44,7 @@ class Schedule:
                 remedy="Make one with @tg.kernel or tg.te.kernel, or take mod[name].",
             )
         self.kernel = replace(kernel, auto_schedule=False, flops=count_flops(kernel))
+        self.start = self.kernel  # as it was before the first step
         self.steps: tuple[ScheduleStep, ...] = ()
 
     def __repr__(self) -> str:
@@ -54,6 +56,7 @@ class Schedule:
 
     def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
         following = Schedule(kernel)
+        following.start = self.start
         following.steps = (*self.steps, ScheduleStep(primitive, args, tuple(options.items())))
         return following
 

@@ -34,9 +34,16 @@ def parse(
 
 
 def parse_functions(
-    text: str, constants: Mapping[str, Any] | None, source_name: str, known: Mapping[str, Function]
+    text: str,
+    constants: Mapping[str, Any] | None,
+    source_name: str,
+    known: Mapping[str, Function],
+    around: Mapping[str, object] | None = None,
 ) -> list[Function]:
-    """The functions that a text defines. They may call each other, and those that are `known`."""
+    """The functions that a text defines. They may call each other, and those that are `known`.
+
+    They see the Python variables in `around` just as a decorated function would.
+    """
     if not isinstance(text, str):
         raise BadTypeError(
             f"parse takes a string, but got a {type(text).__name__}.",
@@ -53,7 +60,7 @@ def parse_functions(
     weights = Constants(constants or {})
     functions = {name: function for name, function in known.items() if name not in definitions}
     for name in _callees_first(source, definitions):
-        node, scope = definitions[name], Scope(source, {})
+        node, scope = definitions[name], Scope(source, around or {})
         with source.at(node):
             kind, options = _decorator(scope, node)
             if kind == "kernel":

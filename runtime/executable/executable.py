@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorglass.runtime.core.devices import Device, parse_device
+from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, FormatError, UnknownNameError
 from tensorglass.runtime.core.files import PathLike, as_path
@@ -21,7 +22,7 @@ from tensorglass.runtime.executable.text import disassemble
 from tensorglass.runtime.executable.validate import validate
 
 
-class Executable:
+class Executable(Displayable):
     """A compiled program, which a `VirtualMachine` runs. The constants are not copied."""
 
     def __init__(

@@ -51,9 +51,15 @@ _NAMES = {
 
 __all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must not hide built-ins
 
+provide_hook("display", "tensorglass.workbench.views.displays:display_of")
 provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")
 provide_hook("progress.notebook", "tensorglass.workbench.widgets.progress_line:open_progress_line")
 provide_hook("profile.plot", "tensorglass.workbench.views.profile_chart:plot_profile")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext tensorglass` adds the `%%tensorglass` cell magic."""
+    import_module("tensorglass.workbench.magics").register(shell)
 
 
 def __getattr__(name: str) -> Any:
