@@ -6,13 +6,9 @@ with chromium() as browser:
 """
 
 import json
-import os
 from contextlib import contextmanager
 
-import pytest
-from playwright.sync_api import sync_playwright
-
-from support.lab import chromium_path
+from support.chromium import browser as shared_browser
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.widgets.connection import Connection
 
@@ -46,13 +42,7 @@ _SETTLE = """async () => {
 
 @contextmanager
 def chromium():
-    """A browser, for a module's fixture. Without Chromium the test skips, but never in CI."""
-    if chromium_path() is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path())
-        yield browser
-        browser.close()
+    yield shared_browser()
 
 
 class Bench:

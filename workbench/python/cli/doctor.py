@@ -83,7 +83,7 @@ def _explorer() -> str:
     from tensorglass.workbench.examples import stroke_classifier
     from tensorglass.workbench.widgets.explorer import explore
 
-    return f"ok: {len(explore(stroke_classifier()).names)} steps"
+    return f"ok: {len(explore(stroke_classifier()).trace.steps)} steps"
 
 
 def _extension() -> str:

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.runtime.core.errors import BadValueError, OutOfRangeError
-from tensorglass.workbench.session.labels import edit_label
+from tensorglass.workbench.session.edits import describe_edit, lineage
 from tensorglass.workbench.session.origins import OriginTable
 from tensorglass.workbench.session.state import State
 
@@ -21,14 +21,11 @@ _sessions: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
 
 def session_of(trace: Trace) -> "Session":
     """The one session of a trace and all its branches, so that views made apart are linked."""
-    lineage = [trace]
-    while lineage[-1].parent is not None:
-        lineage.append(lineage[-1].parent)
-    root = lineage.pop()
+    root, *descendants = lineage(trace)
     session = _sessions.get(id(root))
     if session is None:
         session = _sessions[id(root)] = Session(root)
-    for branch in reversed(lineage):
+    for branch in descendants:
         session.add_branch(branch)
     return session
 
@@ -61,7 +58,11 @@ class Session:
         return done[-1].after if done else trace.source
 
     def label(self, branch: int) -> str:
-        return edit_label(self.trace(branch))
+        return describe_edit(self.trace(branch))
+
+    def parent(self, branch: int) -> int | None:
+        parent = self.trace(branch).parent
+        return self.branches.index(parent) if parent in self.branches else None
 
     def add_branch(self, trace: Trace) -> int:
         if trace not in self.branches:
@@ -102,6 +103,10 @@ class Session:
     def refresh(self) -> None:
         """Say that the branches have changed: there is a new one, or one has made progress."""
         self._tell("branches")
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self._observers)
 
     def observe(self, observer: Observer) -> None:
         self._observers.append(observer)

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from functools import cache
 from html import escape
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers.asm import GasLexer, LlvmLexer
@@ -20,7 +20,8 @@ from pygments.token import (
 )
 
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
-from tensorglass.workbench.session.stages import Language
+
+Language = Literal["ir", "llvm", "asm"]
 
 
 class Word(NamedTuple):
@@ -48,7 +49,6 @@ class _IrLexer(RegexLexer):
 
 _LEXERS: dict[Language, type[Lexer]] = {
     "ir": _IrLexer,
-    "bytecode": _IrLexer,
     "llvm": LlvmLexer,
     "asm": GasLexer,
 }

@@ -1,19 +1,26 @@
 """What a front end starts from. With enough answers in it, it needs no kernel at all."""
 
+import json
 from collections.abc import Iterable
 
-from tensorglass.workbench.session.labels import option_labels
+from tensorglass.workbench.session.labels import failure_message, option_labels
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.registry import JSON, Question, View, all_views
+
+# A notebook saves what a widget starts from, so anything larger waits for the kernel.
+_CARRIED_SIZE = 200_000
 
 
 def opening(session: Session, painted: Iterable[View] = ()) -> dict[str, JSON]:
     """The state, with the code and the first answers of the views that must paint at once."""
     assets, answers = {}, []
     for view in painted:
-        assets[f"views/{view.name}.js"] = read_asset(f"views/{view.name}.js")
-        answers += answered(session, view, view.first(session, session.state) if view.first else ())
+        name = f"views/{view.name}.js"
+        if len(code := read_asset(name)) <= _CARRIED_SIZE:
+            assets[name] = code
+        first = answered(session, view, view.first(session, session.state) if view.first else ())
+        answers += [each for each in first if len(json.dumps(each)) <= _CARRIED_SIZE]
     return {
         "session": session.id,
         "state": session.state,
@@ -41,17 +48,12 @@ def branch_summaries(session: Session) -> list[JSON]:
 
 def _summary(session: Session, branch: int) -> JSON:
     trace = session.branches[branch]
-    failure = trace.failure and {
-        "name": trace.failure.name,
-        "message": f"{type(trace.failure.error).__name__}: {trace.failure.error}",
-    }
+    failure = trace.failure
     return {
         "label": session.label(branch),
-        "parent": session.branches.index(trace.parent)
-        if trace.parent in session.branches
-        else None,
+        "parent": session.parent(branch),
         "options": option_labels(trace),
         "steps": [step.name for step in trace.steps],
         "isRunning": trace.is_running,
-        "failure": failure,
+        "failure": failure and {"name": failure.name, "message": failure_message(failure)},
     }

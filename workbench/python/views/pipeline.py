@@ -1,127 +1,133 @@
-"""The list of passes and the page for one of them, for the explorer and for viewers without it."""
+"""The list of passes, their single rewrites, and what became of each origin."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from html import escape
-from typing import TypedDict
 
-from tensorglass.workbench.session.stages import Stage
-from tensorglass.workbench.views.fragments import Fragment
-from tensorglass.workbench.views.listings import listings_view
-from tensorglass.workbench.views.notes import notes_view
+from tensorglass.compiler.driver.tracing import Trace
+from tensorglass.compiler.ir.verifier import verify
+from tensorglass.compiler.passes.infrastructure.sequential import Sequential
+from tensorglass.runtime.core.errors import Error
+from tensorglass.workbench.session.changes import is_changed, size_of
+from tensorglass.workbench.session.labels import failure_message, option_labels
+from tensorglass.workbench.session.lifetimes import lifetimes
+from tensorglass.workbench.session.session import Session
+from tensorglass.workbench.session.state import State
+from tensorglass.workbench.views.registry import JSON, Question, View
+from tensorglass.workbench.views.static import excerpt, shortened
 
-_STATIC_LINES = 24
-_STATIC_WIDTH = 160
-
-_PRODUCTS = {
-    "llvm": "the LLVM IR of each kernel",
-    "asm": "the instructions of each kernel",
-    "bytecode": "what the virtual machine runs",
-}
-
-
-class Entry(TypedDict):
-    """A row of the list of passes, ready to show."""
-
-    name: str
-    changed: bool
-    time: str
-    size: str
-    rewrites: int
-    remarks: int
+_REWRITE_WIDTH = 400
 
 
-@dataclass(frozen=True)
-class Page:
-    summary: str
-    sides: list[str]  # a label for each column
-    choices: list[tuple[str, str]]  # a function's name and its label; the first is for them all
-    code: Fragment
-    notes: Fragment
-
-
-def entry_of(stage: Stage) -> Entry:
-    return Entry(
-        name=stage.name,
-        changed=stage.is_changed,
-        time="" if stage.seconds is None else f"{stage.seconds * 1000:,.1f}",
-        size=_size_change(stage),
-        rewrites=len(stage.rewrites),
-        remarks=len(stage.remarks),
-    )
-
-
-def page_of(stage: Stage, function: str | None = None) -> Page:
-    """Show the chosen function if the stage has it, and otherwise all that the stage changed."""
-    listings = stage.listings()
-    changed = [each for each in listings if each.status != "unchanged"]
-    shown = [each for each in listings if each.name == function] or changed or listings
-    everything = "All changes" if stage.language == "ir" and changed else "Everything"
-    choices = [("", f"{everything} ({len(changed or listings):,})")]
-    for each in listings:
-        is_plain = each.status == "generated" or not changed
-        choices.append((each.name, each.name if is_plain else f"{each.name} ({each.status})"))
-    sides = [f"Before {stage.name}", f"After {stage.name}"]
-    if not any(each.status == "changed" for each in shown):
-        sides = []
-    code = listings_view(shown) if shown else Fragment('<p class="tg-empty">There is no code.</p>')
-    return Page(_summary(stage), sides, choices, code, notes_view(stage))
-
-
-def static_html(stages: Sequence[Stage], current: Stage) -> str:
-    """The list of passes and the start of one diff, in HTML that needs no script or style sheet."""
-    headings = _table_row("th", ["Pass", "ms", "Size", "Rewrites", "Remarks"])
-    rows = "".join(_table_row("td", _static_cells(entry_of(stage))) for stage in stages)
-    return (
-        f"<table><thead>{headings}</thead><tbody>{rows}</tbody></table>"
-        f"<p><b>{escape(current.name)}</b>: {escape(_summary(current))}</p>"
-        f"<pre>{escape(_excerpt(current))}</pre>"
-        "<p><i>Run this cell to step through the passes.</i></p>"
-    )
-
-
-def _size_change(stage: Stage) -> str:
-    if stage.sizes is None:
-        return "LLVM" if stage.language == "llvm" else ""
-    before, after = stage.sizes
-    if before == after:
-        return "\N{PLUS-MINUS SIGN}0" if stage.is_changed else "="
-    return f"{after - before:+,}".replace("-", "\N{MINUS SIGN}")
-
-
-def _summary(stage: Stage) -> str:
-    if stage.sizes is None:
-        return _PRODUCTS[stage.language]
-    before, after = stage.sizes
-    if not stage.is_changed:
-        return f"no change, {after:,} nodes"
-    return f"{before:,} \N{RIGHTWARDS ARROW} {after:,} nodes"
-
-
-def _static_cells(entry: Entry) -> list[str]:
-    counts = [str(entry["rewrites"] or ""), str(entry["remarks"] or "")]
-    return [entry["name"], entry["time"], entry["size"], *counts]
+def _static(session: Session, state: State) -> str:
+    trace = session.trace(state["branch"])
+    rows = [_table_row("th", ["Pass", "ms", "Size", "Rewrites"])]
+    for record, step in zip(trace.steps, steps(session, state["branch"]), strict=False):
+        size = f"{step['sizes'][1] - step['sizes'][0]:+,}" if step["isChanged"] else "="
+        cells = [record.name, f"{record.seconds * 1000:,.1f}", size, str(step["rewrites"] or "")]
+        rows.append(_table_row("td", cells))
+    configuration = ", ".join([session.label(state["branch"]), *option_labels(trace)])
+    html = f"<p>{escape(shortened(configuration))}</p><table>{''.join(rows)}</table>"
+    if trace.failure:
+        html += f"<p><b>{escape(trace.failure.name)} failed</b></p>"
+        html += excerpt(failure_message(trace.failure).splitlines())
+    return html
 
 
 def _table_row(tag: str, cells: list[str]) -> str:
     name, *numbers = map(escape, cells)
-    rest = "".join(f"<{tag}>{number}</{tag}>" for number in numbers)
-    return f'<tr><{tag} style="text-align: left">{name}</{tag}>{rest}</tr>'
+    rest = "".join(f'<{tag} style="padding: 0 8px">{number}</{tag}>' for number in numbers)
+    return f'<tr><{tag} style="padding: 0 8px; text-align: left">{name}</{tag}>{rest}</tr>'
 
 
-def _excerpt(stage: Stage) -> str:
-    listing = next((each for each in stage.listings() if each.status != "unchanged"), None)
-    signs = ("", "") if stage.sizes is None else ("- ", "+ ")
-    lines = [
-        sign + line.text
-        for row in (listing.rows if listing else ())
-        if row.is_changed
-        for sign, line in zip(signs, row, strict=True)
-        if line is not None
+def _offline(session: Session) -> Iterator[Question]:
+    for branch, trace in enumerate(session.branches):
+        for request in ("steps", "origins"):
+            yield request, {"branch": branch}
+        for step, record in enumerate(trace.steps):
+            if record.rewrites or record.remarks:
+                yield "notes", {"branch": branch, "step": step}
+
+
+VIEW = View(
+    name="pipeline",
+    title="Pipeline",
+    static=_static,
+    offline=_offline,
+    first=lambda session, state: [("steps", {"branch": state["branch"]})],
+)
+
+
+@VIEW.answers
+def steps(session: Session, branch: int) -> JSON:
+    trace = session.trace(branch)
+    return [
+        {
+            "seconds": record.seconds,
+            "sizes": [size_of(session, record.before), size_of(session, record.after)],
+            "isChanged": is_changed(session, record.before, record.after),
+            "isVerified": _was_verified(trace, step),
+            "isEssential": trace.pass_at(step).info.is_essential,
+            "isReused": step < trace.reused_steps,
+            "rewrites": len(record.rewrites),
+            "remarks": sum(not each.topic for each in record.remarks),
+            "rules": list(dict.fromkeys(each.rule for each in record.rewrites)),
+        }
+        for step, record in enumerate(trace.steps)
     ]
-    shown = [_shortened(line) for line in lines[:_STATIC_LINES]]
-    return "\n".join(shown + ["\N{HORIZONTAL ELLIPSIS}"] * (len(lines) > len(shown)))
 
 
-def _shortened(line: str) -> str:
-    return line if len(line) <= _STATIC_WIDTH else line[:_STATIC_WIDTH] + "\N{HORIZONTAL ELLIPSIS}"
+def _was_verified(trace: Trace, step: int) -> bool:
+    """The source is always verified, and so is whatever a pass of the user's own returns."""
+    while step >= 0 and trace.steps[step].after is trace.steps[step].before:
+        step -= 1
+    if step < 0 or trace.context.config["verify_each"]:
+        return True
+    passes = [trace.pass_at(step)]
+    for each in passes:
+        passes += each.passes if isinstance(each, Sequential) else ()
+    return any(each.info.name == trace.steps[step].name and not each.is_builtin for each in passes)
+
+
+@VIEW.answers
+def verdict(session: Session, branch: int, step: int) -> JSON:
+    """Run the verifier on a step's result now. Returns its complaint, or None."""
+    module = session.module(branch, step)
+
+    def complaint() -> str | None:
+        try:
+            verify(module)
+        except Error as error:
+            return str(error)
+        return None
+
+    return session.remember(("verdict", id(module)), complaint)
+
+
+@VIEW.answers
+def notes(session: Session, branch: int, step: int) -> JSON:
+    """A pass's rewrites, and those of its remarks that are not decisions."""
+    record = session.trace(branch).steps[step]
+    rewrites = [
+        {
+            "title": each.rule,
+            "texts": [shortened(text, _REWRITE_WIDTH) for text in (each.before, each.after)],
+            "origins": session.origins.ids(each.origins),
+        }
+        for each in record.rewrites
+    ]
+    remarks = [
+        {"title": "remark", "texts": [each.message], "origins": session.origins.ids(each.origins)}
+        for each in record.remarks
+        if not each.topic
+    ]
+    return rewrites + remarks
+
+
+@VIEW.answers
+def origins(session: Session, branch: int) -> JSON:
+    """By number: each origin's label, and the first and the last step whose result has it."""
+    found = lifetimes(session, branch)
+    return {
+        str(id): [span.label, life.first, life.last]
+        for id, (span, life) in zip(session.origins.ids(found), found.items(), strict=True)
+    }

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.profiling import Profile, Row
-from tensorglass.workbench.views.fragments import count
+from tensorglass.workbench.views.static import count
 
 _KERNEL_COLOR = "#2f74c0"
 _OTHER_COLOR = "#a9b1ba"

@@ -1,13 +1,85 @@
 """The user's source lines, or the nodes of an imported model."""
 
-from tensorglass.workbench.session.session import Session
-from tensorglass.workbench.views.registry import JSON, View
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
-VIEW = View(name="source", title="Source", static=lambda session, state: "")
+from tensorglass.compiler.diagnostics.span import Span
+from tensorglass.workbench.session.lifetimes import lifetimes
+from tensorglass.workbench.session.session import Session
+from tensorglass.workbench.session.state import State
+from tensorglass.workbench.views.registry import JSON, Question, View
+from tensorglass.workbench.views.static import excerpt, shortened
+
+_WIDTH = 2000  # characters of a line
+
+
+def _static(session: Session, state: State) -> str:
+    return excerpt(f"{row['text']}  {row['detail']}" for row in rows(session, state["branch"]))
+
+
+def _offline(session: Session) -> Iterator[Question]:
+    return (("rows", {"branch": branch}) for branch in range(len(session.branches)))
+
+
+def _first(session: Session, state: State) -> list[Question]:
+    return [("rows", {"branch": state["branch"]})]
+
+
+VIEW = View(name="source", title="Source", static=_static, offline=_offline, first=_first)
 
 
 @VIEW.answers
-def lines(session: Session) -> JSON:
-    bindings = (each for graph in session.trace(0).source.graphs for each in graph.bindings)
-    spans = dict.fromkeys(span for each in bindings for span in each.origins)
-    return [[span.text or span.label, session.origins.ids([span])] for span in spans]
+def rows(session: Session, branch: int) -> JSON:
+    """For each file or cell, a heading and then each line or node that the IR has come from."""
+    files = defaultdict[str, list[Span]](list)
+    for span in lifetimes(session, branch):
+        files[span.source].append(span)
+    details = _node_details(session)
+    found: list[JSON] = []
+    for name, spans in files.items():
+        whole = [span for span in spans if not span.line and not span.node]
+        found.append(_row(session, "file", name, whole))
+        for span in spans:
+            if span.node:
+                found.append(_row(session, "node", span.node, [span], details.get(span, "")))
+        written = sorted((span for span in spans if span.line), key=_line_of)
+        for (number, text), group in groupby(written, key=_line_of):
+            on_line = list(group)
+            row = _row(session, "line", text, on_line)
+            found.append(row | {"number": number, "parts": _parts(session, on_line)})
+    return found
+
+
+def _line_of(span: Span) -> tuple[int, str]:
+    return span.line, span.text  # A cell may have been edited between two compilations.
+
+
+def _row(session: Session, kind: str, text: str, spans: list[Span], detail: str = "") -> JSON:
+    origins = session.origins.ids(spans)
+    return {"kind": kind, "text": shortened(text, _WIDTH), "detail": detail, "origins": origins}
+
+
+def _parts(session: Session, spans: list[Span]) -> JSON:
+    """Cut a line that has several calls, so that each character leads to the innermost one."""
+    if len(spans) == 1 or len(spans[0].text) > _WIDTH:
+        return None
+    text = spans[0].text
+    cuts = sorted({0, len(text), *(at for span in spans for at in (span.column, span.end_column))})
+    parts = []
+    for start, stop in pairwise(cuts):
+        around = [span for span in spans if span.column <= start and stop <= span.end_column]
+        around.sort(key=lambda span: span.end_column - span.column)
+        parts.append([text[start:stop], session.origins.ids(around[:1])])
+    return parts
+
+
+def _node_details(session: Session) -> dict[Span, str]:
+    """What each imported node became: its last operator, and the type of its result."""
+    return {
+        span: f"{binding.op.name} {', '.join(str(result.type) for result in binding.results)}"
+        for graph in session.trace(0).source.graphs
+        for binding in graph.bindings
+        for span in binding.origins
+        if span.node
+    }

@@ -1,6 +1,9 @@
 """`tg.explore`: the views of a compilation, as a widget."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 import anywidget
@@ -10,48 +13,169 @@ from tensorglass.compiler.driver.build import attempt
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.target import Target
-from tensorglass.workbench.session.session import session_of
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
+from tensorglass.runtime.core.files import PathLike
+from tensorglass.workbench.session import choices
+from tensorglass.workbench.session.session import Session, session_of
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.opening import opening
-from tensorglass.workbench.views.registry import all_views, find_view
-from tensorglass.workbench.widgets.connection import Connection
+from tensorglass.workbench.views.registry import VIEW_NAMES, View, all_views, find_view
+from tensorglass.workbench.widgets.connection import Connection, Message
+from tensorglass.workbench.widgets.live_passes import showing_passes
+
+_STATIC_SIZE = 200_000  # characters for each view's static form
+
+# Tells the JupyterLab extension to show the static form until the widget is live.
+_VIEW_TYPE = {"application/vnd.tensorglass.view+json": {"version": 1}}
+
+# How each attribute's new value becomes a change to the linked state.
+_CHOOSERS = {
+    "branch": choices.branch_of,
+    "compare": choices.compared_branch_of,
+    "step": choices.step_of,
+    "function": choices.function_of,
+    "selection": choices.selection_of,
+}
 
 
 def explore(
     program: Trace | IRModule | Function,
     target: Target | str | None = None,
     views: str | Iterable[str] | None = None,
-) -> "Explorer":
-    """Show each pass of a trace, or compile a module for `target` and show that."""
-    trace = program if isinstance(program, Trace) else attempt(program, target or "cpu")
-    return Explorer(trace, views)
+) -> Explorer:
+    """Show a trace, or compile a module for `target` and show that, even if a pass fails."""
+    if not isinstance(program, Trace | IRModule | Function):
+        raise BadTypeError(
+            f"explore takes a module or a trace, but got a {type(program).__name__}.",
+            remedy="Make one with tg.from_onnx, tg.parse, @tg.graph or tg.trace.",
+        )
+    shown = _views_named(views)
+    if isinstance(program, Trace):
+        if target is not None:
+            raise BadValueError("A trace already has its target.", remedy="Give it to tg.trace.")
+        trace = program
+    else:
+        with showing_passes():
+            trace = attempt(program, target or "cpu")
+    session = session_of(trace)
+    branch = session.branches.index(trace)
+    if not session.is_observed:
+        session.update(branch=branch, step=choices.opening_step(session, branch))
+    session.update(branch=branch)
+    return Explorer(session, shown)
+
+
+def _views_named(views: str | Iterable[str] | None) -> list[View]:
+    if views is None:
+        return all_views()
+    names = list(views) if isinstance(views, Iterable) and not isinstance(views, str) else [views]
+    if not names:
+        raise BadValueError("No view is named.", remedy=f"Views: {', '.join(VIEW_NAMES)}.")
+    return [find_view(name) for name in dict.fromkeys(map(str, names))]
 
 
 class Explorer(anywidget.AnyWidget):
-    _options = traitlets.Any().tag(sync=True)
+    """Read, set or `observe` the five attributes below to follow or to steer the linked views."""
 
-    def __init__(self, trace: Trace, views: str | Iterable[str] | None = None) -> None:
-        self._session = session_of(trace)
-        self._session.update(branch=self._session.branches.index(trace))
-        names = [views] if isinstance(views, str) else views
-        self._views = all_views() if names is None else list(map(find_view, names))
+    branch = traitlets.Any(0)  # an index into `branches`; may be set to a trace
+    compare = traitlets.Any(None)  # likewise, or None
+    step = traitlets.Any(0)  # an index into `trace.steps`; may be set to a pass's name
+    function = traitlets.Any(None)  # a name, or None for all
+    selection = traitlets.Any(())  # spans; may be set to names of ONNX nodes or of values too
+
+    _options = traitlets.Dict().tag(sync=True)
+    _connection: Connection | None = None
+
+    def __init__(self, session: Session, views: list[View]) -> None:
+        self._views = views
         self._esm = read_asset("widget.js")
-        options = {"views": [view.name for view in self._views], "opening": opening(self._session)}
-        super().__init__(_options=options)
-        self._connection = Connection(self._session, self.send)
-        self.on_msg(lambda widget, message, buffers: self._connection.receive(message))
+        super().__init__(_options={"views": [view.name for view in views]})
+        self._connection = Connection(session, self.send)
+        self.on_msg(self._receive)
+        session.observe(self._follow)
+        self._follow("state")
 
     @property
-    def names(self) -> list[str]:
-        return [step.name for step in self._session.branches[0].steps]
+    def trace(self) -> Trace:
+        """The current branch."""
+        return self._session.trace(self.branch)
 
-    def view(self, *names: str) -> "Explorer":
-        return Explorer(self._session.trace(self._session.state["branch"]), names)
+    @property
+    def branches(self) -> list[Trace]:
+        return list(self._session.branches)
+
+    def view(self, *names: str) -> Explorer:
+        """Another widget with just these views, linked with this one."""
+        return Explorer(self._session, _views_named(names))
+
+    def to_python(self) -> str:
+        """A script that makes the current branch."""
+        from tensorglass.workbench.session.script import to_python
+
+        return to_python(self.trace)
+
+    def export(self, path: PathLike) -> None:
+        """Write one HTML file in which stepping and linked selection work with no kernel."""
+        from tensorglass.workbench.views.report import write_report
+
+        write_report(self._session, path)
+
+    def close(self) -> None:
+        """Remove the widget, and let go of its traces."""
+        if connection := self._connection:
+            connection.session.unobserve(self._follow)
+            connection.close()
+            self._connection = None
+        super().close()
+
+    def __repr__(self) -> str:
+        if self._connection is None:
+            return "<Explorer, closed>"
+        steps = self.trace.steps
+        return f"<Explorer at {steps[self.step].name if steps else 'the source'}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        if self._connection is None:
+            return {"text/plain": repr(self)}, {}
+        # The kernel may go on to a long cell, so the first paint must not need it.
+        beside = [view for view in self._views if view.name == "pipeline"]
+        tabs = [view for view in self._views if view.name != "pipeline"]
+        self._options = self._options | {"opening": opening(self._session, beside + tabs[:1])}
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        html = "".join(view.static(self._session, self._session.state) for view in self._views[:2])
-        return data | {
-            "text/html": html,
-            "application/vnd.tensorglass.view+json": {"version": 1},
-        }, metadata
+        html = "".join(self._static(view, view in beside + tabs[:1]) for view in self._views)
+        return data | _VIEW_TYPE | {"text/html": html}, metadata
+
+    def _static(self, view: View, is_open: bool) -> str:
+        try:
+            html = view.static(self._session, self._session.state)
+        except Error as error:
+            html = f"<pre>{escape(str(error))}</pre>"
+        if len(html) > _STATIC_SIZE:
+            html = "<p>Too large to keep in the notebook. Run the cell to see it.</p>"
+        summary = f"<summary><b>{escape(view.title)}</b></summary>"
+        return f"<details{' open' if is_open else ''}>{summary}{html}</details>"
+
+    @property
+    def _session(self) -> Session:
+        if self._connection is None:
+            raise BadValueError("The explorer is closed.", remedy="Make another with tg.explore.")
+        return self._connection.session
+
+    def _receive(self, widget: object, message: Message, buffers: object) -> None:
+        if self._connection:
+            self._connection.receive(message)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The session has the truth: a new value goes there, and comes back through `_follow`.
+        if name in _CHOOSERS:
+            self._session.update(**{name: _CHOOSERS[name](self._session, value)})
+        else:
+            super().__setattr__(name, value)
+
+    def _follow(self, what: str) -> None:
+        state = self._session.state
+        spans = tuple(map(self._session.origins.span, state["selection"]["origins"]))
+        # Observers run once all five are in step, and may set them again.
+        with self.hold_trait_notifications():
+            for name, value in {**state, "selection": spans}.items():
+                super().__setattr__(name, value)

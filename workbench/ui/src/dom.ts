@@ -76,3 +76,13 @@ export function reveal(target: Element, block: "nearest" | "center" = "center"):
     else box.scrollTop += above < 0 ? above : Math.min(above, below);
   }
 }
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function download(name: string, type: string, content: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type }));
+  Object.assign(element("a", ""), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,8 +1,8 @@
 // The workbench: the pipeline beside the other views.
 
-import { button, element } from "./dom";
+import { element } from "./dom";
 import { Link, type Opening, type Transport } from "./frame/link";
-import { Pane } from "./frame/pane";
+import { Workbench } from "./frame/workbench";
 import "./style/index.css";
 
 export type { Opening, Transport };
@@ -20,34 +20,21 @@ export interface Options {
 export function mountWorkbench(el: HTMLElement, transport: Transport | null, options: Options = {}) {
   const link = new Link(transport, options.opening);
   const root = element("div", options.fill ? "tg-workbench tg-fill" : "tg-workbench");
+  // Keys pressed here are ours: JupyterLab would take them for commands on the notebook's cells.
   root.dataset.lmSuppressShortcuts = "true";
+  root.append(element("p", "tg-empty", "Waiting for the kernel…"));
   el.append(root);
-  const panes: Pane[] = [];
-  void link.opened.then((views) => {
-    const tabs = element("div", "tg-tabs");
-    const main = element("div", "tg-slot", tabs);
-    const frame = element("div", "tg-frame", main);
-    root.append(frame);
-    const show = (name: string) => {
-      for (const pane of panes) {
-        if (pane.info.name !== "pipeline") pane.setVisible(pane.info.name === name);
-      }
-    };
-    for (const info of views.filter(({ name }) => options.views?.includes(name) ?? true)) {
-      const pane = new Pane(info, link, show);
-      panes.push(pane);
-      if (info.name === "pipeline") {
-        frame.prepend(element("div", "tg-sidebar", pane.el));
-        pane.setVisible(true);
-      } else {
-        main.append(pane.el);
-        tabs.append(Object.assign(button(info.title, "", () => show(info.name)), { role: "tab" }));
-      }
-    }
-    show(panes.find((pane) => pane.info.name !== "pipeline")?.info.name ?? "");
+  let workbench: Workbench | undefined;
+  let isMounted = true;
+  void link.opened.then((opening) => {
+    if (!isMounted) return;
+    workbench = new Workbench(link, opening, options.views, !options.fill);
+    root.replaceChildren(workbench.el);
+    workbench.start();
   });
   return () => {
-    for (const pane of panes) pane.dispose();
+    isMounted = false;
+    workbench?.dispose();
     link.close();
     root.remove();
   };

@@ -32,14 +32,21 @@ export interface Host {
   readonly branches: BranchSummary[];
   /** True in an exported file, which can answer only what its views listed. */
   readonly isOffline: boolean;
+  /** Whether the selection was made in this view, which then has no need to scroll to it. */
+  readonly isSelectedHere: boolean;
   update(change: Partial<State>): void;
   /** Draw now, and on each change while the view is visible. A failure shows in the view. */
   follow(keys: Topic[], draw: () => unknown): void;
   /** Ask this view's Python module, or another view's. Answers are kept, so do not alter them. */
   ask<T>(request: string, params: object, view?: string): Promise<T>;
+  /** Have an answer ready that is likely to be asked for next. */
+  prefetch(request: string, params: object, view?: string): void;
+  /** Do something for the user. A failure shows in the view. */
+  attempt(work: () => unknown): void;
   /** A file of workbench/python/static. */
   asset(name: string): Promise<string>;
-  show(view: string): void;
+  /** Bring a view forward. Its element gets `intent` in a "tensorglass:intent" event. */
+  show(view: string, intent?: string): void;
   download(name: string, type: string, content: string): void;
 }
 

@@ -43,18 +43,19 @@ const KEPT_ANSWERS = 400;
 export class Link {
   readonly store = new Store((change) => this.sendUpdate(change));
   readonly isOffline: boolean;
-  /** Settles when the state and the list of views are known. */
-  readonly opened: Promise<ViewInfo[]>;
+  /** Settles when the first opening is here. */
+  readonly opened: Promise<Opening>;
   readonly close: () => void;
 
   // One widget may be shown in several places, which all hear the same messages.
   private readonly client = Math.random().toString(36).slice(2);
   private readonly waiting = new Map<string, (reply: Reply) => void>();
   private readonly answers = new Map<string, unknown>();
+  private readonly coming = new Map<string, Promise<unknown>>();
   private readonly assets = new Map<string, Promise<string>>();
   private sent = 0;
   private unconfirmed = 0;
-  private open!: (views: ViewInfo[]) => void;
+  private open!: (opening: Opening) => void;
 
   constructor(
     private readonly transport: Transport | null,
@@ -67,8 +68,16 @@ export class Link {
     transport?.send({ type: "hello" });
   }
 
+  prefetch(view: string, request: string, params: object): void {
+    const key = keyOf(view, request, params);
+    if (this.answers.has(key) || this.coming.has(key)) return;
+    const arrived = () => this.coming.delete(key);
+    this.coming.set(key, this.ask(view, request, params).then(arrived, arrived));
+  }
+
   async ask<T>(view: string, request: string, params: object): Promise<T> {
     const key = keyOf(view, request, params);
+    if (this.coming.has(key)) await this.coming.get(key);
     if (this.answers.has(key)) return this.answers.get(key) as T;
     const { branches } = this.store;
     const { result, keep } = await this.request({ type: "ask", view, request, params });
@@ -117,14 +126,15 @@ export class Link {
     }
   }
 
-  private adopt({ state, branches, views, assets, answers }: Opening): void {
+  private adopt(opening: Opening): void {
+    const { state, branches, assets, answers } = opening;
     this.setBranches(branches);
     this.setState(state);
     for (const [name, text] of Object.entries(assets)) this.assets.set(name, Promise.resolve(text));
     for (const [view, request, params, result] of answers) {
       this.answers.set(keyOf(view, request, params), result);
     }
-    this.open(views);
+    this.open(opening);
   }
 
   /** While our own changes are on their way, what the kernel says is already out of date. */

@@ -4,6 +4,7 @@ import { reveal } from "../dom";
 import type { Host, Selection } from "../host";
 
 const LINKED = "[data-origins], [data-node]";
+export const UNNAMED = "?";
 const CONTROLS = "button, a, input, select, textarea, summary";
 
 type Linked = HTMLElement | SVGElement;
@@ -12,7 +13,6 @@ type Linked = HTMLElement | SVGElement;
 export function linkSelection(el: HTMLElement, host: Host): () => void {
   let origins = new Set<string>();
   let nodes = new Set<string>();
-  let isOwn = false; // A view does not scroll to what was chosen in it.
   let wantsReveal = false;
 
   const mark = (root: Element) => {
@@ -33,16 +33,14 @@ export function linkSelection(el: HTMLElement, host: Host): () => void {
   const select = (target: EventTarget | null) => {
     const chosen = target instanceof Element ? target.closest(`${LINKED}, ${CONTROLS}`) : null;
     if (!chosen?.matches(LINKED)) return false;
-    isOwn = true;
     host.update({ selection: selectionOf(chosen as Linked) });
-    isOwn = false;
     return true;
   };
 
   host.follow(["selection"], () => {
     origins = new Set(host.state.selection.origins.map(String));
     nodes = new Set(host.state.selection.nodes);
-    wantsReveal = !isOwn;
+    wantsReveal = !host.isSelectedHere;
     mark(el);
     revealOnce();
   });
@@ -70,7 +68,10 @@ export function linkSelection(el: HTMLElement, host: Host): () => void {
 }
 
 function selectionOf({ dataset }: Linked): Selection {
-  return { origins: words(dataset.origins).map(Number), nodes: words(dataset.node) };
+  const origins = words(dataset.origins).map(Number);
+  const nodes = words(dataset.node);
+  // Something is selected even if it has neither, so that the status line can say so.
+  return { origins, nodes: origins.length + nodes.length ? nodes : [UNNAMED] };
 }
 
 function words(text: string | undefined): string[] {

@@ -1,7 +1,7 @@
 // One view, and the host that it sees.
 
-import { element, messageOf } from "../dom";
-import type { Host, Mount, State, Topic } from "../host";
+import { download, element, messageOf } from "../dom";
+import type { Host, Mount, Selection, State, Topic } from "../host";
 import type { Link, ViewInfo } from "./link";
 import { linkSelection } from "./marks";
 import { Store } from "./store";
@@ -14,19 +14,22 @@ interface Follower {
 
 export class Pane implements Host {
   readonly el: HTMLElement;
+  readonly download = download;
   private readonly body = element("div", "tg-view");
   private readonly problem = element("div", "tg-error");
   private readonly followers: Follower[] = [];
   private readonly cleanUps: (() => void)[] = [];
   private pinned: Store | null = null;
   private isVisible = false;
-  private isMounted = false;
+  private mounted: Promise<void> | null = null;
+  private ownSelection: Selection | null = null;
   private pending = 0;
 
   constructor(
     readonly info: ViewInfo,
     private readonly link: Link,
-    readonly show: (view: string) => void,
+    readonly show: (view: string, intent?: string) => void,
+    private readonly onChange: () => void,
   ) {
     this.el = element("div", "tg-pane", this.problem, this.body);
     this.el.dataset.view = info.name;
@@ -54,18 +57,32 @@ export class Pane implements Host {
   get isOffline() {
     return this.link.isOffline;
   }
+  get isSelectedHere() {
+    return this.state.selection === this.ownSelection;
+  }
   get isPinned() {
     return this.pinned !== null;
   }
 
   update(change: Partial<State>): void {
+    if (change.selection) this.ownSelection = change.selection;
     this.store.update(change);
+  }
+
+  attempt(work: () => unknown): void {
+    this.problem.textContent = "";
+    void this.guard(work);
+  }
+
+  prefetch(request: string, params: object, view = this.info.name): void {
+    // Not before the paint that the user is waiting for.
+    requestAnimationFrame(() => setTimeout(() => this.link.prefetch(view, request, params)));
   }
 
   follow(keys: Topic[], draw: () => unknown): void {
     const follower = { keys, draw, isStale: false };
     this.followers.push(follower);
-    void this.attempt(draw);
+    void this.guard(draw);
   }
 
   ask<T>(request: string, params: object, view = this.info.name): Promise<T> {
@@ -76,10 +93,16 @@ export class Pane implements Host {
     return this.awaiting(this.link.asset(name));
   }
 
-  download(name: string, type: string, content: string): void {
-    const href = URL.createObjectURL(new Blob([content], { type }));
-    Object.assign(element("a", ""), { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  /** Send the view an event, once it is there to hear it. */
+  async tell(intent: string): Promise<void> {
+    await this.mounted;
+    this.body.dispatchEvent(new CustomEvent("tensorglass:intent", { detail: intent }));
+  }
+
+  /** Offer the view a step forwards or back. Returns whether it took it. */
+  offerStep(direction: number): boolean {
+    const offer = new CustomEvent("tensorglass:step", { detail: direction, cancelable: true });
+    return !this.body.dispatchEvent(offer);
   }
 
   /** A pinned view keeps a state of its own, which starts as a copy of the linked one. */
@@ -96,7 +119,7 @@ export class Pane implements Host {
   setVisible(isVisible: boolean): void {
     this.isVisible = isVisible;
     this.el.hidden = !isVisible;
-    if (isVisible && !this.isMounted) void this.attempt(() => this.mount());
+    if (isVisible) this.mounted ??= this.guard(() => this.mount());
     this.notice([]);
   }
 
@@ -106,7 +129,6 @@ export class Pane implements Host {
   }
 
   private async mount(): Promise<void> {
-    this.isMounted = true;
     const code = await this.asset(`views/${this.info.name}.js`);
     const url = URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
     const view = (await import(/* webpackIgnore: true */ url)) as { default: Mount };
@@ -120,15 +142,16 @@ export class Pane implements Host {
   private notice(changed: Topic[]): void {
     for (const each of this.followers) each.isStale ||= each.keys.some((k) => changed.includes(k));
     if (!this.isVisible) return;
+    if (changed.length) this.onChange();
     for (const follower of this.followers) {
       if (!follower.isStale) continue;
       follower.isStale = false;
       this.problem.textContent = "";
-      void this.attempt(follower.draw);
+      void this.guard(follower.draw);
     }
   }
 
-  private async attempt(work: () => unknown): Promise<void> {
+  private async guard(work: () => unknown): Promise<void> {
     try {
       await work();
     } catch (error) {

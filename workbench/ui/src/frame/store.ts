@@ -21,12 +21,10 @@ export class Store {
     const steps = this.branches[branch]?.steps ?? [];
     const wanted = change.step ?? sameStep(this.steps, this.state.step, steps);
     const step = Math.max(0, Math.min(wanted, steps.length - 1));
-    const whole = step === this.state.step && !("branch" in change) ? {} : { branch, step };
-    const made = { ...change, step: undefined, ...whole };
-    const defined = Object.fromEntries(Object.entries(made).filter(([, v]) => v !== undefined));
-    if (this.differences(defined).length === 0) return;
-    this.publish?.(defined);
-    this.set(defined);
+    const whole = "branch" in change || "step" in change ? { ...change, branch, step } : change;
+    if (this.differences(whole).length === 0) return;
+    this.publish?.(whole);
+    this.set(whole);
   }
 
   set(change: Partial<State>): void {
