@@ -93,7 +93,7 @@ def test_a_pass_that_fails_leaves_a_usable_branch(session):
         ("Quits", "failed"),
         ("FoldShapes", "not run"),
     ]
-    assert ask(session, "summary", branch=broken)["measures"]["Kernels"] is None
+    assert ask(session, "differences", left=0, right=broken) == {}
     assert ask(session, "kernels", left=0, right=broken) is None
     assert "Quits failed" in find_view("whatif").static(session, session.state)
     mended = change(session, "without", step=3)
@@ -141,8 +141,8 @@ def test_forbidding_a_fusion_from_its_decision(session):
     assert "512 bytes" in refused["reason"]
 
     branch = change(session, "forbid", value="p")
-    before, after = (ask(session, "summary", branch=b)["measures"] for b in (0, branch))
-    assert after["Kernels"] == before["Kernels"] + 1
+    changes = ask(session, "differences", left=0, right=branch)
+    assert (changes["Kernels"], changes["Intermediate bytes"]) == ("+1", f"+{8 * 16 * 4}")
     [row] = ask(session, "kernels", left=0, right=branch)
     assert row["left"] == [["fused_matmul_relu", 1]]
     assert row["right"] == [["matmul_kernel", 1], ["relu_kernel", 1]]
@@ -154,9 +154,16 @@ def test_forbidding_a_fusion_from_its_decision(session):
     assert (allowed["p"]["outcome"], allowed["f"]["outcome"]) == ("taken", "refused")
 
 
+def test_symbolic_intermediates_are_a_formula():
+    mod = tg.parse(main("x: f32[n, 4]", "a = exp(x); b = abs(a); c = tanh(b); return c"))
+    session = session_of(tg.trace(mod))
+    measures = ask(session, "summary", branch=change(session, "forbid", value="a"))["measures"]
+    assert (measures["Workspace bytes"], measures["Intermediate bytes"]) == ("0", "n * 16")
+
+
 def test_an_edge_from_an_opaque_call_has_a_reason():
-    kernel = "@kernel\ndef mine(x: f32[4], y: Out[f32[4]]):\n    for i in range(4):\n        y[i] = x[i]\n"
-    mod = tg.parse(kernel + main("x: f32[4]", "a = mine(x); b = exp(a); return b"))
+    kernel = "@kernel\ndef mine(x: f32[1], y: Out[f32[4]]):\n for i in range(4): y[i] = x[0]\n"
+    mod = tg.parse(kernel + main("x: f32[1]", "a = mine(x); b = exp(a); return b"))
     rows = ask(session_of(tg.trace(mod)), "rows", "decisions", branch=0, start=0)["rows"]
     assert [row["reason"] for row in rows if row["subject"] == "a"] == [
         "mine is not fused into exp, so 16 bytes go to memory: mine is opaque to fusion."

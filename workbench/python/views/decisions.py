@@ -79,7 +79,7 @@ def _row(session: Session, step: PassRecord, remark: Remark) -> JSON:
 
 
 def _override(remark: Remark, forbidden: set[str]) -> str | None:
-    """The request of the what-if view that reverses a decision. No other refusal can be overruled."""
+    """The what-if request that reverses a decision. The compiler's own refusals are final."""
     if remark.topic != "fusion":
         return None
     return "forbid" if remark.is_taken else "allow" if remark.subject in forbidden else None

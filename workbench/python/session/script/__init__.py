@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from tensorglass.compiler.driver.tracing import Trace
@@ -111,7 +112,7 @@ def _call(branch: Trace, writer: PassWriter) -> str:
 def _joined(blocks: list[str]) -> str:
     """Blank lines go around each block of several lines."""
     text = blocks[0]
-    for previous, block in zip(blocks, blocks[1:], strict=False):
+    for previous, block in pairwise(blocks):
         is_apart = "\n" in previous or "\n" in block or previous is blocks[0] or block is blocks[-1]
         text += ("\n\n" if is_apart else "\n") + block
     return text + "\n"

@@ -6,7 +6,7 @@ from tensorglass.workbench.views.whatif import changes, editor, outcome, plan
 
 VIEW = View(name="whatif", title="What if", static=outcome.static)
 
-for _answer in (plan.plan, editor.text, outcome.summary, outcome.kernels):
+for _answer in (plan.plan, editor.text, outcome.summary, outcome.differences, outcome.kernels):
     VIEW.answers(_answer)
 
 for _action in (

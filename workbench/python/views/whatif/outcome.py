@@ -3,7 +3,9 @@
 from collections import Counter
 from html import escape
 
+from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.driver.tracing import Trace
+from tensorglass.compiler.ir.graph import FunctionRef
 from tensorglass.workbench.session.comparison import KernelCall, differing_kernels
 from tensorglass.workbench.session.edits import describe_edit, lineage
 from tensorglass.workbench.session.labels import option_labels
@@ -15,22 +17,31 @@ _MEASURES = {
     "kernels": "Kernels",
     "kernel_calls": "Kernel calls",
     "workspace_bytes": "Workspace bytes",
+    "intermediate_bytes": "Intermediate bytes",
     "constant_bytes": "Constant bytes",
 }
 
 
 def summary(session: Session, branch: int) -> JSON:
     trace = session.trace(branch)
-    stats = trace.executable.stats() if _is_built(trace) else {}
+    stats = _stats(trace)
     return {
         "edits": [describe_edit(each) for each in lineage(trace)[1:] or [trace]],
         "options": option_labels(trace),
-        "measures": {label: stats.get(key) for key, label in _MEASURES.items()},
+        "measures": {label: _figure(stats.get(key)) for key, label in _MEASURES.items()},
         "seconds": sum(step.seconds for step in trace.steps),
         "rerunSeconds": sum(step.seconds for step in trace.steps[trace.reused_steps :]),
         "reusedSteps": trace.reused_steps,
         "rerunSteps": len(trace.steps) - trace.reused_steps,
     }
+
+
+def differences(session: Session, left: int, right: int) -> JSON:
+    """By how much each measure is larger on the right. Empty if a branch has no executable."""
+    before, after = _stats(session.trace(left)), _stats(session.trace(right))
+    if not before or not after:
+        return {}
+    return {label: _signed(as_dim(after[key] - before[key])) for key, label in _MEASURES.items()}
 
 
 def kernels(session: Session, left: int, right: int) -> JSON:
@@ -59,7 +70,7 @@ def static(session: Session, state: State) -> str:
     rows = []
     for branch, trace in enumerate(session.branches):
         found = summary(session, branch)
-        figures = ["" if each is None else f"{each:,}" for each in found["measures"].values()]
+        figures = list(found["measures"].values())
         figures.append(
             f"{trace.failure.name} failed" if trace.failure else f"{found['seconds']:.2f} s"
         )
@@ -67,6 +78,30 @@ def static(session: Session, state: State) -> str:
         cells = "".join(f'<td class="tg-right">{escape(each)}</td>' for each in figures)
         rows.append(f"<tr><td>{escape(name)}</td>{cells}</tr>")
     return f'<table class="tg-table"><tr>{head}</tr>{"".join(rows)}</table>'
+
+
+def _stats(trace: Trace) -> dict[str, Dim]:
+    """Tensors of symbolic size lie outside the workspace. The intermediates' total has them too."""
+    if not _is_built(trace):
+        return {}
+    sizes = Counter[Dim]()
+    for graph in trace.steps[-1].after.graphs:
+        for value, binding in graph.producers().items():
+            if isinstance(binding.op, FunctionRef) and value not in graph.results:
+                sizes[value.type.nbytes] += 1
+    total = as_dim(sum(size * count for size, count in sizes.items()))
+    return {**trace.executable.stats(), "intermediate_bytes": total}
+
+
+def _figure(value: Dim | None) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _signed(change: Dim) -> str:
+    text = _figure(change)
+    return "same" if text == "0" else text if text.startswith("-") else f"+{text}"
 
 
 def _is_built(trace: Trace) -> bool:

@@ -62,7 +62,7 @@ def _run(trace: Trace, position: int, steps: range) -> JSON:
 
 def insertable(session: Session) -> JSON:
     """The user's passes, each with the reason why it cannot be used as it is, and the built-in."""
-    users = []
+    users: list[JSON] = []
     for name, candidate in users_passes().items():
         try:
             as_pass(candidate)

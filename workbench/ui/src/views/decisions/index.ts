@@ -2,7 +2,7 @@ import "./decisions.css";
 
 import { button, checkbox, chooser, element, linked, newestOnly, searchBox } from "../../dom";
 import type { Host } from "../../host";
-import { acting, changes, number, place, setOptions, summaryOf } from "../whatif/shared";
+import { acting, number, outcomeOf, place, setOptions } from "../whatif/shared";
 import { asCSV, asText, type Decision, type Filter, filtered, isIn } from "./rows";
 
 const PAGE = 100;
@@ -23,7 +23,10 @@ export default function mount(el: HTMLElement, host: Host): void {
   };
   const topics = chooser("Topic", (topic) => narrow({ topic }));
   const outcomes = chooser("Outcome", (outcome) => narrow({ outcome }));
-  outcomes.append(new Option("any outcome", ""), ...Object.keys(SIGNS).map((each) => new Option(each)));
+  outcomes.append(
+    new Option("any outcome", ""),
+    ...Object.keys(SIGNS).map((each) => new Option(each)),
+  );
   const search = searchBox("Search", (text) => narrow({ search: text }));
   const selected = checkbox("Selection only", (onlySelected) => narrow({ onlySelected }));
   const previous = button("‹", "Previous page", () => turnTo(page - 1));
@@ -34,16 +37,25 @@ export default function mount(el: HTMLElement, host: Host): void {
   const saveText = button("Save as text", "Save the rows that pass the filters", () =>
     host.download("decisions.txt", "text/plain", asText(kept)),
   );
-  const saveCSV = button("Save as CSV", saveText.title, () => host.download("decisions.csv", "text/csv", asCSV(kept)));
+  const saveCSV = button("Save as CSV", saveText.title, () =>
+    host.download("decisions.csv", "text/csv", asCSV(kept)),
+  );
 
   const [outcome, refusal] = [element("div", "tg-outcome-line"), element("div", "tg-error")];
   refusal.role = "alert";
   const act = acting(host, el, refusal);
   const body = element("tbody", "");
-  const titles = ["Outcome", "Topic", "Reason", "Place", ""].map((each) => element("th", "", each));
-  const head = element("thead", "", element("tr", "", ...titles.slice(0, host.isOffline ? 4 : 5)));
+  const titles = ["Outcome", "Topic", "Subject", "Reason", "Place", ""].map((each) =>
+    element("th", "", each),
+  );
+  const head = element("thead", "", element("tr", "", ...titles));
   const empty = element("p", "tg-empty");
-  const box = element("div", "tg-rows", element("table", "tg-table tg-decisions", head, body), empty);
+  const box = element(
+    "div",
+    "tg-rows tg-decisions-box",
+    element("table", "tg-decisions", head, body),
+    empty,
+  );
   box.tabIndex = 0;
   const footer = [previous, next, count, element("span", "tg-spacer"), saveText, saveCSV];
   el.append(element("div", "tg-toolbar", topics, outcomes, search, selected.label));
@@ -52,17 +64,25 @@ export default function mount(el: HTMLElement, host: Host): void {
   function tableRow(row: Decision): HTMLElement {
     // A kernel's reason starts with its name, and a value's with the name of its operator.
     const isNamed = row.topic !== "fusion" && row.reason.startsWith(`${row.subject} `);
-    const rest = isNamed ? row.reason.slice(row.subject.length + 1) : row.reason;
-    const reason = element("div", "tg-decision-reason", rest);
-    if (row.subject) reason.prepend(element("code", "", row.subject), " ");
-    const cells = [
-      element("td", `tg-decision-${row.outcome}`, element("span", "", SIGNS[row.outcome]), row.outcome),
-      Object.assign(element("td", "tg-muted", row.topic === "other" ? row.pass : row.topic), { title: row.pass }),
+    const reason = isNamed ? row.reason.slice(row.subject.length + 1) : row.reason;
+    const made = element(
+      "tr",
+      "",
+      element(
+        "td",
+        `tg-decision-${row.outcome}`,
+        element("span", "", SIGNS[row.outcome]),
+        row.outcome,
+      ),
+      element("td", "tg-muted", row.topic),
+      element("td", "", row.subject ? element("code", "", row.subject) : row.pass),
       element("td", "", reason),
       element("td", "", place(row.places, row.origins.length)),
-    ];
-    if (!host.isOffline) cells.push(element("td", "tg-right", overrideButton(row)));
-    return linked(element("tr", "", ...cells), row.origins, row.node);
+      element("td", "", host.isOffline ? "" : overrideButton(row)),
+    );
+    made.dataset.topic = row.topic;
+    made.cells[2]?.setAttribute("title", `${row.pass}: ${row.subject}`);
+    return linked(made, row.origins, row.node);
   }
 
   function overrideButton({ override, subject }: Decision): HTMLElement | string {
@@ -84,20 +104,28 @@ export default function mount(el: HTMLElement, host: Host): void {
     const last = Math.max(0, Math.ceil(kept.length / PAGE) - 1);
     page = Math.max(0, Math.min(wanted, last));
     const shown = kept.slice(page * PAGE, (page + 1) * PAGE);
-    const focused = [...body.querySelectorAll("button, tr")].find((each) => each === document.activeElement);
+    const focused = [...body.querySelectorAll("button, tr")].find(
+      (each) => each === document.activeElement,
+    );
     body.replaceChildren(...shown.map(tableRow));
     if (focused instanceof HTMLElement) {
-      const twin = [...body.querySelectorAll("button")].find((b) => b.dataset.subject === focused.dataset.subject);
+      const twin = [...body.querySelectorAll("button")].find(
+        (b) => b.dataset.subject === focused.dataset.subject,
+      );
       (twin ?? box).focus({ preventScroll: true });
     }
     previous.hidden = next.hidden = last === 0;
     previous.ariaDisabled = String(page === 0);
     next.ariaDisabled = String(page === last);
-    const range = last ? `${number(page * PAGE + 1)}–${number(page * PAGE + shown.length)} of ` : "";
+    const range = last
+      ? `${number(page * PAGE + 1)}–${number(page * PAGE + shown.length)} of `
+      : "";
     const whole = kept.length < all.length ? ` (${number(all.length)} in all)` : "";
     count.textContent = `${range}${number(kept.length)} ${kept.length === 1 ? "row" : "rows"}${whole}`;
     empty.hidden = kept.length > 0;
-    empty.textContent = all.length ? "No decision passes the filters." : "No pass has left a decision or a remark.";
+    empty.textContent = all.length
+      ? "No decision passes the filters."
+      : "No pass has left a decision or a remark.";
   }
 
   /** Rows come in batches. The first is drawn at once, unless that would lose the reader's page. */
@@ -105,22 +133,28 @@ export default function mount(el: HTMLElement, host: Host): void {
   host.follow(["branch", "branches"], async () => {
     const { branch } = host.state;
     let rows: Decision[] = [];
-    for (let total = 1; rows.length < total; ) {
-      const asked = host.ask<{ total: number; rows: Decision[] }>("rows", { branch, start: rows.length });
+    for (let total = 1; rows.length < total;) {
+      const asked = host.ask<{ total: number; rows: Decision[] }>("rows", {
+        branch,
+        start: rows.length,
+      });
       const batch = await newestRows(asked);
       const isFirst = rows.length === 0;
       [rows, total] = [rows.concat(batch.rows), batch.total];
       if (rows.length < total && !(isFirst && all.length === 0)) continue;
       all = rows;
       const names = new Set([...all.map((row) => row.topic), filter.topic].filter(Boolean));
-      setOptions(topics, [new Option("any topic", ""), ...[...names].sort().map((each) => new Option(each))]);
+      setOptions(topics, [
+        new Option("any topic", ""),
+        ...[...names].sort().map((each) => new Option(each)),
+      ]);
       draw();
       if (isFirst) followSelection();
     }
   });
 
   function followSelection(): void {
-    if (filter.onlySelected) return turnTo(0);
+    if (filter.onlySelected) turnTo(0);
     const isSelected = isIn(host.state.selection);
     const first = kept.findIndex(isSelected);
     const isOnShow = kept.slice(page * PAGE, (page + 1) * PAGE).some(isSelected);
@@ -135,11 +169,9 @@ export default function mount(el: HTMLElement, host: Host): void {
     refusal.textContent = "";
     outcome.hidden = parent === null || host.isOffline;
     if (parent === null || host.isOffline) return;
-    const [was, is] = await newestOutcome(Promise.all([summaryOf(host, parent), summaryOf(host, branch)]));
-    const failure = host.branches[branch]?.failure;
-    const said = failure ? `${failure.name} failed` : changes(was, is);
+    const result = await newestOutcome(outcomeOf(host, parent, branch));
     const undo = element("button", "tg-link", "Undo");
     undo.onclick = () => host.update({ branch: parent });
-    outcome.replaceChildren(element("span", "", element("b", "", is.edits.at(-1) ?? ""), `: ${said}`), undo);
+    outcome.replaceChildren(result, undo);
   });
 }

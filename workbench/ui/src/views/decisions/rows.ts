@@ -24,7 +24,8 @@ export interface Filter {
 
 export function isIn({ origins, nodes }: Selection): (row: Decision) => boolean {
   const [ids, keys] = [new Set(origins), new Set(nodes)];
-  return (row) => row.origins.some((id) => ids.has(id)) || row.node.split(" ").some((key) => keys.has(key));
+  return (row) =>
+    row.origins.some((id) => ids.has(id)) || row.node.split(" ").some((key) => keys.has(key));
 }
 
 export function filtered(rows: Decision[], filter: Filter, selection: Selection): Decision[] {
@@ -64,5 +65,5 @@ function fields(row: Decision): string[] {
 
 function places(row: Decision): string {
   const more = row.origins.length - row.places.length;
-  return [...row.places, ...(more > 0 ? [`${more} more`] : [])].join("; ");
+  return [...row.places, ...(more > 0 ? [`${String(more)} more`] : [])].join("; ");
 }

@@ -2,7 +2,18 @@
 
 import { button, chooser, element, linked, newestOnly } from "../../dom";
 import type { Host } from "../../host";
-import { duration, number, place, type Section, setOptions, signed, type Summary, summaryOf } from "./shared";
+import {
+  branchOptions,
+  differencesOf,
+  duration,
+  number,
+  place,
+  type Section,
+  setOptions,
+  signed,
+  type Summary,
+  summaryOf,
+} from "./shared";
 
 type Calls = [kernel: string, count: number][];
 
@@ -20,7 +31,9 @@ export function comparison(host: Host): Section {
   const other = () => {
     const { branch, compare } = host.state;
     if (compare !== null && compare !== branch) return compare;
-    return host.branches[branch]?.parent ?? (host.branches.length > 1 ? host.branches.length - 1 : null);
+    return (
+      host.branches[branch]?.parent ?? (host.branches.length > 1 ? host.branches.length - 1 : null)
+    );
   };
   const others = chooser("Compare with", (value) => host.update({ compare: Number(value) }));
   const showIR = button("IR side by side", "Show the IR of both branches", () => {
@@ -28,7 +41,9 @@ export function comparison(host: Host): Section {
     host.show("diff");
   });
   let text = "";
-  const save = button("Save as text", "", () => host.download("comparison.txt", "text/plain", text));
+  const save = button("Save as text", "", () =>
+    host.download("comparison.txt", "text/plain", text),
+  );
   const bar = element("div", "tg-toolbar", element("span", "tg-muted", "Compare with"), others);
   bar.append(element("span", "tg-spacer"), showIR, save);
   const body = element("div", "tg-rows");
@@ -40,48 +55,85 @@ export function comparison(host: Host): Section {
     const [left, right] = [other(), host.state.branch];
     bar.hidden = left === null;
     if (left === null) {
-      body.replaceChildren(element("p", "tg-empty", "Change a pass or the IR, and there is a branch to compare."));
+      body.replaceChildren(
+        element("p", "tg-empty", "Change a pass or the IR, and there is a branch to compare."),
+      );
       return;
     }
-    const options = host.branches.map((each, i) => new Option(`${i}: ${each.label}`, String(i)));
-    setOptions(others, options.filter((_, i) => i !== right), String(left));
+    setOptions(
+      others,
+      branchOptions(host).filter((_, i) => i !== right),
+      String(left),
+    );
     const kernels = host.ask<Difference[] | null>("kernels", { left, right });
-    const found = await newest(Promise.all([summaryOf(host, left), summaryOf(host, right), kernels]));
+    const found = await newest(
+      Promise.all([
+        summaryOf(host, left),
+        summaryOf(host, right),
+        differencesOf(host, left, right),
+        kernels,
+      ]),
+    );
     if (found.every((each, i) => each === drawn[i])) return;
     drawn = found;
-    const [a, b, differences] = found;
-    const figures = figureRows(a, b);
+    const [a, b, changes, differences] = found;
+    const figures = figureRows(a, b, changes);
     const head = [element("th", ""), heading(host, left, a), heading(host, right, b)];
     head.push(element("th", "tg-right", "Change"));
     const rows = figures.map(([name, ...cells]) =>
-      element("tr", "", element("td", "tg-muted", name), ...cells.map((each) => element("td", "tg-right", each))),
+      element(
+        "tr",
+        "",
+        element("td", "tg-muted", name),
+        ...cells.map((each) => element("td", "tg-right", each)),
+      ),
     );
-    const table = element("table", "tg-table tg-whatif-compare", element("thead", "", element("tr", "", ...head)));
+    const table = element(
+      "table",
+      "tg-table tg-whatif-compare",
+      element("thead", "", element("tr", "", ...head)),
+    );
     table.append(element("tbody", "", ...rows), kernelRows(differences));
     body.replaceChildren(table);
     const title = (each: Summary) => [...each.edits, ...each.options].join(", ");
-    const lines = (differences ?? []).map((d) => [d.places.join(" "), ...[d.left, d.right].map((c) => c.map(callText).join(" "))]);
-    text = [["", title(a), title(b), "Change"], ...figures, ...lines].map((row) => `${row.join("\t")}\n`).join("");
+    const lines = (differences ?? []).map((d) => [
+      d.places.join(" "),
+      ...[d.left, d.right].map((c) => c.map(callText).join(" ")),
+    ]);
+    text = [["", title(a), title(b), "Change"], ...figures, ...lines]
+      .map((row) => `${row.join("\t")}\n`)
+      .join("");
   }
   return { el: element("div", "tg-whatif-section", bar, body), draw };
 }
 
 function heading(host: Host, branch: number, { edits, options }: Summary): HTMLElement {
-  const made = element("th", "tg-right", element("b", "", `${branch}: ${edits.join(", ")}`));
+  const made = element(
+    "th",
+    "tg-right",
+    element("b", "", `${String(branch)}: ${edits.join(", ")}`),
+  );
   made.append(element("div", "", options.join(" · ")));
   const failure = host.branches[branch]?.failure;
   if (failure) made.append(element("b", "", `✕ ${failure.name} failed`));
   return made;
 }
 
-function figureRows(a: Summary, b: Summary): [string, ...string[]][] {
-  const row = (name: string, x: number | null, y: number | null, format: (value: number) => string) => {
-    const [left, right] = [x, y].map((each) => (each === null ? "–" : format(each)));
-    return [name, left, right, x === null || y === null ? "" : signed(y - x, format)] as [string, ...string[]];
-  };
+type Figures = [name: string, ...cells: string[]];
+
+function figureRows(a: Summary, b: Summary, changes: Record<string, string>): Figures[] {
+  const measure = (name: string): Figures => [
+    name,
+    ...[a.measures, b.measures, changes].map((each) => each[name] ?? ""),
+  ];
   return [
-    ...Object.entries(a.measures).map(([name, x]) => row(name, x, b.measures[name] ?? null, number)),
-    row("Compile time", a.seconds, b.seconds, duration),
+    ...Object.keys(a.measures).map(measure),
+    [
+      "Compile time",
+      duration(a.seconds),
+      duration(b.seconds),
+      signed(b.seconds - a.seconds, duration),
+    ],
     // A branch takes unchanged kernels from its parent, so it compiles sooner than it would alone.
     ["of which not reused", duration(a.rerunSeconds), duration(b.rerunSeconds), ""],
   ];
@@ -100,7 +152,10 @@ function kernelRows(differences: Difference[] | null): HTMLElement {
     if (rest.length <= PAGE) return;
     const more = element("button", "tg-fold", `${number(rest.length - PAGE)} more`);
     const row = body.appendChild(wide("td", more));
-    more.onclick = () => (row.remove(), showFrom(start + PAGE));
+    more.onclick = () => {
+      row.remove();
+      showFrom(start + PAGE);
+    };
   };
   showFrom(0);
   return body;
@@ -119,5 +174,5 @@ function kernelRow({ places, origins, left, right }: Difference): HTMLElement {
 }
 
 function callText([kernel, count]: Calls[number]): string {
-  return count > 1 ? `${kernel} ×${count}` : kernel;
+  return count > 1 ? `${kernel} ×${number(count)}` : kernel;
 }

@@ -5,7 +5,7 @@ import type { EditorState } from "@codemirror/state";
 import { button, chooser, element, messageOf, newestOnly } from "../../dom";
 import type { Host } from "../../host";
 import { Editor, type Problem } from "./editor";
-import { type Act, setOptions } from "./shared";
+import { type Act, setOptions, stepOption } from "./shared";
 
 interface Listing {
   text: string;
@@ -25,7 +25,9 @@ export function editing(host: Host, act: Act) {
   const editor = new Editor(checkSoon, applyEdit);
   const steps = chooser("Edit the IR after", (value) => host.update({ step: Number(value) }));
   const functions = chooser("Function", (name) => host.update({ function: name || null }));
-  const revert = button("Revert", "Go back to the text of this step", () => editor.replace(original));
+  const revert = button("Revert", "Go back to the text of this step", () =>
+    editor.replace(original),
+  );
   const apply = button("Apply", "Rerun the later passes on this text (Ctrl+Enter)", applyEdit);
   apply.classList.add("tg-primary");
   const verdict = element("div", "tg-whatif-verdict");
@@ -48,7 +50,10 @@ export function editing(host: Host, act: Act) {
 
   /** One check at a time, so that typing in a long text does not queue up work. */
   async function check(): Promise<void> {
-    if (isChecking) return checkSoon();
+    if (isChecking) {
+      checkSoon();
+      return;
+    }
     const [text, checked] = [editor.text, key];
     let found: Verdict = { problems: [], changed: [] };
     isChecking = true;
@@ -74,7 +79,7 @@ export function editing(host: Host, act: Act) {
 
   function problemLine({ message, span }: Problem): HTMLElement {
     if (!span) return element("div", "", message);
-    const link = element("button", "tg-link", `Line ${span[0]}`);
+    const link = element("button", "tg-link", `Line ${String(span[0])}`);
     link.onclick = () => editor.goTo(span);
     return element("div", "", link, `: ${message}`);
   }
@@ -93,7 +98,7 @@ export function editing(host: Host, act: Act) {
     const after = names.length ? Math.min(step, names.length - 1) : null;
     const asked = { branch, after, function: host.state.function };
     const listing = await newest(host.ask<Listing>("text", asked));
-    setOptions(steps, names.map((name, i) => new Option(`${i + 1}  ${name}`, String(i))), String(after));
+    setOptions(steps, names.map(stepOption), String(after));
     const options = listing.functions.map((name) => new Option(name, name));
     if (listing.isSmall) options.unshift(new Option("all functions", ""));
     setOptions(functions, options, listing.function ?? "");
@@ -107,7 +112,13 @@ export function editing(host: Host, act: Act) {
     await check();
   }
 
-  const el = element("div", "tg-whatif-section", bar, element("div", "tg-whatif-editor", editor.view.dom), verdict);
+  const el = element(
+    "div",
+    "tg-whatif-section",
+    bar,
+    element("div", "tg-whatif-editor", editor.view.dom),
+    verdict,
+  );
   const dispose = () => {
     clearTimeout(timer);
     editor.view.destroy();

@@ -78,6 +78,7 @@ export class Editor {
 /** Python counts characters, and the editor counts UTF-16 units. */
 function rangeOf(doc: Text, [number, start, end]: [number, number, number]) {
   const line = doc.line(Math.min(number, doc.lines));
-  const offset = (column: number) => line.from + Array.from(line.text).slice(0, column).join("").length;
+  const offset = (column: number) =>
+    line.from + Array.from(line.text).slice(0, column).join("").length;
   return { from: offset(start), to: end > start ? offset(end) : line.to };
 }

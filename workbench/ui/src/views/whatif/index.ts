@@ -6,7 +6,15 @@ import { comparison } from "./comparison";
 import { editing } from "./editing";
 import { passes } from "./passes";
 import { script } from "./script";
-import { acting, changes, duration, type Section, setOptions, summaryOf } from "./shared";
+import {
+  acting,
+  branchOptions,
+  duration,
+  outcomeOf,
+  type Section,
+  setOptions,
+  summaryOf,
+} from "./shared";
 
 export default function mount(el: HTMLElement, host: Host): () => void {
   const [refusal, failure] = [element("div", "tg-error"), element("div", "tg-error")];
@@ -81,21 +89,21 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     const { branch } = host.state;
     const [from, failed] = [parent(), host.branches[branch]?.failure];
     if (from !== null) cameFrom.set(from, branch);
-    const options = host.branches.map((each, i) => new Option(`${i}: ${each.label}`, String(i)));
-    setOptions(branches, options, String(branch));
+    setOptions(branches, branchOptions(host), String(branch));
     undo.ariaDisabled = String(from === null);
     redo.ariaDisabled = String(child() === null);
     refusal.textContent = "";
     failure.textContent = failed ? `${failed.name} failed: ${failed.message}` : "";
     if (from === null) {
       void newest(Promise.resolve());
-      outcome.textContent = "Each change makes a branch, and reruns only the passes that follow it.";
+      outcome.textContent =
+        "Each change makes a branch, and reruns only the passes that follow it.";
       return;
     }
-    const [was, is] = await newest(Promise.all([summaryOf(host, from), summaryOf(host, branch)]));
-    const work = `${is.reusedSteps} steps reused, ${is.rerunSteps} rerun in ${duration(is.rerunSeconds)}`;
-    const said = [changes(was, is), work].filter(Boolean).join(" · ");
-    outcome.replaceChildren(element("b", "", is.edits.at(-1) ?? ""), `: ${said}`);
+    const asked = Promise.all([outcomeOf(host, from, branch), summaryOf(host, branch)]);
+    const [result, { reusedSteps, rerunSteps, rerunSeconds }] = await newest(asked);
+    const work = `${String(reusedSteps)} steps reused, ${String(rerunSteps)} rerun in ${duration(rerunSeconds)}`;
+    outcome.replaceChildren(result, " ", element("span", "tg-muted", `· ${work}`));
   });
   host.follow(["branch", "branches", "step", "function", "compare"], () => shown.draw());
   return editor.dispose;

@@ -2,7 +2,7 @@
 
 import { button, chooser, element, newestOnly, reveal } from "../../dom";
 import type { Host } from "../../host";
-import { type Act, duration, setOptions } from "./shared";
+import { type Act, duration, setOptions, stepOption } from "./shared";
 
 interface Row {
   name: string;
@@ -22,7 +22,12 @@ interface Insertable {
 export function passes(host: Host, act: Act, refusal: HTMLElement) {
   const body = element("tbody", "");
   const titles = ["Pass", "", "Result", "Time", "Order"].map((each) => element("th", "", each));
-  const table = element("table", "tg-table tg-whatif-passes", element("thead", "", element("tr", "", ...titles)), body);
+  const table = element(
+    "table",
+    "tg-table tg-whatif-passes",
+    element("thead", "", element("tr", "", ...titles)),
+    body,
+  );
   const forms = changeForms(host, act);
   const newest = newestOnly();
   let drawn: Row[] | undefined;
@@ -42,7 +47,8 @@ export function passes(host: Host, act: Act, refusal: HTMLElement) {
     box.ariaDisabled = String(row.essential !== null);
     box.onclick = (event) => {
       event.preventDefault(); // The box shows the branch, so it changes when the branch does.
-      if (row.essential) refusal.textContent = `${row.name} cannot be switched off: ${row.essential}.`;
+      if (row.essential)
+        refusal.textContent = `${row.name} cannot be switched off: ${row.essential}.`;
       else if (row.status === "off") change(0, "restore", { entry });
       else change(0, "without", { step: row.step });
     };
@@ -76,14 +82,20 @@ export function passes(host: Host, act: Act, refusal: HTMLElement) {
     const rows = [...body.rows].filter((each) => each.dataset.pass === refocus?.[0]);
     rows.sort((a, b) => Math.abs(a.rowIndex - near) - Math.abs(b.rowIndex - near));
     const controls = [...(rows[0]?.querySelectorAll<HTMLInputElement>("input, button") ?? [])];
-    [controls[refocus?.[1] ?? 0], ...controls].find((each) => each && !each.disabled)?.focus({ preventScroll: true });
+    [controls[refocus?.[1] ?? 0], ...controls]
+      .find((each) => each && !each.disabled)
+      ?.focus({ preventScroll: true });
   }
 
   async function draw(): Promise<void> {
     const { branch } = host.state;
-    const { rows, fused } = await newest(host.ask<{ rows: Row[]; fused: string[] }>("plan", { branch }));
+    const { rows, fused } = await newest(
+      host.ask<{ rows: Row[]; fused: string[] }>("plan", { branch }),
+    );
     if (rows !== drawn) {
-      const focused = body.contains(document.activeElement) ? document.activeElement?.closest("tr") : null;
+      const focused = body.contains(document.activeElement)
+        ? document.activeElement?.closest("tr")
+        : null;
       const near = focused?.rowIndex;
       body.replaceChildren(...rows.map(tableRow));
       if (near !== undefined) restoreFocus(near);
@@ -118,8 +130,8 @@ function changeForms(host: Host, act: Act) {
   why.onclick = () => host.show("decisions");
   const word = (text: string) => element("span", "tg-muted", text);
   const el = element("div", "tg-whatif-forms");
-  el.append(word("Pass"), added, word("after"), addAfter, insert);
-  el.append(word("Pass"), moved, word("after"), moveAfter, move);
+  el.append(word("Add"), added, word("after"), addAfter, insert);
+  el.append(word("Run"), moved, word("after"), moveAfter, move);
   el.append(word("Fusion of"), value, why, forbid);
 
   let listed = "";
@@ -133,7 +145,9 @@ function changeForms(host: Host, act: Act) {
     });
     const none = Object.assign(new Option("none yet: define one in a cell"), { disabled: true });
     const groups = [
-      Object.assign(element("optgroup", "", ...(users.length ? users : [none])), { label: "Yours" }),
+      Object.assign(element("optgroup", "", ...(users.length ? users : [none])), {
+        label: "Yours",
+      }),
       Object.assign(element("optgroup", ""), { label: "Built in" }),
     ];
     groups[1]?.append(...found.builtin.map((name) => new Option(name, `b${name}`)));
@@ -144,13 +158,18 @@ function changeForms(host: Host, act: Act) {
 
   async function draw(rows: Row[], fused: string[], isNew: boolean): Promise<void> {
     const ran = rows.slice(0, -1).filter((row) => row.step !== undefined);
-    const steps = () => ran.map((row) => new Option(`${(row.step ?? 0) + 1}  ${row.name}`, String(row.step)));
-    const current = String((ran.find((row) => (row.step ?? 0) >= host.state.step) ?? ran.at(-1))?.step);
+    const steps = () => ran.map((row) => stepOption(row.name, row.step ?? 0));
+    const current = String(
+      (ran.find((row) => (row.step ?? 0) >= host.state.step) ?? ran.at(-1))?.step,
+    );
     setOptions(addAfter, [new Option("the start", ""), ...steps()], current);
     setOptions(moved, steps(), current);
     if (!isNew) return;
     setOptions(moveAfter, [new Option("the start", ""), ...steps()]);
-    setOptions(value, fused.map((name) => new Option(name, name)));
+    setOptions(
+      value,
+      fused.map((name) => new Option(name, name)),
+    );
     value.disabled = forbid.disabled = fused.length === 0;
     await listPasses();
   }

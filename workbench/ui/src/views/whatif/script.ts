@@ -16,8 +16,15 @@ export function script(host: Host): Section & { copy: () => Promise<void> } {
   const [note, missing] = [element("span", "tg-muted tg-spacer"), element("div", "tg-error")];
   note.role = "status";
   const weights = element("div", "tg-whatif-verdict");
-  const bar = element("div", "tg-toolbar", note, button("Copy", "Copy the script", () => void copy()));
-  bar.append(button("Save as .py", "", () => host.download("branch.py", "text/x-python", code.value)));
+  const bar = element(
+    "div",
+    "tg-toolbar",
+    note,
+    button("Copy", "Copy the script", () => void copy()),
+  );
+  bar.append(
+    button("Save as .py", "", () => host.download("branch.py", "text/x-python", code.value)),
+  );
   const newest = newestOnly();
 
   async function copy(): Promise<void> {

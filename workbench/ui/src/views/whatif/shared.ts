@@ -8,8 +8,7 @@ import type { Host } from "../../host";
 export interface Summary {
   edits: string[];
   options: string[];
-  /** Null for a branch that failed. */
-  measures: Record<string, number | null>;
+  measures: Record<string, string>;
   seconds: number;
   rerunSeconds: number;
   reusedSteps: number;
@@ -53,7 +52,7 @@ export function number(value: number): string {
 }
 
 export function signed(value: number, format = number): string {
-  return value === 0 ? "same" : `${value > 0 ? "+" : "−"}${format(Math.abs(value))}`;
+  return value === 0 ? "same" : `${value > 0 ? "+" : "-"}${format(Math.abs(value))}`;
 }
 
 export function duration(seconds: number): string {
@@ -61,15 +60,20 @@ export function duration(seconds: number): string {
   return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
 }
 
-/** Such as "kernels 5 → 6, kernel calls 5 → 6". */
-export function changes(before: Summary, after: Summary): string {
-  const said = Object.entries(after.measures).flatMap(([name, value]) => {
-    const old = before.measures[name];
-    if (value === null || old == null || value === old) return [];
-    return `${name.toLowerCase()} ${number(old)} → ${number(value)}`;
-  });
-  const isKnown = [before, after].every((each) => !Object.values(each.measures).includes(null));
-  return said.join(", ") || (isKnown ? "the same kernel counts and memory" : "");
+export function differencesOf(host: Host, left: number, right: number) {
+  return host.ask<Record<string, string>>("differences", { left, right }, "whatif");
+}
+
+/** The edit that made a branch, and what came of it: "p not fused: kernels +1, ...". */
+export async function outcomeOf(host: Host, parent: number, branch: number): Promise<HTMLElement> {
+  const { label, failure } = host.branches[branch] ?? {};
+  const changes = Object.entries(await differencesOf(host, parent, branch));
+  const said = changes.flatMap(([name, by]) =>
+    by === "same" ? [] : `${name.toLowerCase()} ${by}`,
+  );
+  const otherwise = changes.length ? "the same kernel counts and memory" : "compiles";
+  const text = failure ? `${failure.name} failed` : said.join(", ") || otherwise;
+  return element("span", "", element("b", "", label ?? ""), `: ${text}`);
 }
 
 /** The first place, and how many others there are. A long name keeps its end. */
@@ -77,12 +81,27 @@ export function place(names: string[], total: number): HTMLElement {
   const first = element("span", "tg-place-name", element("bdi", "", names[0] ?? "no origin"));
   const made = element("span", "tg-place", first);
   if (total > 1) made.append(element("span", "", `+${number(total - 1)}`));
-  made.title = [...names.slice(0, 12), ...(total > Math.min(names.length, 12) ? ["…"] : [])].join("\n");
+  made.title = [...names.slice(0, 12), ...(total > Math.min(names.length, 12) ? ["…"] : [])].join(
+    "\n",
+  );
   return made;
 }
 
+export function branchOptions(host: Host): HTMLOptionElement[] {
+  return host.branches.map(({ label }, i) => new Option(`${String(i)}: ${label}`, String(i)));
+}
+
+/** Some passes run twice, so a step goes by its index too. */
+export function stepOption(name: string, step: number): HTMLOptionElement {
+  return new Option(`${String(step)}: ${name}`, String(step));
+}
+
 /** Replace the options, and keep the choice if it is still there. */
-export function setOptions(select: HTMLSelectElement, options: HTMLElement[], value?: string): void {
+export function setOptions(
+  select: HTMLSelectElement,
+  options: HTMLElement[],
+  value?: string,
+): void {
   const wanted = value ?? select.value;
   select.replaceChildren(...options);
   if ([...select.options].some((each) => each.value === wanted)) select.value = wanted;
