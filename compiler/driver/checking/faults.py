@@ -44,12 +44,12 @@ def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
         return Fault("wrong type", f"The result is {got}, but should be {wanted}.")
     for position, pair in enumerate(zip(actual, expected, strict=True)):
         if count := int(wrong_elements(*pair).sum()):
-            subject = "the result" if len(actual) == 1 else f"result {position}"
+            where = f" in result {position}" if len(actual) > 1 else ""
             size, error = pair[0].size, largest_error(*pair)
             amount = f"by up to {error:.3g}" if np.isfinite(error) else "some as NaN or infinity"
+            share = f"{count:,} of {size:,} values" if size > 1 else "The one value"
             verb = "differs" if count == 1 else "differ"
-            message = f"{count:,} of {size:,} in {subject} {verb}, {amount}."
-            return Fault("wrong value", message)
+            return Fault("wrong value", f"{share}{where} {verb}, {amount}.")
     return None
 
 

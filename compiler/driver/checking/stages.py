@@ -3,10 +3,11 @@
 Interpreting loops is slow, and a model calls each kernel many times. So a changed kernel is run on
 the real arguments of its first call only. If it gives what its earlier form gave, that earlier and
 quicker form stands in for it from then on. If not, the whole program runs with it, and decides.
+A kernel with a great deal of arithmetic is first tried as native code, which can only acquit it.
 
 A step is therefore only ever blamed for a wrong result of the whole program. And a fault that
-shows only in a later call cannot slip through, because the native code runs whole: if that is
-wrong while every step seemed right, the steps are run again with no stand-ins.
+these shortcuts miss is not put down to code generation: if the executable is wrong while every
+step seemed right, the interpreter runs the steps again, whole.
 """
 
 from __future__ import annotations
@@ -15,10 +16,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tensorglass.compiler.arith.dims import evaluate_dim
 from tensorglass.compiler.driver.checking.cases import Case, Run, cut, main_of, run_case
 from tensorglass.compiler.driver.checking.faults import Fault, compare, fault_of, largest_error
+from tensorglass.compiler.driver.checking.native import run_as_it_stands, run_native
 from tensorglass.compiler.driver.checking.work import Work
-from tensorglass.compiler.ir.calls import explicit_sizes
+from tensorglass.compiler.ir.calls import bind_sizes, explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, FunctionRef
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import Function, IRModule
@@ -29,6 +32,9 @@ from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.executable import Executable
 from tensorglass.runtime.vm import VirtualMachine
+
+# From here up, compiling a kernel takes much less time than interpreting it.
+HEAVY_FLOPS = 10_000_000
 
 # For each kernel's name: the kernel, and the function that was seen to compute the same.
 StandIns = dict[str, tuple[Function, Function]]
@@ -51,11 +57,6 @@ def with_stand_ins(module: IRModule, stand_ins: StandIns) -> IRModule:
     )
 
 
-def run_native(machine: VirtualMachine, inputs: Sequence[Array]) -> tuple[Array, ...]:
-    results = machine["main"](*inputs)
-    return results if isinstance(results, tuple) else (results,)
-
-
 class StageCheck:
     """`verdicts` grows as the work goes on. If there is a `fault`, the last one is its step."""
 
@@ -71,12 +72,12 @@ class StageCheck:
         self.actual: tuple[Array, ...] = ()  # what the wrong step gave, if it ran
         self.stand_ins: StandIns = {}  # for the last module that was right
         self.suspects: list[str] = []  # the kernels of the last step that gave something new
-        self._skipped_a_call = False
+        self._took_a_shortcut = False
 
     def run(self) -> Work[None]:
         yield from self._check_all(may_sample=True)
         is_native_wrong = self.fault and self.executable and len(self.verdicts) == len(self.steps)
-        if is_native_wrong and self._skipped_a_call:
+        if is_native_wrong and self._took_a_shortcut:
             last = Case(self.steps[-1].after, self.source.inputs)
             if not (yield from _gives(last, self.expected, "the last module, whole")):
                 yield from self._check_all(may_sample=False)
@@ -134,17 +135,31 @@ class StageCheck:
             and _can_stand_in(before[kernel.name], kernel)
         ]
         called = [name for graph in before.graphs for name in callees_of(graph)]
-        self._skipped_a_call |= bool(changed) and len(set(called)) < len(called)
+        self._took_a_shortcut |= bool(changed) and len(set(called)) < len(called)
         for number, kernel in enumerate(changed, start=1):
             call = calls[kernel.name]
             case = cut(before.with_functions([kernel]), self._latest, [call], call.results)
             expected = [self._latest.values[result.name] for result in call.results]
             activity = f"{step.name}, kernel {number} of {len(changed)}"
-            if run := (yield from _gives(case, expected, activity)):
-                errors[kernel.name] = _error(run.results, expected)
+            yield activity
+            results = None
+            if self._flops(kernel, call) >= HEAVY_FLOPS:
+                self._took_a_shortcut = True
+                results = _gives_natively(case, expected)
+            results = results or (yield from _gives(case, expected, activity))
+            if results:
+                errors[kernel.name] = _error(results, expected)
             else:
                 self.suspects.append(kernel.name)
         return errors
+
+    def _flops(self, kernel: Kernel, call: Binding) -> int:
+        sizes = bind_sizes(kernel, [arg.type for arg in call.args], call.attrs)
+        values = {size: evaluate_dim(dim, self._latest.sizes) for size, dim in sizes.items()}
+        try:
+            return 0 if kernel.flops is None else evaluate_dim(kernel.flops, values)
+        except KeyError:  # it was counted when the kernel still had another size
+            return 0
 
     def _run_whole(self, module: IRModule, activity: str) -> Work[Run]:
         watched = set(map(id, _first_calls(module).values()))
@@ -175,13 +190,21 @@ class StageCheck:
         return Verdict(name, "wrong", fault.message, error)
 
 
-def _gives(case: Case, expected: Sequence[Array], activity: str) -> Work[Run | None]:
-    """The run of a case, if it gives what is expected."""
+def _gives(case: Case, expected: Sequence[Array], activity: str) -> Work[Sequence[Array] | None]:
+    """The results of a case, if they are those expected."""
     try:
         run = yield from run_case(case, activity)
     except Exception:
         return None
-    return None if compare(run.results, expected) else run
+    return None if compare(run.results, expected) else run.results
+
+
+def _gives_natively(case: Case, expected: Sequence[Array]) -> Sequence[Array] | None:
+    try:
+        results = run_as_it_stands(case)
+    except Exception:
+        return None
+    return None if compare(results, expected) else results
 
 
 def _first_calls(module: IRModule) -> dict[str, Binding]:

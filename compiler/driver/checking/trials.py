@@ -9,7 +9,8 @@ from tensorglass.compiler.diagnostics.progress import listening_to_progress
 from tensorglass.compiler.diagnostics.report import Rewrite, reporting
 from tensorglass.compiler.driver.checking.cases import Case, run_case
 from tensorglass.compiler.driver.checking.faults import Fault, compare, fault_of
-from tensorglass.compiler.driver.checking.stages import StandIns, run_native, with_stand_ins
+from tensorglass.compiler.driver.checking.native import run_native
+from tensorglass.compiler.driver.checking.stages import StandIns, with_stand_ins
 from tensorglass.compiler.driver.checking.work import Work
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.verifier import verify

@@ -17,6 +17,7 @@ from tensorglass.runtime.core.dtypes import Array
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.views.check.verdicts import type_of
 from tensorglass.workbench.views.highlight import split_words, words_html
+from tensorglass.workbench.views.static import shortened
 
 _MOST_ROWS = 8  # of rewrites, of inputs and of elements
 _UNFOLDED_LINES = 30  # a longer listing shows only its changes
@@ -85,9 +86,10 @@ def _listing(
     for at in shown:
         rows += [_gap(at - following), _row(session, lines[at], change if at in changed else "")]
         following = at + 1
+    rows.append(_gap(len(lines) - following))
     return (
         f'<div class="tg-listing"><div class="tg-caption">{escape(title)}</div>'
-        f'<div class="tg-code" tabindex="0">{"".join(rows)}{_gap(len(lines) - following)}</div></div>'
+        f'<div class="tg-code" tabindex="0">{"".join(rows)}</div></div>'
     )
 
 
@@ -96,7 +98,7 @@ def _gap(count: int) -> str:
 
 
 def _row(session: Session, line: Line, change: str) -> str:
-    text = line.text[:_MOST_CHARACTERS] + "…" * (len(line.text) > _MOST_CHARACTERS)
+    text = shortened(line.text, _MOST_CHARACTERS)
     origins = line.node.origins if line.node else ()
     link = session.origins.attributes(origins) if origins else ""
     code = words_html(split_words(text, "ir"))
@@ -105,7 +107,7 @@ def _row(session: Session, line: Line, change: str) -> str:
 
 def _rewrites(session: Session, trial: Trial) -> str:
     rows = [
-        f"<tr {session.origins.attributes(each.origins)}><td>{escape(each.rule)}</td>"
+        f"<tr {session.origins.attributes(each.origins)}><th>{escape(each.rule)}</th>"
         f"<td><code>{escape(each.before)}</code> → <code>{escape(each.after)}</code></td></tr>"
         for each in trial.rewrites[:_MOST_ROWS]
     ]

@@ -64,12 +64,12 @@ def stages_html(trace: Trace, blame: Blame) -> str:
     verdicts = blame.verdicts
     verdicts += [Verdict(name, "not run") for name in names[len(verdicts) :]]
     rows = "".join(_stage(index, verdict) for index, verdict in enumerate(verdicts))
-    note = "with the largest difference that each makes"
+    note = "and the largest error after each" + ", up to the first wrong one" * bool(blame.fault)
     return f'<h4>Steps <span class="tg-muted">{note}</span></h4><div class="tg-stages">{rows}</div>'
 
 
 def _stage(index: int, verdict: Verdict) -> str:
-    figure: str = verdict.outcome
+    figure: str = "" if verdict.outcome == "not run" else verdict.outcome
     if verdict.error is not None:
         figure = f"{verdict.error:.1e}" if verdict.error else "exact"
     words = f"{verdict.name}: {verdict.outcome}. {verdict.detail}".strip()

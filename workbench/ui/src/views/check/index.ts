@@ -12,6 +12,7 @@ interface Progress {
   activity: string;
 }
 
+const RUN = "Check every stage";
 const INVITATION =
   "Run the program after every pass, on seeded random inputs. If a pass changes the result, " +
   "it is named, and the program is shrunk to a small one that it still gets wrong. " +
@@ -24,7 +25,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   let isStopping = false;
   let shown: string | undefined;
 
-  const run = button("Check", "Run every stage, and compare the results", () => {
+  const run = button(RUN, "Run the program after every pass, and compare the results", () => {
     if (running === null) void check(host.state.branch);
     else isStopping = true;
   });
@@ -81,7 +82,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
       problem.textContent = messageOf(error);
     }
     running = null;
-    [run.textContent, status.textContent] = ["Check", ""];
+    [run.textContent, status.textContent] = [RUN, ""];
     await draw().catch(() => null);
   }
   const next = () => (isStopping ? "stop" : "advance");

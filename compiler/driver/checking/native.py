@@ -1,0 +1,28 @@
+"""Running native code for a check: a whole executable, or one kernel from any stage."""
+
+from collections.abc import Sequence
+
+from tensorglass.compiler.codegen.executable import GenerateCode
+from tensorglass.compiler.diagnostics.progress import listening_to_progress
+from tensorglass.compiler.driver.checking.cases import Case
+from tensorglass.compiler.passes import FlattenBuffers
+from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.records import inside_a_pass
+from tensorglass.compiler.passes.loops.insert_checks import with_checks
+from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.vm import VirtualMachine
+
+
+def run_native(machine: VirtualMachine, inputs: Sequence[Array]) -> tuple[Array, ...]:
+    results = machine["main"](*inputs)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def run_as_it_stands(case: Case) -> tuple[Array, ...]:
+    """Compile kernels with no optimisation. They are under suspicion, so indices are checked."""
+    checked = case.module.with_functions(map(with_checks, case.module.kernels))
+    generate = GenerateCode(Target())
+    with PassContext(), inside_a_pass(), listening_to_progress(lambda activity: None):
+        generate(FlattenBuffers(checked))
+    return run_native(VirtualMachine(generate.executable, threads=1), case.inputs)
