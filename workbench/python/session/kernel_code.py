@@ -34,7 +34,7 @@ class KernelCode:
         assemble([self])
         return self._assembly or []
 
-    def node_key(self, statement: int) -> str:
+    def node_key(self, statement: int | str) -> str:
         """Another architecture's kernel has other statements, so they have other keys."""
         prefix = f"{self.architecture}." if self.architecture else ""
         return f"{self.final.name}#{prefix}{statement}"

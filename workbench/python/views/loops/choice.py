@@ -1,7 +1,8 @@
 """Which kernel to show, and for which architecture. The live views choose as kernels.ts does."""
 
+from tensorglass.compiler.arith.expr import as_expr
+from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.ir.graph import FunctionRef
-from tensorglass.compiler.ir.loops import walk
 from tensorglass.compiler.target import ARCHITECTURES
 from tensorglass.workbench.session.kernel_code import KernelCode, kernels_of
 from tensorglass.workbench.session.session import Session
@@ -11,7 +12,7 @@ from tensorglass.workbench.views.registry import JSON
 NO_KERNELS = "There is no generated code to show: the compilation has no kernels, or did not end."
 
 
-def choices(session: Session, branch: int) -> JSON:
+def kernels(session: Session, branch: int) -> JSON:
     """Each kernel with what selects it, and each architecture with its label."""
     trace = session.trace(branch)
     codes = kernels_of(session, branch)
@@ -20,19 +21,19 @@ def choices(session: Session, branch: int) -> JSON:
         for binding in graph.bindings:
             if isinstance(binding.op, FunctionRef) and binding.op.name in calls:
                 calls[binding.op.name] += [f"{graph.name}/{each.name}" for each in binding.results]
-    kernels = [
+    listed = [
         {
             "name": name,
             "origins": session.origins.ids(code.final.origins),
             "calls": calls[name],
-            "weight": _weight(code),
+            "weight": weight(code),
         }
         for name, code in codes.items()
     ]
     processor = trace.target.processor
     own = ["", f"{processor.name} (as compiled)"]
     architectures = [own, *([name, name] for name in ARCHITECTURES)]
-    return {"kernels": kernels, "architectures": architectures, "whyNone": NO_KERNELS}
+    return {"kernels": listed, "architectures": architectures, "whyNone": NO_KERNELS}
 
 
 def chosen_kernel(session: Session, state: State) -> KernelCode | None:
@@ -44,11 +45,23 @@ def chosen_kernel(session: Session, state: State) -> KernelCode | None:
 
     def rank(code: KernelCode) -> tuple[int, int]:
         origins = session.origins.ids(code.final.origins)
-        return len(set(origins) & set(selection["origins"])), _weight(code)
+        return len(set(origins) & set(selection["origins"])), weight(code)
 
     return max(codes.values(), key=rank, default=None)
 
 
-def _weight(code: KernelCode) -> int:
-    """Of a convolution's kernels, this prefers the one that multiplies to the one that pads."""
-    return sum(1 for _ in walk(code.scheduled.body))
+def weight(code: KernelCode) -> int:
+    """Roughly its arithmetic, so that a convolution leads to its products, not to its padding."""
+    flops = code.final.flops
+    return 0 if flops is None else sum(polynomial_of(as_expr(flops)).terms.values())
+
+
+def caption(code: KernelCode) -> str:
+    if not code.architecture:
+        return ""
+    target = code.target
+    vectors = f"{target.vector_registers} vector registers of {target.vector_bytes} bytes"
+    how = f"Scheduled again for {code.architecture}, with its {vectors}."
+    if not code.is_rescheduled:
+        how = f"Compiled again for {code.architecture}, with the loops as they were written."
+    return f"{how} This is not the code in the executable."

@@ -54,16 +54,16 @@ def scheduled_column(trace: Trace, code: KernelCode) -> Column:
         if isinstance(stmt, For) and not own:  # unrolled or vectorised: only its body is left
             inside = range(number + 1, number + 1 + len(list(walk(stmt.body))))
             own = [each for inner in inside for each in made[inner]]
-        return Link(stmt.origins, " ".join(map(code.node_key, own)))
+        return Link(stmt.origins, " ".join([code.node_key(f"s{number}"), *map(code.node_key, own)]))
 
     links = [link(number, stmt) for number, stmt in enumerate(statements)]
-    rows = _nest_rows(code.scheduled, links, with_elements=True)
+    rows = _nest_rows(code, code.scheduled, links, with_elements=True)
     return Column(_counted(len(statements), "statement"), list(rows))
 
 
 def final_column(trace: Trace, code: KernelCode) -> Column:
     links = statement_links(code)
-    rows = _nest_rows(code.final, links, with_elements=False)
+    rows = _nest_rows(code, code.final, links, with_elements=False)
     return Column(_counted(len(links), "statement"), list(rows))
 
 
@@ -104,13 +104,21 @@ def _instructions(rows: list[Row]) -> Column:
     return Column(f"{total}, {unknown:,} of unknown origin (?)", rows)
 
 
-def _nest_rows(kernel: Kernel, links: list[Link], with_elements: bool) -> Iterator[Row]:
+def _nest_rows(
+    code: KernelCode, kernel: Kernel, links: list[Link], with_elements: bool
+) -> Iterator[Row]:
     # The text has the order of `walk`. One statement may stand in two places, so we count.
     remaining = iter(links)
-    for text, node in function_lines(kernel, IRModule([kernel])):
+    for line, node in function_lines(kernel, IRModule([kernel])):
+        indent = " " * ((len(line) - len(line.lstrip())) // 2)  # halved, for narrow columns
+        text = indent + line.lstrip()
         html = words_html(split_words(text, "ir"))
         if isinstance(node, Kernel):
-            yield Row(html, Link(kernel.origins, ""), "noise" if text.startswith("@") else "")
+            yield Row(
+                html,
+                Link(kernel.origins, code.node_key("def")),
+                "noise" if text.startswith("@") else "",
+            )
         elif node is None or (isinstance(node, If) and text.strip() == "else:"):
             yield Row(html)
         else:
@@ -119,8 +127,7 @@ def _nest_rows(kernel: Kernel, links: list[Link], with_elements: bool) -> Iterat
             note = f'  <span class="tg-binding"># {escape(binding)}</span>' if binding else ""
             yield Row(html + note, link, "" if link.origins else "unknown")
             if with_elements and isinstance(node, For):
-                indent = text.removesuffix(text.lstrip()) + "    "
-                yield from _elements_rows(node, kernel.sizes, indent, link)
+                yield from _elements_rows(node, kernel.sizes, indent + "  ", link)
 
 
 def _binding(node: object) -> str:

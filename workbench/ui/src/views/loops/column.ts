@@ -70,9 +70,10 @@ export class Column {
     const isWanted = links.map((link) =>
       isOfStatements
         ? link.nodes.split(" ").some((key) => nodes.has(key))
-        : link.nodes !== "" && link.origins.some((origin) => origins.has(origin)),
+        : !link.nodes.endsWith("def") && link.origins.some((origin) => origins.has(origin)),
     );
     this.matches = this.lines.flatMap(([, link], index) => (link !== null && isWanted[link] ? [index] : []));
+    this.el.classList.toggle("tg-by-statement", isOfStatements);
     const count = this.matches.length;
     this.next.hidden = this.lines.length === 0 || (count === 0 && !isOfStatements);
     this.next.disabled = count === 0;
@@ -131,6 +132,7 @@ export class Column {
     row.style.top = `${index * LINE_HEIGHT}px`;
     if (kind === "unknown") row.title = "This line has no known origin.";
     const link = number === null ? undefined : this.listing.links[number];
-    return link ? linked(row, link.origins, link.nodes) : row;
+    if (link) return linked(row, link.origins, link.nodes);
+    return kind === "unknown" ? linked(row, []) : row;
   }
 }

@@ -8,7 +8,7 @@ const COLUMNS = [
   ["scheduled", "Scheduled", "Scheduled loops"],
   ["final", "Final", "Final loops"],
   ["llvm", "LLVM", "LLVM IR"],
-  ["assembly", "Assembly", "Assembly"],
+  ["asm", "Assembly", "Assembly"],
 ] as const;
 
 export default function mount(el: HTMLElement, host: Host): () => void {
@@ -55,19 +55,22 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     return load();
   });
 
-  const switches = COLUMNS.map(([name, short, title]) => {
-    const toggle = button(short, `Show or hide: ${title}`, () => {
-      const section = columns.get(name)?.el;
-      if (!section) return;
-      section.hidden = !section.hidden;
-      toggle.ariaPressed = String(!section.hidden);
-      grid.dataset.count = String(grid.querySelectorAll(":scope > :not([hidden])").length);
-      void load();
+  const showOnly = (isShown: (name: string, wasShown: boolean) => boolean) => {
+    [...columns].forEach(([name, column], index) => {
+      column.el.hidden = !isShown(name, !column.el.hidden);
+      switches[index]?.setAttribute("aria-pressed", String(!column.el.hidden));
     });
-    toggle.ariaPressed = "true";
-    return toggle;
+    grid.dataset.count = String(grid.querySelectorAll(":scope > :not([hidden])").length);
+    void load();
+  };
+  const switches = COLUMNS.map(([name, short, title]) =>
+    button(short, `Show or hide: ${title}`, () => showOnly((each, wasShown) => wasShown !== (each === name))),
+  );
+  showOnly(() => true);
+  // The pipeline's last rows lead here, to "llvm" or to "asm".
+  el.addEventListener("tensorglass:intent", (event) => {
+    showOnly((name) => name === "final" || name === (event as CustomEvent<string>).detail);
   });
-  grid.dataset.count = String(columns.size);
 
   const option = (text: string, title: string, kind: string) => {
     const { input, label } = checkbox(text, (isShown) => {
@@ -80,7 +83,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     return label;
   };
 
-  const save = button("Save as text", "Save the columns that are shown", () => {
+  const save = button("Save", "Save as text", () => {
     const shown = [...listings.keys()].filter((column) => !column.el.hidden);
     const parts = shown.map((column) => `==== ${column.title}\n${column.text()}\n`);
     const name = [choice?.kernel, choice?.architecture, "txt"].filter(Boolean).join(".");

@@ -1,0 +1,21 @@
+// The control-flow graph, with each block linked to the statements in it.
+
+import { linked } from "../../dom";
+import type { Host } from "../../host";
+import { layOut } from "../../layout";
+
+export interface Flow {
+  dot: string;
+  blocks: { origins: number[]; nodes: string }[];
+}
+
+export async function drawFlow(host: Host, flow: Flow, signal: AbortSignal): Promise<SVGSVGElement> {
+  const svg = await layOut(host, flow.dot, signal);
+  svg.querySelectorAll("title").forEach((title) => title.remove());
+  flow.blocks.forEach(({ origins, nodes }, number) => {
+    const block = svg.querySelector<SVGElement>(`#block-${number}`);
+    if (block) linked(block, origins, nodes).tabIndex = 0;
+  });
+  svg.querySelectorAll("[id]").forEach((each) => each.removeAttribute("id"));
+  return svg;
+}
