@@ -40,6 +40,7 @@ _NAMES = {
     "load": "runtime.executable",
     "lower": "compiler.driver.build",
     "parse": "compiler.text.parser",
+    "playground": "workbench.widgets.playground",
     "register_func": "runtime.core.registry",
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",

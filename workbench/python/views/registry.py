@@ -17,6 +17,7 @@ VIEW_NAMES = (
     "source",
     "loops",
     "llvm",
+    "playground",
     "decisions",
     "whatif",
     "check",

@@ -1,0 +1,1 @@
+"""The schedule playground: controls become schedule steps, whose result is drawn and timed."""
