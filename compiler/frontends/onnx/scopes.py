@@ -1,7 +1,7 @@
 """The modules of the original model that a node was in, as far as its exporter tells."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from onnx import NodeProto
 
@@ -15,7 +15,13 @@ def scope_of(node: NodeProto) -> tuple[str, ...]:
     for entry in node.metadata_props:
         if entry.key == _PYTORCH_KEY:
             modules = re.findall(r"'([^']*)'", entry.value)[:-1]
-            names = (inner.removeprefix(f"{outer}.") for outer, inner in pairwise(["", *modules]))
-            return tuple(filter(None, names))
+            return tuple(filter(None, starmap(_own_name, pairwise(["", *modules]))))
     # TensorFlow's exporters join the names of merged nodes with semicolons.
-    return tuple(filter(None, node.name.partition(";")[0].split("/")[:-1]))
+    path = node.name if node.name.startswith("/") else node.name.partition(";")[0]
+    return tuple(filter(None, path.split("/")[:-1]))
+
+
+def _own_name(outer: str, inner: str) -> str:
+    """A number alone says little, so the first module of the list "layers" is "layers.0"."""
+    name = inner.removeprefix(f"{outer}.")
+    return f"{outer.rpartition('.')[2]}.{name}" if outer and name.isdigit() else name

@@ -29,7 +29,7 @@ from tensorglass.workbench.views.registry import JSON, Question, View
 
 MOST_VALUES_EXPLAINED = 4  # of one edge between groups
 # An exported file opens this many groups at each step, and searches graphs up to this size.
-OFFLINE_GROUPS = 12
+OFFLINE_GROUPS = 24
 OFFLINE_NODES = 2000
 
 _STATIC_STYLE = """
@@ -109,7 +109,7 @@ def draw(
         "boxes": [_describe(session, snapshot, scene, box) for box in scene.boxes],
         "outlines": [_describe(session, snapshot, scene, group) for group in scene.outlines],
         "edges": [_describe_edge(snapshot, edge, numbers) for edge in scene.edges],
-        "changes": wording.changes_in(snapshot.tree.root),
+        "summary": wording.summary_of(snapshot.tree.root),
         "notice": notice,
     }
 

@@ -5,6 +5,7 @@ insides of kernels gives the same DOT as the one before it, and nothing moves.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import graphviz
 
@@ -52,7 +53,11 @@ class _Writer:
                 style = self.style_of("edge", "removed" * edge.is_removed)
                 graph.edge(tail, head, id=f"e{number}", weight=weight, **style)
         for head in self.cut_into:
-            graph.edge(f"s{self.numbers[head]}", f"b{self.numbers[head]}", style="dotted")
+            graph.edge(
+                f"s{self.numbers[head]}", f"b{self.numbers[head]}", **self.style_of("lead", "")
+            )
+        for above, below in _alignments(self.scene):
+            graph.edge(f"b{self.numbers[above]}", f"b{self.numbers[below]}", style="invis")
 
     def fill(self, graph: graphviz.Digraph, group: Group) -> None:
         for child in group.children:
@@ -83,6 +88,8 @@ class _Writer:
             lines.append(f"to {counted(self.cut_from[item], 'stub')} ↓")
         shape = {"shape": "box3d"} if item.kind == "repeat" else {"style": "rounded"}
         style = self.style_of(item.kind, item.change)
+        if isinstance(item, Group):
+            style |= {"fontname": "Helvetica-Bold", "margin": "0.2,0.05"}
         graph.node(f"b{number}", label(*map(_clipped, lines)), id=f"b{number}", **shape, **style)
         if edges := self.cut_into.get(item):
             first, *others = (value.name for edge in edges for value in edge.values)
@@ -92,10 +99,29 @@ class _Writer:
             graph.node(f"s{number}", label(text), id=f"s{number}", **size, **style)
 
     def module_of(self, item: Item) -> str:
-        return _clipped(self.scene.tree.modules.get(item, "").rpartition(" / ")[2], 14)
+        return _clipped(self.scene.tree.modules.get(item, "").rpartition(" / ")[2], 22)
 
     def style_of(self, kind: str, change: str) -> dict[str, str]:
         return {"class": f"tg-{kind} tg-{change}" if change and self.is_static else f"tg-{kind}"}
+
+
+def _alignments(scene: Scene) -> Iterator[tuple[Item, Item]]:
+    """Pairs of boxes of which the first should lie above the second, though no edge says so.
+
+    An operator that reads only weights could rise above its group's inputs, and take the group's
+    outline with it. Graphviz would then set the group beside its predecessor, not below it.
+    """
+    drawn = [edge for edge in scene.edges if not edge.is_cut]
+    tails = defaultdict(list)
+    for edge in drawn:
+        tails[edge.head].append(edge.tail)
+    parents, fed = scene.tree.parents, set(tails)
+    for head, sources in tails.items():
+        group = parents[head]
+        outside = [tail for tail in sources if parents[tail] is not group]
+        loose = [tail for tail in sources if parents[tail] is group and tail not in fed]
+        if outside and group is not scene.tree.root:
+            yield from ((outside[0], each) for each in loose)
 
 
 def _title(item: Item) -> str:

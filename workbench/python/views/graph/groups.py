@@ -89,13 +89,18 @@ class Tree:
             self._groups[path], self._positions[group] = group, position
         return self._groups[path]
 
-    def _tidy(self, group: Group) -> Item:
+    def _tidy(self, group: Group, is_copy: bool = False) -> Item:
         """A box around one thing says nothing, so that thing takes its place and its name."""
-        group.children = [self._tidy(c) if isinstance(c, Group) else c for c in group.children]
+        group.children = [
+            self._tidy(child, group.kind == "repeat") if isinstance(child, Group) else child
+            for child in group.children
+        ]
         if len(group.children) > 1 or group is self.root:
             self._divide(group)
             return group
         [only] = group.children
+        if is_copy and only.kind == "fused":
+            return group  # or all the layers of a repeat would spring open as they are fused
         if isinstance(only, Group) and only.kind != "fused":
             only.label = f"{group.label} / {only.label}"
         else:

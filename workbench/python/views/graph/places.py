@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
 class Places:
     def __init__(self, bindings: Sequence[Binding]) -> None:
-        scopes = [each.origins[0].scope if each.origins else () for each in bindings]
+        scopes = [_recorded_scope(each) for each in bindings]
         if not any(scopes):
             scopes = _scopes_from_weights(bindings)
         scopes = [scope[:MAX_DEPTH] for scope in scopes]
@@ -51,6 +51,14 @@ class Places:
             return place
         # The rewriter lists last the operator that it replaced.
         return next(filter(None, map(self._by_span.get, reversed(binding.origins))), None)
+
+
+def _recorded_scope(binding: Binding) -> Scope:
+    scope = binding.origins[0].scope if binding.origins else ()
+    # An exporter that folds a batch norm into a convolution files the result under the batch norm.
+    owner = _owner_of_weights(binding) if len(scope) > 1 else ()
+    is_sibling = len(owner) > 1 and owner[-2] == scope[-2]
+    return (*scope[:-1], owner[-1]) if is_sibling else scope
 
 
 def _scopes_from_weights(bindings: Sequence[Binding]) -> list[Scope]:

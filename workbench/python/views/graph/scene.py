@@ -13,7 +13,7 @@ from tensorglass.workbench.views.graph.groups import Group, Item, Tree, nodes_of
 from tensorglass.workbench.views.graph.nodes import Node
 
 MAX_BOXES = 200
-OVERVIEW_BOXES = 28  # modules start open for as long as there are no more than this
+OVERVIEW_BOXES = 20  # modules start open for as long as there are no more than this
 MAX_EDGES = 400
 MAX_TOTAL_LENGTH = 1500  # lengths are in ranks
 LONG = 24

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.workbench.views.graph.groups import Group, Item
-from tensorglass.workbench.views.graph.nodes import Node
+from tensorglass.workbench.views.graph.nodes import Change, Node
 from tensorglass.workbench.views.graph.snapshot import Snapshot
 
-SIGNS = {"added": "+", "removed": "\N{MINUS SIGN}", "changed": "~"}
+SIGNS: dict[Change, str] = {"added": "+", "removed": "\N{MINUS SIGN}", "changed": "~"}
 MOST_LISTED = 6
 
 
@@ -20,13 +20,26 @@ def shape_of(operand: Operand) -> str:
     return str(operand.type).replace(" ", "")
 
 
-def changes_in(item: Item) -> Counter[str]:
+def changes_in(item: Item) -> Counter[Change]:
     """How many nodes and fused groups were added, removed and changed, the item included."""
     items: list[Item] = [*item.groups(), *item.nodes] if isinstance(item, Group) else [item]
     return Counter(each.change for each in items if each.change)
 
 
-def marks(changes: Mapping[str, int], with_counts: bool) -> str:
+def summary_of(root: Group) -> list[tuple[str, str]]:
+    counts = {
+        "node": Counter(node.change for node in root.nodes),
+        "fused group": Counter(group.change for group in root.groups()),
+    }
+    return [
+        (change, f"{counted(count, noun)} {change}")
+        for change in SIGNS
+        for noun, counter in counts.items()
+        if (count := counter[change])
+    ]
+
+
+def marks(changes: Mapping[Change, int], with_counts: bool) -> str:
     present = (change for change in SIGNS if changes.get(change))
     return " ".join(f"{SIGNS[each]}{changes[each] if with_counts else ''}" for each in present)
 

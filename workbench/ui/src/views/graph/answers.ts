@@ -43,7 +43,8 @@ export interface Drawing {
   boxes: Item[];
   outlines: Item[];
   edges: Edge[];
-  changes: Changes;
+  /** What the pass did to the whole graph, in words. */
+  summary: [Change, string][];
   notice: string;
 }
 

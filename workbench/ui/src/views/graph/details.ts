@@ -2,7 +2,7 @@
 
 import { button, element, messageOf } from "../../dom";
 import type { Host } from "../../host";
-import { listChanges, SIGNS } from "./answers";
+import { SIGNS } from "./answers";
 import type { Carried, Drawing, Edge, Measurement } from "./answers";
 import { inUnits } from "./picture";
 import type { Picture, Shape } from "./picture";
@@ -23,12 +23,11 @@ export class Details {
     this.subject.ariaLive = "polite";
   }
 
-  summarise({ changes }: Drawing, measurement: Measurement | null): void {
-    const parts = listChanges(changes).map(([change, count]) => {
-      const sign = element("b", `tg-${change}`, SIGNS[change]);
-      return element("span", "", sign, ` ${count.toLocaleString("en")} ${change}`);
-    });
-    if (parts.length === 0) parts.push(element("span", "", "No change to this graph"));
+  summarise({ summary }: Drawing, measurement: Measurement | null): void {
+    const parts = summary.map(([change, text]) =>
+      element("span", "", element("b", `tg-${change}`, SIGNS[change]), ` ${text}`),
+    );
+    if (parts.length === 0) parts.push(element("span", "", "This pass leaves the graph as it was"));
     if (measurement) {
       const { amounts, unit, symbols } = measurement;
       const sizes = symbols.length ? ` with ${symbols.join(" = ")} = 1` : "";

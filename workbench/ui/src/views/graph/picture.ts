@@ -81,8 +81,10 @@ export class Picture {
       const amount = amountOf(shape);
       shape.el.style.setProperty("--tg-heat", `${Math.round(42 * Math.sqrt(amount / largest))}%`);
       if (!measurement || !amount) continue;
-      const { right, bottom } = this.local(shape.bounds);
-      shape.el.append(badge(inUnits(amount, measurement.unit), "tg-amount", right + 8, bottom + 3));
+      const { x, width, right, bottom } = this.local(shape.bounds);
+      const text = inUnits(amount, measurement.unit);
+      const clearOfEdge = x + width / 2 + 8 + widthOf(text);
+      shape.el.append(badge(text, "tg-amount", Math.max(right + 6, clearOfEdge), bottom + 3));
     }
   }
 
@@ -91,7 +93,9 @@ export class Picture {
     const box = outlineOf(el);
     el.classList.add("tg-shape");
     el.firstElementChild?.classList.add("tg-body");
-    el.querySelector("text")?.classList.add("tg-title");
+    const title = el.querySelector("text");
+    title?.classList.add(isOpen ? "tg-heading" : "tg-title");
+    if (isOpen && title) el.parentElement?.append(title); // above the edges that cross it
     el.tabIndex = -1;
     el.role = "button";
     el.ariaLabel = [item.heading, item.change].filter(Boolean).join(", ");

@@ -5,7 +5,7 @@ import type { Picture, Shape } from "./picture";
 
 const SMALLEST = 0.03;
 const LARGEST = 3;
-const NATURAL = 1.1;
+const NATURAL = 1.2; // fitting makes nothing larger than this
 const LEGIBLE = 0.8;
 const DRAG_PIXELS = 4;
 const GLIDE = { duration: 160, easing: "ease-out" };
@@ -13,8 +13,7 @@ const GLIDE = { duration: 160, easing: "ease-out" };
 export class Viewport {
   readonly el = element("div", "tg-graph-canvas");
   private picture: Picture | undefined;
-  private scale = NATURAL;
-  private isZoomed = false; // by the user, whose choice then stands
+  private scale = 1;
 
   constructor() {
     this.el.tabIndex = 0;
@@ -29,8 +28,9 @@ export class Viewport {
     const isAtTop = this.el.scrollTop === 0;
     this.picture = next;
     this.el.replaceChildren(next.svg);
-    if (!this.isZoomed && places.size === 0) {
-      this.scale = Math.max(LEGIBLE, this.scaleToFit(next.svg));
+    if (places.size === 0) {
+      const toFitWidth = (this.el.clientWidth - 1) / next.svg.viewBox.baseVal.width;
+      this.scale = Math.max(LEGIBLE, Math.min(1, toFitWidth));
     }
     this.resize();
     this.el.scrollLeft = (this.el.scrollWidth - this.el.clientWidth) / 2;
@@ -56,7 +56,6 @@ export class Viewport {
     const { x, y } = around ?? { x: view.x + view.width / 2, y: view.y + view.height / 2 };
     const before = this.picture.svg.getBoundingClientRect();
     this.scale = Math.min(LARGEST, Math.max(SMALLEST, this.scale * factor));
-    this.isZoomed = true;
     this.resize();
     const after = this.picture.svg.getBoundingClientRect();
     const growth = after.width / before.width;
