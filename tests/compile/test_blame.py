@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-import tensorglass as tg
 from support import wrong_passes
 from support.wrong_passes import DropsRelu, HatesPools, ReluIsAbs, SkipsLastRow
+
+import tensorglass as tg
 from tensorglass import ops, passes
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.driver import tracing
@@ -56,7 +56,7 @@ def test_a_wrong_rule_is_reduced_to_one_element(trace, monkeypatch):
     assert branch.steps[blame.step].name == blame.name == "ReluIsAbs"
     assert operators(blame.module) == ["relu"] and not blame.module.constants
     [x] = blame.inputs
-    assert x.size <= 4 and x.min() < 0
+    assert x.size == 1 and x.min() < 0
     np.testing.assert_array_equal(blame.trial.expected[0], np.maximum(x, 0))
     np.testing.assert_array_equal(blame.trial.actual[0], np.abs(x))
     assert [each.rule for each in blame.trial.rewrites] == ["relu-is-abs"]
@@ -91,7 +91,7 @@ def test_a_fault_between_distant_bindings_needs_both():
     blame = tg.trace(program("t0: f32[6, 6]", *lines)).inserting(MergesSums, None).blame()
     assert operators(blame.module) == ["sum", "sum"]
     assert len(blame.module["main"].results) == 1
-    assert all(each.size == 1 for each in blame.inputs) and blame.reduction.trials < 80
+    assert all(each.size == 1 for each in blame.inputs) and blame.reduction.trials < 100
 
 
 @pytest.mark.parametrize("heavy_flops", [stages.HEAVY_FLOPS, 0], ids=["interpreted", "compiled"])

@@ -41,3 +41,15 @@ def test_minilm_takes_any_batch_and_length():
 @pytest.mark.skipif(not IS_FULL_RUN, reason="interprets a real model at every stage")
 def test_no_step_changes_minilms_result():
     assert tg.trace(tg.from_onnx(fetch_minilm())).first_wrong_step(**minilm_inputs(1, 7)) is None
+
+
+def test_a_wrong_rule_in_minilm_is_reduced_to_one_binding():
+    @tg.passes.graph_pass
+    def RoughErf(function):
+        x = tg.passes.wildcard("x")
+        return tg.passes.rewrite(function, [tg.passes.Rule("rough", tg.ops.erf(x), tg.ops.tanh(x))])
+
+    with tg.PassContext(config={"add_graph_pass": [("FoldConstant", RoughErf)]}):
+        blame = tg.trace(tg.from_onnx(fetch_minilm())).blame()
+    [binding] = blame.module["main"].bindings
+    assert (blame.name, binding.op.name, blame.inputs[0].size) == ("RoughErf", "erf", 1)

@@ -12,7 +12,7 @@ no idea needs to be sound, and whenever the work stops, `best` is a true counter
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import TypeVar
 
 from tensorglass.compiler.driver.checking import shrinking
@@ -135,9 +135,9 @@ class Reduction:
         start = self.best
         for axes in shrinking.axis_groups(start.case):
             longest = min(shrinking.length_of(self.best.case, axis) for axis in axes)
-            for length in sorted({*_LENGTHS, longest // 2}):
+            for length, from_end in product(sorted({*_LENGTHS, longest // 2}), (False, True)):
                 if 0 < length < longest and not self.is_exhausted:
-                    smaller = shrinking.resized(self.best.case, axes, length)
+                    smaller = shrinking.resized(self.best.case, axes, length, from_end)
                     if smaller and (yield from self._keeps(smaller)):
                         break
         return self.best is not start

@@ -42,15 +42,16 @@ def length_of(case: Case, axis: Axis) -> int:
     return int(tensors_of(case)[axis[0]][1].shape[axis[1]])
 
 
-def resized(case: Case, axes: Collection[Axis], length: int) -> Case | None:
-    """Keep the first `length` elements along these axes. None if the types then clash."""
+def resized(case: Case, axes: Collection[Axis], length: int, from_end: bool) -> Case | None:
+    """Keep the first or last `length` elements along these axes. None if the types then clash."""
+    kept = range(-length, 0) if from_end else range(length)
     arrays: dict[int, Array] = {}
     retyped: dict[Operand, Operand] = {}
     old_dims: set[Dim] = set()
     for position, (operand, array) in enumerate(tensors_of(case)):
         shape = list(operand.type.shape)
         for axis in (axis for axis in range(array.ndim) if (position, axis) in axes):
-            arrays[position] = array = array.take(range(length), axis)
+            arrays[position] = array = array.take(kept, axis)
             old_dims.add(shape[axis])
             # A symbolic size stays in the program: only its value changes.
             shape[axis] = shape[axis] if isinstance(shape[axis], Var) else length
@@ -89,6 +90,7 @@ def with_arrays(case: Case, arrays: Mapping[int, Array]) -> Case:
 
 def seeded_like(array: Array, seed: int) -> tuple[Array, str]:
     """A random array of the same type, and the Python that makes it again."""
+    values: Array
     random, shape = np.random.default_rng(seed), array.shape
     if array.dtype.kind == "f":
         values, call = random.standard_normal(shape), f"standard_normal({shape})"

@@ -6,11 +6,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from html import escape
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.views.assets import STATIC
+
+_FOLDER = r"""[^/\\\n<>"',:]*[^/\\\s<>"',:]"""  # one name in a path, which may have spaces inside
 
 
 def sources_of(module: IRModule) -> list[str]:
@@ -23,12 +25,15 @@ def path_remover(session: Session) -> Callable[[str], str]:
     """Only known folders are looked for: the name of an ONNX node looks just like a path."""
     source = session.trace(0).source
     arguments = source.recipe[1] if source.recipe else ()
-    named = [*sources_of(source), *(each for each in arguments if isinstance(each, str))]
-    ours = [os.getcwd(), Path.home(), sys.prefix, tempfile.gettempdir(), STATIC.parents[1]]
-    folders = {*map(PurePath, ours), STATIC.resolve().parents[2]}
+    files = [str(each) for each in arguments if isinstance(each, str | os.PathLike)]
+    named = [*sources_of(source), *files]
+    # In a checkout, the package is made of links to the folders that hold its source.
+    package, checkout = STATIC.parents[1], STATIC.resolve().parents[2]
+    ours = [os.getcwd(), os.path.expanduser("~"), sys.prefix, tempfile.gettempdir()]
+    folders = {*map(PurePath, ours), package, checkout}
     folders.update(PurePath(name).parent for name in named if PurePath(name).is_absolute())
     known = "|".join(_spellings([str(each) for each in folders if each.name]))
-    patterns = [rf"(?<![\w.])(?:{known})(?![\w.-])(?:[/\\](?:[^/\\\s<>\"']+[/\\])*)?"]
+    patterns = [rf"(?<![\w.])(?:{known})(?![\w.-])(?:[/\\](?:{_FOLDER}[/\\])*)?"]
     for path in map(PurePath, named):
         if path.parent.name and not path.is_absolute():
             folder, file = ("|".join(_spellings([each])) for each in (str(path.parent), path.name))

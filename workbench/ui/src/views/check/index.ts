@@ -31,7 +31,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   });
   run.classList.add("tg-primary");
   run.hidden = host.isOffline;
-  const status = element("span", "tg-muted tg-status", host.isOffline ? "Checking needs a kernel." : "");
+  const status = element("span", "tg-muted tg-activity", host.isOffline ? "Checking needs a kernel." : "");
   status.role = "status";
   const save = button("Save as text", "Download the finding and its reproducer", () => {
     if (finding) host.download("check.txt", "text/plain", finding.text + "\n");
