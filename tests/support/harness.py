@@ -9,6 +9,7 @@ import json
 from contextlib import contextmanager
 
 from support.chromium import browser as shared_browser
+
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.widgets.connection import Connection
 

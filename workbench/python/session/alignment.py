@@ -104,27 +104,28 @@ def _classify(left: list[Side], right: list[Side], pairs: list[Pair], moves: lis
         is_alike = old.text == new.text or old.skeleton == new.skeleton
         # A name for another kind of value is not a new name for the old one.
         if is_alike or old.defines == new.defines or (old.origins and old.origins == new.origins):
-            renamed.update(zip(old.defines, new.defines, strict=False))
-        is_same = old.text == new.text or (
-            is_alike and [renamed.get(name, name) for name in old.names] == new.names
-        )
+            for name, new_name in zip(old.defines, new.defines, strict=False):
+                renamed[name] = new_name
+                if name == new_name:
+                    del renamed[name]
+        if old.text == new.text:
+            is_same = not renamed or renamed.keys().isdisjoint(old.names)
+        else:
+            is_same = is_alike and [renamed.get(name, name) for name in old.names] == new.names
         kind: Kind = "changed" if not is_same else "moved" if (i, j) in moved else "same"
         left[i].kind = right[j].kind = kind
 
 
 def _mark_fused(loose: list[Side], grouped: list[Side]) -> None:
     """Mark the operators on one side that are inside a fused call on the other."""
-    calls = {
-        span: side
-        for side in grouped
-        if side.line.is_fused_call and side.kind not in ("same", "moved")
-        for span in side.line.origins
-    }
-    for side in loose if calls else ():
-        if side.line.is_operator and side.kind in ("changed", "removed", "added"):
-            for span in side.line.origins:
-                if span in calls:
-                    side.kind = calls[span].kind = "fused"
+    touched = ("changed", "removed", "added")
+    operators = [side for side in loose if side.line.is_operator and side.kind in touched]
+    calls = [side for side in grouped if side.line.is_fused_call and side.kind in touched]
+    for ours, theirs in ((operators, calls), (calls, operators)):
+        spans = {span for side in theirs for span in side.line.origins} if ours else set()
+        for side in ours:
+            if not spans.isdisjoint(side.line.origins):
+                side.kind = "fused"
 
 
 def _with_gaps(

@@ -163,7 +163,7 @@ def _caption(session: Session, branch: int, step: int) -> dict[str, str]:
     trace = session.trace(branch)
     done = trace.steps[: step + 1]
     return {
-        "step": f"after {done[-1].name}" if done else "the source",
+        "step": f"After {done[-1].name}" if done else "The source",
         "branch": session.label(branch),
         "options": ", ".join(option_labels(trace)),
     }

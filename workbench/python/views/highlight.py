@@ -1,9 +1,8 @@
 """Colour one line of code."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cache
 from html import escape
-from itertools import groupby
 from typing import ClassVar, Literal, NamedTuple
 
 from pygments.lexer import Lexer, RegexLexer
@@ -72,13 +71,8 @@ def split_words(text: str, language: Language) -> list[Word]:
     return [Word(word.rstrip("\n"), _style(kind)) for _, kind, word in tokens if word != "\n"]
 
 
-def words_html(words: Sequence[Word], marked: Container[int] = (), tag: str = "mark") -> str:
-    """The words at the `marked` positions are wrapped in `tag`."""
-    parts = []
-    for is_marked, run in groupby(enumerate(words), key=lambda each: each[0] in marked):
-        html = "".join(_word_html(word) for _, word in run)
-        parts.append(f"<{tag}>{html}</{tag}>" if is_marked else html)
-    return "".join(parts)
+def words_html(words: Sequence[Word]) -> str:
+    return "".join(map(_word_html, words))
 
 
 def _word_html(word: Word) -> str:

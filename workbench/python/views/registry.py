@@ -66,10 +66,4 @@ def find_view(name: str) -> View:
 
 
 def all_views() -> list[View]:
-    views = []
-    for name in VIEW_NAMES:
-        try:
-            views.append(find_view(name))
-        except Exception:
-            continue
-    return views
+    return [find_view(name) for name in VIEW_NAMES]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 
 from tensorglass.compiler.diagnostics.span import Span
-from tensorglass.workbench.session.lifetimes import lifetimes
+from tensorglass.workbench.session.lifetimes import function_origins, lifetimes
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.registry import JSON, Question, View
@@ -15,7 +15,10 @@ _WIDTH = 2000  # characters of a line
 
 
 def _static(session: Session, state: State) -> str:
-    return excerpt(f"{row['text']}  {row['detail']}" for row in rows(session, state["branch"]))
+    functions = session.trace(state["branch"]).source.functions.values()
+    spans = (span for function in functions for span in function_origins(function))
+    first = sorted(islice(spans, 100), key=lambda span: (span.source, span.line))
+    return excerpt(dict.fromkeys(span.text or span.label for span in first))
 
 
 def _offline(session: Session) -> Iterator[Question]:

@@ -12,10 +12,12 @@ import traitlets
 from tensorglass.compiler.driver.build import attempt
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.target import Target
-from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.files import PathLike
 from tensorglass.workbench.session import choices
+from tensorglass.workbench.session.playground.subject import start_from
 from tensorglass.workbench.session.session import Session, session_of
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.opening import opening
@@ -39,12 +41,12 @@ _CHOOSERS = {
 
 
 def explore(
-    program: Trace | IRModule | Function,
+    program: Trace | IRModule | Function | Schedule,
     target: Target | str | None = None,
     views: str | Iterable[str] | None = None,
 ) -> Explorer:
     """Show a trace, or compile a module for `target` and show that, even if a pass fails."""
-    if not isinstance(program, Trace | IRModule | Function):
+    if not isinstance(program, Trace | IRModule | Function | Schedule):
         raise BadTypeError(
             f"explore takes a module or a trace, but got a {type(program).__name__}.",
             remedy="Make one with tg.from_onnx, tg.parse, @tg.graph or tg.trace.",
@@ -56,8 +58,11 @@ def explore(
         trace = program
     else:
         with showing_passes():
-            trace = attempt(program, target or "cpu")
+            source = program.kernel if isinstance(program, Schedule) else program
+            trace = attempt(source, target or "cpu")
     session = session_of(trace)
+    if isinstance(program, Schedule):
+        start_from(session, program)
     branch = session.branches.index(trace)
     if not session.is_observed:
         session.update(branch=branch, step=choices.opening_step(session, branch))
@@ -148,8 +153,8 @@ class Explorer(anywidget.AnyWidget):
     def _static(self, view: View, is_open: bool) -> str:
         try:
             html = view.static(self._session, self._session.state)
-        except Error as error:
-            html = f"<pre>{escape(str(error))}</pre>"
+        except Exception as error:  # One view must not keep the widget from showing.
+            html = f"<pre>{type(error).__name__}: {escape(str(error))}</pre>"
         if len(html) > _STATIC_SIZE:
             html = "<p>Too large to keep in the notebook. Run the cell to see it.</p>"
         summary = f"<summary><b>{escape(view.title)}</b></summary>"

@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
+from importlib import import_module
 from threading import current_thread
-
-from IPython.core.getipython import get_ipython
-from IPython.display import display
 
 from tensorglass.compiler.driver.tracing import Trace, watchers
 
 
 @contextmanager
 def showing_passes() -> Iterator[None]:
-    if not hasattr(get_ipython(), "kernel"):
+    if not hasattr(import_module("IPython").get_ipython(), "kernel"):
         yield
         return
-    handle = display({"text/plain": ""}, raw=True, display_id=True)
+    handle = import_module("IPython.display").display({"text/plain": ""}, raw=True, display_id=True)
     thread, started = current_thread(), list[Trace]()
 
     def show(trace: Trace) -> None:
@@ -25,7 +23,7 @@ def showing_passes() -> Iterator[None]:
         if trace in started:
             passes = (f"{step.name:<28}{step.seconds * 1000:>9,.1f} ms" for step in trace.steps)
             text = escape("\n".join(passes))
-            handle.update({"text/html": f'<pre class="tg-live-passes">{text}</pre>'}, raw=True)
+            handle.update({"text/html": f"<pre>{text}</pre>"}, raw=True)
 
     watchers.append(show)
     try:

@@ -44,6 +44,7 @@ export function finder(label: string, search: (text: string) => Match[] | Promis
     refresh();
     timer = window.setTimeout(() => go(1), PAUSE);
   });
+  input.placeholder = "Search";
   input.onkeydown = (event) => {
     if (event.key === "Enter") go(event.shiftKey ? -1 : 1);
   };

@@ -17,7 +17,11 @@ export interface Options {
 }
 
 /** Returns a function that takes the workbench down again. */
-export function mountWorkbench(el: HTMLElement, transport: Transport | null, options: Options = {}) {
+export function mountWorkbench(
+  el: HTMLElement,
+  transport: Transport | null,
+  options: Options = {},
+) {
   const link = new Link(transport, options.opening);
   const root = element("div", options.fill ? "tg-workbench tg-fill" : "tg-workbench");
   // Keys pressed here are ours: JupyterLab would take them for commands on the notebook's cells.

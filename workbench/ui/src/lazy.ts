@@ -1,6 +1,6 @@
 // Long lists, of which only the parts that have come into sight are in the page.
 
-import { element, messageOf } from "./dom";
+import { element, messageOf, reveal } from "./dom";
 
 export interface Part {
   readonly el: HTMLElement;
@@ -13,6 +13,7 @@ export type Draw = () => Node[] | Promise<Node[]>;
 export class Lazy {
   private readonly parts = new WeakMap<Element, Part>();
   private readonly lookout: IntersectionObserver;
+  private kept: Element | undefined;
 
   constructor(scroller: HTMLElement) {
     this.lookout = new IntersectionObserver(
@@ -23,11 +24,20 @@ export class Lazy {
       },
       { root: scroller, rootMargin: "300px" },
     );
+    for (const type of ["wheel", "pointerdown", "keydown"]) {
+      scroller.addEventListener(type, () => (this.kept = undefined), { passive: true });
+    }
   }
 
   /** Forget all the parts, before the list is drawn afresh. */
   clear(): void {
     this.lookout.disconnect();
+    this.kept = undefined;
+  }
+
+  /** Parts that fill above an element push it down. Scroll after it until the user takes over. */
+  keepInSight(el: Element | undefined): void {
+    this.kept = el;
   }
 
   /** An empty box of about the right height, which fills as it comes into sight. */
@@ -79,6 +89,7 @@ export class Lazy {
         el.replaceChildren(element("div", "tg-error", messageOf(error)));
       }
       el.style.height = "";
+      if (this.kept) reveal(this.kept);
     };
     return { el, open: () => (opened ??= fill()) };
   }

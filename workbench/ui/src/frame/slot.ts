@@ -23,13 +23,17 @@ export class Slot {
   private readonly tabs = element("div", "tg-tabs");
   private readonly menu = chooser("View", (name) => this.choose(name));
   private readonly steps = chooser("Step", (step) => this.pane.update({ step: Number(step) }));
-  private readonly sidebar = iconButton("sidebar", "Show or hide the passes", () => this.around.toggleSidebar());
+  private readonly sidebar = iconButton("sidebar", "Show or hide the passes", () =>
+    this.around.toggleSidebar(),
+  );
   private readonly pin = iconButton("pin", "Pin: stop following the other views", () => {
     this.pane.setPinned(!this.pane.isPinned);
     this.refresh();
   });
   private readonly dock = iconButton("dock", "Dock as a tab", () => this.around.dock(this.pane));
-  private readonly split = iconButton("split", "Show another view beside this", () => this.around.split(this));
+  private readonly split = iconButton("split", "Show another view beside this", () =>
+    this.around.split(this),
+  );
   private readonly close = iconButton("close", "Close this view", () => this.around.close(this));
   private readonly bar: HTMLElement;
   private readonly watcher = new ResizeObserver(() => this.fit());
@@ -39,7 +43,15 @@ export class Slot {
     public pane: Pane,
   ) {
     const tools = [this.steps, this.pin, this.dock, this.split, this.close];
-    this.bar = element("div", "tg-bar", this.sidebar, this.tabs, this.menu, element("span", "tg-spacer"), ...tools);
+    this.bar = element(
+      "div",
+      "tg-bar",
+      this.sidebar,
+      this.tabs,
+      this.menu,
+      element("span", "tg-spacer"),
+      ...tools,
+    );
     this.el = element("div", "tg-slot", this.bar, pane.el);
     this.tabs.role = "tablist";
     this.tabs.onkeydown = (event) => {

@@ -34,23 +34,36 @@ export function statusLine(link: Link): HTMLElement {
   const draw = async () => {
     const { branch, selection } = store.state;
     const { origins, nodes } = selection;
-    const asked = origins.length ? link.ask("pipeline", "origins", { branch }) : Promise.resolve({});
+    const asked = origins.length
+      ? link.ask("pipeline", "origins", { branch })
+      : Promise.resolve({});
     const known = (await newest(asked)) as Partial<Record<number, Lifetime>>;
     if (origins.length + nodes.length === 0) {
-      line.replaceChildren(element("span", "", "Click a line or a node to follow it through every view."));
+      line.replaceChildren(
+        element("span", "", "Click a line or a node to follow it through every view."),
+      );
       return;
     }
     const lifetimes = origins.map((id) => known[id]).filter((each) => each !== undefined);
     const labels = [...new Set(lifetimes.map(([label]) => label))];
     const more = labels.length > 2 ? ` and ${count(labels.length - 2, "other")}` : "";
     const missing = origins.length ? "Its origin is not in this branch." : "It has no origin.";
-    const names = element("span", "", labels.length ? labels.slice(0, 2).join("; ") + more : missing);
+    const names = element(
+      "span",
+      "",
+      labels.length ? labels.slice(0, 2).join("; ") + more : missing,
+    );
     names.title = labels.slice(0, 30).join("\n");
     line.replaceChildren(
-      ...nodes.filter((key) => key !== UNNAMED).slice(0, 1).map((key) => element("b", "", key)),
+      ...nodes
+        .filter((key) => key !== UNNAMED)
+        .slice(0, 1)
+        .map((key) => element("b", "", key)),
       names,
       element("em", "", ...(lifetimes.length ? fate(lifetimes) : [])),
-      textButton("Clear", "Clear the selection (Escape)", () => store.update({ selection: NOTHING })),
+      textButton("Clear", "Clear the selection (Escape)", () =>
+        store.update({ selection: NOTHING }),
+      ),
     );
   };
   const redraw = () => {
@@ -66,8 +79,15 @@ export function exportButton(link: Link) {
   const note = element("span", "tg-muted");
   const write = async () => {
     for (let restart = true; ; restart = false) {
-      const { name, html, activity } = await link.ask<Partial<Record<string, string>>>("check", "report", { restart });
-      if (name && html) return download(name, "text/html", html);
+      const { name, html, activity } = await link.ask<Partial<Record<string, string>>>(
+        "check",
+        "report",
+        { restart },
+      );
+      if (name && html) {
+        download(name, "text/html", html);
+        return;
+      }
       note.textContent = activity ?? "";
     }
   };
@@ -78,7 +98,9 @@ export function exportButton(link: Link) {
       note.textContent = note.title = message;
       start.ariaDisabled = "false";
     };
-    void write().then(() => "", messageOf).then(finish);
+    void write()
+      .then(() => "", messageOf)
+      .then(finish);
   });
   start.className = "tg-link";
   return [note, start];

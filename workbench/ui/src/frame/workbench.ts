@@ -42,8 +42,14 @@ export class Workbench implements Surroundings {
     if (this.pipeline) this.sidebar.append(this.pipeline.el);
 
     const status = element("div", "tg-status", statusLine(link));
-    if (!link.isOffline) status.append(...exportButton(link));
-    this.el = element("div", "tg-frame", element("div", "tg-body", this.sidebar, this.main), status);
+    const limits = element("span", "tg-muted", "Exported: what-ifs and checks need a kernel");
+    status.append(...(link.isOffline ? [limits] : exportButton(link)));
+    this.el = element(
+      "div",
+      "tg-frame",
+      element("div", "tg-body", this.sidebar, this.main),
+      status,
+    );
     this.el.tabIndex = -1;
     this.el.onkeydown = (event) => this.onKey(event);
   }
@@ -145,7 +151,10 @@ export class Workbench implements Surroundings {
   private onKey(event: KeyboardEvent): void {
     const { key, target } = event;
     // Keys that a view has used must not act on the notebook's cells as well.
-    if (event.defaultPrevented) return event.stopPropagation();
+    if (event.defaultPrevented) {
+      event.stopPropagation();
+      return;
+    }
     if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
     if (!(target instanceof Element) || target.closest(TYPING)) return;
     const pinned = this.slots.find((slot) => slot.el.contains(target) && slot.pane.isPinned)?.pane;

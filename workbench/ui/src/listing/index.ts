@@ -53,9 +53,12 @@ export function drawListing(lazy: Lazy, listing: Listing, style: Style) {
   if (listing.blocks[first]?.rows) void parts[first]?.open();
 
   const openRow = async (block: number, row: number) => {
+    lazy.keepInSight(undefined);
     await parts[block]?.open();
     await inner.get(block)?.(row);
-    return drawn.get(String([block, row]));
+    const el = drawn.get(String([block, row]));
+    lazy.keepInSight(el);
+    return el;
   };
   return { els: parts.map((part) => part.el), openRow };
 }
@@ -105,6 +108,7 @@ function drawRow([before, after]: Row, origins: number[][], style: Style): HTMLE
     return linked(el, origins[ids] ?? [], nodes);
   };
 
-  if (style.isPaired) return element("div", "tg-row tg-pair", drawSide(before, 0), drawSide(after, 1));
+  if (style.isPaired)
+    return element("div", "tg-row tg-pair", drawSide(before, 0), drawSide(after, 1));
   return element("div", "tg-row", after ? drawSide(after, 1) : drawSide(before, 0));
 }

@@ -81,7 +81,7 @@ function* commonWords(left: string[], right: string[]): Generator<[number, numbe
       lengths[(i - start) * width + j - start] = Math.max(longest, at(i + 1, j), at(i, j + 1));
     }
   }
-  for (let i = start, j = start; i < leftEnd && j < rightEnd; ) {
+  for (let i = start, j = start; i < leftEnd && j < rightEnd;) {
     if (left[i] === right[j]) yield [i++, j++];
     else if (at(i + 1, j) >= at(i, j + 1)) i++;
     else j++;

@@ -93,7 +93,8 @@ function functionOptions({ functions }: Page, chosen: Entry | undefined): HTMLOp
 function sideLabels({ sides, sizes, functions }: Page): HTMLElement[] {
   const isSame = functions.every((entry) => entry.status === "unchanged");
   return sides.map(({ step, branch, options }, column) => {
-    const size = column && isSame ? "no change" : `${String(sizes[column]?.toLocaleString())} nodes`;
+    const size =
+      column && isSame ? "no change" : `${String(sizes[column]?.toLocaleString())} nodes`;
     const detail = `${size} · ${branch} · ${options}`;
     const title = element("b", "", `${column ? "+" : "−"} ${step}`);
     const label = element("div", "", title, element("span", "tg-muted", ` ${detail}`));
@@ -130,7 +131,9 @@ async function selectedRow(host: Host, sheet: Sheet, place: Place) {
 
 async function matchesIn(sheet: Sheet, text: string): Promise<Match[]> {
   const found = sheet.entries.map(async (entry) => {
-    const rows = findRows(await sheet.listing(entry), (side) => side[2].toLowerCase().includes(text));
+    const rows = findRows(await sheet.listing(entry), (side) =>
+      side[2].toLowerCase().includes(text),
+    );
     return [...rows].map((row) => () => sheet.openRow(entry, ...row));
   });
   return (await Promise.all(found)).flat();

@@ -106,7 +106,9 @@ export class Sheet {
 function rightSide({ blocks, origins }: Listing): Listing {
   const rows = blocks
     .flatMap((block) => block.rows ?? [])
-    .flatMap(([, after]): Row[] => (after ? [[null, ["same", after[1], after[2], after[3], after[4]]]] : []));
+    .flatMap(([, after]): Row[] =>
+      after ? [[null, ["same", after[1], after[2], after[3], after[4]]]] : [],
+    );
   const regrouped = [];
   for (let start = 0; start < rows.length; start += BLOCK_ROWS) {
     const some = rows.slice(start, start + BLOCK_ROWS);

@@ -11,7 +11,8 @@ export function passActions(host: Host) {
       const all = { branch, ...params, quietly: true };
       host.update(await host.ask<Partial<State>>(request, all, "whatif"));
     });
-  const move = (after: number) => edit("move", { step: host.state.step, after: after < 0 ? null : after });
+  const move = (after: number) =>
+    edit("move", { step: host.state.step, after: after < 0 ? null : after });
   const action = (text: string, title: string, act: () => void) => {
     const made = button(text, title, () => {
       if (made.ariaDisabled !== "true") act();
@@ -19,7 +20,9 @@ export function passActions(host: Host) {
     made.ariaLabel = title;
     return made;
   };
-  const off = action("Off", "Switch this pass off", () => edit("without", { step: host.state.step }));
+  const off = action("Off", "Switch this pass off", () =>
+    edit("without", { step: host.state.step }),
+  );
   const up = action("↑", "Run this pass earlier", () => move(host.state.step - 2));
   const down = action("↓", "Run this pass later", () => move(host.state.step + 1));
   const insert = action("Insert", "Insert a pass after this", () => host.show("whatif", "insert"));

@@ -10,8 +10,10 @@ import "./pipeline.css";
 export default function mount(el: HTMLElement, host: Host): () => void {
   const list = new PassList(host);
   const actions = passActions(host);
-  const filter = () => list.setFilter({ text: search.value.trim(), hidesUnchanged: hide.input.checked });
+  const filter = () =>
+    list.setFilter({ text: search.value.trim(), hidesUnchanged: hide.input.checked });
   const search = searchBox("Search passes", filter);
+  search.placeholder = "Search";
   const hide = checkbox("Hide unchanged", filter);
   search.onkeydown = (event) => {
     const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
@@ -71,9 +73,13 @@ function branchChoosers(host: Host): HTMLElement[] {
       return `${String(index)} ${label}${from}${failure ? " ✗" : ""}`;
     });
     const options = (prefix: string, chosen: number | null) =>
-      labels.map((label, index) => new Option(prefix + label, String(index), false, index === chosen));
+      labels.map(
+        (label, index) => new Option(prefix + label, String(index), false, index === chosen),
+      );
     branch.replaceChildren(...options("", host.state.branch));
-    const others = options("vs ", host.state.compare).filter((_, each) => each !== host.state.branch);
+    const others = options("vs ", host.state.compare).filter(
+      (_, each) => each !== host.state.branch,
+    );
     compare.replaceChildren(new Option("vs the step before", ""), ...others);
     both.hidden = labels.length < 2;
   });
@@ -90,6 +96,11 @@ async function verifyAll(host: Host, { rows }: PassList): Promise<void> {
 
 function textOf(host: Host, steps: Step[]): string {
   const names = host.branches[host.state.branch]?.steps ?? [];
-  const rows = steps.map((step, index) => [names[index], milliseconds(step), sizeChange(step), step.rewrites]);
+  const rows = steps.map((step, index) => [
+    names[index],
+    milliseconds(step),
+    sizeChange(step),
+    step.rewrites,
+  ]);
   return [["Pass", "ms", "Size", "Rewrites"], ...rows].map((row) => `${row.join("\t")}\n`).join("");
 }

@@ -146,7 +146,8 @@ export class PassList {
     if (open) {
       open.remove();
       this.expanded.delete(step);
-      return this.choose(null, step);
+      this.choose(null, step);
+      return;
     }
     const group = element("div", "");
     group.role = "group";
@@ -173,7 +174,10 @@ export class PassList {
     row.role = "treeitem";
     row.onclick = () => {
       this.choose(row, this.steps.length - 1);
-      if (name !== "Bytecode") return this.host.show("loops", name === "Assembly" ? "asm" : "llvm");
+      if (name !== "Bytecode") {
+        this.host.show("loops", name === "Assembly" ? "asm" : "llvm");
+        return;
+      }
       // The last step's diff opens with the bytecode.
       this.host.update({ function: null, compare: null });
       this.host.show("diff");
