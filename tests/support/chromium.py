@@ -12,14 +12,10 @@ from playwright.sync_api import expect, sync_playwright
 PATIENCE_SECONDS = 120
 
 
-def chromium_path():
-    return next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-
-
 @cache
 def browser():
     """Without Chromium the test that asks is skipped, or in CI, fails."""
-    path = chromium_path()
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)

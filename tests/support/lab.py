@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import nbformat
-from support.chromium import PATIENCE_SECONDS, chromium_path, new_page  # noqa: F401
+from support.chromium import PATIENCE_SECONDS, new_page
 
 
 @dataclass(frozen=True)
@@ -116,13 +116,18 @@ def start_cell(page, index):
         index,
     )
     page.wait_for_function("jupyterapp.shell.currentWidget === notebookUnderTest")
-    page.evaluate("() => { window.cellRun = jupyterapp.commands.execute('notebook:run-cell'); }")
+    page.evaluate(
+        """() => {
+            const run = (window.cellRun = {isDone: false});
+            jupyterapp.commands.execute("notebook:run-cell").finally(() => (run.isDone = true));
+        }"""
+    )
     return output_of(page, index)
 
 
 def run_cell(page, index):
     output = start_cell(page, index)
-    page.evaluate("async () => { await cellRun; }")
+    page.wait_for_function("cellRun.isDone")
     return output
 
 

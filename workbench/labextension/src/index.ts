@@ -31,10 +31,15 @@ function activate(
   const actions = panelActions(app, dock);
   const panel = new SidePanel(actions);
   const models = new WidgetTracker<ModelDocument>({ namespace: "tensorglass-models" });
+  const followActive = () => {
+    const link = dock.linkOf(app.shell.currentWidget) ?? dock.linkOf(notebooks.currentWidget);
+    panel.follow(link ?? null);
+  };
 
   notebooks.widgetAdded.connect((_, notebook) => {
     dock.addOwner(notebook, new Link(notebook.sessionContext));
     renderViews(notebook.content.rendermime, notebook.sessionContext);
+    followActive(); // A notebook may become the active one before it is announced.
   });
 
   const factory = new ModelFactory(app.serviceManager, editors);
@@ -51,10 +56,6 @@ function activate(
   if (!shell) return; // Jupyter Notebook has no room for tabs.
 
   shell.add(panel, "left", { rank: 350 });
-  const followActive = () => {
-    const link = dock.linkOf(shell.currentWidget) ?? dock.linkOf(notebooks.currentWidget);
-    panel.follow(link ?? null);
-  };
   shell.currentChanged.connect(followActive);
   notebooks.currentChanged.connect(followActive);
 
