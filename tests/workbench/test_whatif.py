@@ -159,6 +159,8 @@ def test_symbolic_intermediates_are_a_formula():
     session = session_of(tg.trace(mod))
     measures = ask(session, "summary", branch=change(session, "forbid", value="a"))["measures"]
     assert (measures["Workspace bytes"], measures["Intermediate bytes"]) == ("0", "n * 16")
+    for left, right, expected in [(0, 1, "+n * 16"), (1, 0, "-n * 16"), (1, 1, "same")]:
+        assert ask(session, "differences", left=left, right=right)["Intermediate bytes"] == expected
 
 
 def test_an_edge_from_an_opaque_call_has_a_reason():

@@ -57,7 +57,7 @@ def write_script(trace: Trace) -> Script:
 
     loading = f"weights = np.load({literal(weights)})\n" if weights else ""
     users = [block for each in definitions for block in each.source()]
-    body = [f"{loading}{mod} = {program}", *users, *writer.prerequisites, "\n".join(lines)]
+    body = [*users, *writer.prerequisites, "\n".join([f"{loading}{mod} = {program}", *lines])]
     if any(re.search(r"\bnp\.", block) for block in body):
         imports.insert(0, "import numpy as np")
     body = [block for block in body if block not in imports]

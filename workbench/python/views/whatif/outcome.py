@@ -100,8 +100,12 @@ def _figure(value: Dim | None) -> str:
 
 
 def _signed(change: Dim) -> str:
-    text = _figure(change)
-    return "same" if text == "0" else text if text.startswith("-") else f"+{text}"
+    """A formula is written as a gain or as a loss, whichever needs fewer minus signs."""
+    gain, loss = _figure(change), _figure(as_dim(-1 * change))
+    if gain == "0":
+        return "same"
+    sign, text = ("-", loss) if loss.count("-") < gain.count("-") else ("+", gain)
+    return f"{sign}({text})" if " + " in text or " - " in text else sign + text
 
 
 def _is_built(trace: Trace) -> bool:

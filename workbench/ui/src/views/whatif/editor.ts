@@ -44,6 +44,7 @@ export class Editor {
       extensions: [
         lineNumbers(),
         history(),
+        EditorView.lineWrapping,
         pythonLanguage,
         indentUnit.of("    "),
         syntaxHighlighting(COLOURS),

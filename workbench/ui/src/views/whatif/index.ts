@@ -102,7 +102,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     }
     const asked = Promise.all([outcomeOf(host, from, branch), summaryOf(host, branch)]);
     const [result, { reusedSteps, rerunSteps, rerunSeconds }] = await newest(asked);
-    const work = `${String(reusedSteps)} steps reused, ${String(rerunSteps)} rerun in ${duration(rerunSeconds)}`;
+    const work = `steps: ${String(reusedSteps)} reused, ${String(rerunSteps)} rerun in ${duration(rerunSeconds)}`;
     outcome.replaceChildren(result, " ", element("span", "tg-muted", `· ${work}`));
   });
   host.follow(["branch", "branches", "step", "function", "compare"], () => shown.draw());
