@@ -1,6 +1,6 @@
 """Run the later passes of a trace again, to learn what the trace did not keep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tensorglass.compiler.diagnostics.span import Span
@@ -15,8 +15,11 @@ from tensorglass.compiler.target import Target
 _MARK = "<statement>"
 
 
-def steps_for(trace: Trace, target: Target) -> list[PassRecord]:
-    """The steps, short of code generation, that a finished trace would make for another target."""
+def steps_for(trace: Trace, target: Target, wanted: Callable[[Kernel], bool]) -> list[PassRecord]:
+    """The steps, short of code generation, that a finished trace would make for another target.
+
+    Our own loop passes take each kernel by itself, so they are given only the `wanted` ones.
+    """
     plan = _plan(trace)
     retargeted = {
         step: replace(each, target=target)
@@ -24,10 +27,19 @@ def steps_for(trace: Trace, target: Target) -> list[PassRecord]:
         if isinstance(each, PackWeights | ScheduleKernels)
     }
     first = min(retargeted, default=len(trace.steps) - 1)
-    pipeline = Pipeline([each for step, each in (plan | retargeted).items() if step >= first])
+    passes = [each for step, each in (plan | retargeted).items() if step >= first]
+    module = trace.steps[first].before
     with trace.context, record_passes() as records:
-        pipeline.run_instrumented(trace.steps[first].before, trace.context)
+        for position, each in enumerate(passes):
+            if isinstance(each, ScheduleKernels) and all(map(_is_standard, passes[position:])):
+                module = IRModule(filter(wanted, module.kernels))
+            module = Pipeline([each]).run_instrumented(module, trace.context)
     return [*trace.steps[:first], *records]
+
+
+def _is_standard(candidate: Pass) -> bool:
+    names = (each.info.name for each in lowering_passes(Target()))
+    return candidate.is_builtin and candidate.info.name in names
 
 
 def scheduling_step(steps: Sequence[PassRecord]) -> int:
@@ -42,12 +54,11 @@ def ancestors(trace: Trace, scheduled: Kernel, final: Kernel) -> list[int | None
     Passes hand origins on. So we give each statement its own number as its origin, and lower the
     kernel once more. If that does not end in `final`, as after a user's pass, nothing is known.
     """
-    standard = {each.info.name for each in lowering_passes(trace.target)}
     first = scheduling_step(trace.steps) + 1
     module = IRModule([_with_numbered_origins(scheduled)])
     with trace.context, record_passes():
         for step, each in _plan(trace).items():
-            if step >= first and each.is_builtin and each.info.name in standard:
+            if step >= first and _is_standard(each):
                 module = each.run_instrumented(module, trace.context)
     if module.kernels != [final]:
         return [None for _ in walk(final.body)]

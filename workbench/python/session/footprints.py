@@ -5,7 +5,7 @@ symbolic sizes are taken to be large, so that the first tile is a whole one. Whe
 depend on data, or are too many to list, we give an upper bound.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from math import prod
 from typing import NamedTuple
 
@@ -84,7 +84,7 @@ def _positions(access: Access, sizes: dict[Var, int]) -> Array | None:
     return positions
 
 
-def _independent_groups(parts: list[Expr], counters: Iterable[Var]) -> list[list[Expr]]:
+def _independent_groups(parts: list[Expr], counters: Container[Expr]) -> list[list[Expr]]:
     groups: list[tuple[set[Expr], list[Expr]]] = []
     for part in parts:
         moving = {n for n in subexpressions(part) if isinstance(n, Ramp) or n in counters}

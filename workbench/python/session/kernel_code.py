@@ -9,6 +9,7 @@ from tensorglass.compiler.codegen.llvm.kernels import generate_llvm
 from tensorglass.compiler.driver.relowering import scheduling_step, steps_for
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.loops import Kernel
+from tensorglass.compiler.passes.infrastructure.records import PassRecord
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.runtime.cpu.llvm_process import observe
@@ -48,34 +49,46 @@ def assemble(codes: Sequence[KernelCode]) -> None:
             code._assembly = read_assembly(text)
 
 
-def kernels_of(session: Session, branch: int, architecture: str = "") -> dict[str, KernelCode]:
+def kernels_of(session: Session, branch: int) -> dict[str, KernelCode]:
     """By name. A trace has none until it has generated code."""
     trace = session.trace(branch)
     if trace.is_running or trace.failure:
         return {}
-    return session.remember(("code", branch, architecture), lambda: _lowered(trace, architecture))
+    return session.remember(("code", branch), lambda: _kernels_in(trace.steps, trace.target, ""))
 
 
 def kernel_code(session: Session, branch: int, name: str, architecture: str = "") -> KernelCode:
-    own = kernels_of(session, branch)
-    if name not in own:
+    own = kernels_of(session, branch).get(name)
+    if own is None:
         raise UnknownNameError(f"There is no kernel {name!r}.", "Choose one from the list.")
-    lowered = kernels_of(session, branch, architecture)
-    if name in lowered:
-        return lowered[name]
-    # Weights that are packed for one target and not for another can change a kernel's name.
-    for code in lowered.values():
-        if code.final.origins and set(code.final.origins) == set(own[name].final.origins):
-            return code
-    raise UnknownNameError(
-        f"For {architecture}, the operators of {name} are grouped into other kernels.",
-        remedy=f'Explore the model with target="cpu -arch={architecture}" to see them.',
+    if not architecture:
+        return own
+    key = ("code", branch, name, architecture)
+    return session.remember(
+        key, lambda: _retargeted(session.trace(branch), own.final, architecture)
     )
 
 
-def _lowered(trace: Trace, architecture: str) -> dict[str, KernelCode]:
-    target = Target(f"cpu -arch={architecture}") if architecture else trace.target
-    steps = steps_for(trace, target) if architecture else trace.steps
+def _retargeted(trace: Trace, kernel: Kernel, architecture: str) -> KernelCode:
+    def is_counterpart(other: Kernel) -> bool:
+        # Weights that are packed for one target and not for another can change a kernel's name.
+        has_its_origins = bool(kernel.origins) and set(other.origins) == set(kernel.origins)
+        return other.name == kernel.name or has_its_origins
+
+    target = Target(f"cpu -arch={architecture}")
+    codes = _kernels_in(steps_for(trace, target, is_counterpart), target, architecture)
+    found = [code for code in codes.values() if is_counterpart(code.final)]
+    if not found:
+        raise UnknownNameError(
+            f"For {architecture}, the operators of {kernel.name} are grouped into other kernels.",
+            remedy=f'Explore the model with target="{target.description}" to see them.',
+        )
+    return codes.get(kernel.name, found[0])
+
+
+def _kernels_in(
+    steps: Sequence[PassRecord], target: Target, architecture: str
+) -> dict[str, KernelCode]:
     scheduling = steps[scheduling_step(steps)]
     waiting = {kernel.name for kernel in scheduling.before.kernels if kernel.auto_schedule}
     scheduled = {kernel.name: kernel for kernel in scheduling.after.kernels}

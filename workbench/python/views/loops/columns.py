@@ -54,7 +54,9 @@ def scheduled_column(trace: Trace, code: KernelCode) -> Column:
         if isinstance(stmt, For) and not own:  # unrolled or vectorised: only its body is left
             inside = range(number + 1, number + 1 + len(list(walk(stmt.body))))
             own = [each for inner in inside for each in made[inner]]
-        return Link(stmt.origins, " ".join([code.node_key(f"s{number}"), *map(code.node_key, own)]))
+        # With a key of its own, it can be selected even if nothing is left of it.
+        keys = [*map(code.node_key, own), code.node_key(f"s{number}")]
+        return Link(stmt.origins, " ".join(keys))
 
     links = [link(number, stmt) for number, stmt in enumerate(statements)]
     rows = _nest_rows(code, code.scheduled, links, with_elements=True)

@@ -6,7 +6,7 @@ import { Lazy } from "../../lazy";
 import { type Listing, drawListing, findRows, listingText } from "../../listing";
 import { standalone } from "../graph/saving";
 import { type Choice, kernelChoosers } from "../loops/kernels";
-import { type Flow, drawFlow } from "./flow";
+import { type Flow, drawFlow, setZoom } from "./flow";
 import { PassList, type Step } from "./passes";
 import "./llvm.css";
 
@@ -22,6 +22,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   let choice: Choice | undefined;
   let steps: Step[] = [];
   let index = -1;
+  let zoom = 1;
   let drawing = new AbortController();
   let saveShown: (() => void) | undefined;
   let revealSelection: (() => Promise<void>) | undefined;
@@ -44,6 +45,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     code.replaceChildren(...content);
     code.classList.toggle("tg-flow", content[0] instanceof SVGElement);
     code.scrollTo(0, 0);
+    for (const each of zooms) each.hidden = !(content[0] instanceof SVGElement);
     save.disabled = !saveShown;
   }
 
@@ -56,7 +58,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
       if (!choice) return;
       const answer = await host
         .ask<{ caption: string; steps: Step[] }>("passes", { ...choice, phase: phases.value })
-        .catch((error: unknown) => Promise.reject(host.isOffline ? new Error(NOT_EXPORTED) : error));
+        .catch((error: unknown) => {
+          throw host.isOffline ? new Error(NOT_EXPORTED) : error;
+        });
       signal.throwIfAborted();
       caption.textContent = answer.caption;
       list.show((steps = answer.steps), unchanged.input.checked, true);
@@ -67,15 +71,17 @@ export default function mount(el: HTMLElement, host: Host): () => void {
       const step = steps[index];
       if (!step || !choice) return;
       const where = { ...choice, phase: phases.value, index };
-      const file = `${choice.kernel}.${index}.${step.name.replace(/\W+/g, "_")}`;
+      const file = `${choice.kernel}.${String(index)}.${step.name.replace(/\W+/g, "_")}`;
       heading.replaceChildren(...describe(step));
       if (graph.ariaPressed === "true") {
         const svg = await drawFlow(host, await host.ask<Flow>("flow", where), signal);
         saveShown = () => host.download(`${file}.svg`, "image/svg+xml", standalone(svg));
+        setZoom(svg, zoom);
         show(svg);
         // The entry is at the top, but not always on the left.
         const entry = svg.querySelector(".node")?.getBoundingClientRect();
-        if (entry) code.scrollLeft = entry.x + entry.width / 2 - code.getBoundingClientRect().x - code.clientWidth / 2;
+        const box = code.getBoundingClientRect();
+        if (entry) code.scrollLeft = entry.x - box.x - (box.width - entry.width) / 2;
         return;
       }
       const listing = await host.ask<Listing>("diff", where);
@@ -110,21 +116,35 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     if (steps.length) void drawStep();
   });
   graph.ariaPressed = "false";
+  const zoomBy = (factor: number) => {
+    zoom = Math.min(2, Math.max(1 / 8, zoom * factor));
+    code.querySelectorAll("svg").forEach((svg) => setZoom(svg, zoom));
+  };
+  const zooms = [
+    button("−", "Zoom out", () => zoomBy(Math.SQRT1_2)),
+    button("+", "Zoom in", () => zoomBy(Math.SQRT2)),
+  ];
   const save = button("Save", "Save as text", () => saveShown?.());
   const choosers = kernelChoosers(host, (chosen) => {
     choice = typeof chosen === "string" ? undefined : chosen;
     return loadPasses(typeof chosen === "string" ? chosen : "");
   });
 
-  const tools = [...choosers, phases, unchanged.label, element("span", "tg-spacer"), graph, save];
+  const tools = [...choosers, phases, unchanged.label, element("span", "tg-spacer"), ...zooms, graph, save];
   const detail = element("div", "tg-detail", heading, code);
-  el.append(element("div", "tg-toolbar", ...tools), caption, element("div", "tg-halves", list.el, detail));
-  el.addEventListener("tensorglass:step", (event) => {
+  const halves = element("div", "tg-halves", list.el, detail);
+  el.append(element("div", "tg-toolbar", ...tools), caption, halves);
+  // Here, Left and Right step through LLVM's passes, and not through ours.
+  halves.addEventListener("keydown", (event) => {
+    const distance = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!distance || event.altKey || event.shiftKey) return;
     event.preventDefault();
-    list.move((event as CustomEvent<number>).detail);
+    list.move(distance);
   });
   host.follow(["selection"], () => host.isSelectedHere || revealSelection?.());
-  const byWidth = new ResizeObserver(() => detail.classList.toggle("tg-inline", detail.clientWidth < TWO_COLUMN_PIXELS));
+  const byWidth = new ResizeObserver(() => {
+    detail.classList.toggle("tg-inline", detail.clientWidth < TWO_COLUMN_PIXELS);
+  });
   byWidth.observe(detail);
   return () => {
     drawing.abort();
@@ -137,5 +157,9 @@ function describe({ name, loop, purpose, isChanged, sizes: [before, after], ...s
   const place = loop ? `the loop ${loop} of @${step.function}` : `@${step.function}`;
   const from = before && isChanged ? `${before.toLocaleString()} → ` : "";
   const effect = `${isChanged ? "" : "no change, "}${from}${count(after, "instruction")}`;
-  return [element("b", "", name), element("span", "", ` on ${place}: ${effect}`), element("div", "tg-muted", purpose)];
+  return [
+    element("b", "", name),
+    element("span", "", ` on ${place}: ${effect}`),
+    element("div", "tg-muted", purpose),
+  ];
 }

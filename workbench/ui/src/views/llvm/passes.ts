@@ -64,10 +64,11 @@ export class PassList {
   }
 
   private row({ name, loop, isChanged, sizes: [before, after] }: Step, index: number): HTMLElement {
-    const growth = after === before ? "±0" : `${after > before ? "+" : "−"}${Math.abs(after - before)}`;
+    const sign = after === before ? "±" : after > before ? "+" : "−";
+    const growth = isChanged ? sign + Math.abs(after - before).toLocaleString() : "";
     const title = element("span", "", name, element("span", "tg-muted", loop && ` ${loop}`));
-    const row = element("button", isChanged ? "" : "tg-muted", title, element("span", "tg-muted", isChanged ? growth : ""));
-    row.title = `${name}${loop && ` on the loop ${loop}`}: ${isChanged ? `${growth} instructions` : "no change"}`;
+    const row = element("button", isChanged ? "" : "tg-muted", title, element("span", "tg-muted", growth));
+    row.title = `${title.textContent}: ${isChanged ? `${growth} instructions` : "no change"}`;
     row.onclick = () => this.choose(index);
     return row;
   }

@@ -55,7 +55,7 @@ export class Column {
     this.lines = listing.lines.filter(([, , kind]) => !hidden.has(kind));
     this.summary.textContent = this.summary.title = listing.summary;
     this.next.hidden = true;
-    this.sheet.style.height = this.lines.length ? `${this.lines.length * LINE_HEIGHT}px` : "";
+    this.sheet.style.height = this.lines.length ? `${String(this.lines.length * LINE_HEIGHT)}px` : "";
     this.sheet.style.minWidth = "";
     this.sheet.replaceChildren();
     this.drawn.clear();
@@ -119,17 +119,19 @@ export class Column {
     let previous: HTMLElement | undefined;
     wanted.forEach((line, offset) => {
       const row = this.drawn.get(first + offset) ?? this.row(line, first + offset);
-      if (!row.parentElement) this.sheet.insertBefore(row, previous ? previous.nextSibling : this.sheet.firstChild);
+      const following = previous ? previous.nextSibling : this.sheet.firstChild;
+      if (row !== following) this.sheet.insertBefore(row, following);
       this.drawn.set(first + offset, (previous = row));
     });
     // Never narrower than before, or scrolling down would also scroll sideways.
-    if (this.box.scrollWidth > this.box.clientWidth) this.sheet.style.minWidth = `${this.box.scrollWidth}px`;
+    const { scrollWidth, clientWidth } = this.box;
+    if (scrollWidth > clientWidth) this.sheet.style.minWidth = `${String(scrollWidth)}px`;
   }
 
   private row([html, number, kind]: Line, index: number): HTMLElement {
     const row = element("div", kind ? `tg-line tg-${kind}` : "tg-line");
     row.innerHTML = html;
-    row.style.top = `${index * LINE_HEIGHT}px`;
+    row.style.top = `${String(index * LINE_HEIGHT)}px`;
     if (kind === "unknown") row.title = "This line has no known origin.";
     const link = number === null ? undefined : this.listing.links[number];
     if (link) return linked(row, link.origins, link.nodes);

@@ -31,9 +31,9 @@ export function kernelChoosers(host: Host, show: (choice: Choice | string) => un
   const kernels = chooser("Kernel", (name) => {
     kernel = name;
     host.update({ function: name });
-    void refresh();
+    host.attempt(refresh);
   });
-  const architectures = chooser("Architecture", () => void refresh());
+  const architectures = chooser("Architecture", () => host.attempt(refresh));
   architectures.hidden = host.isOffline;
 
   async function refresh() {
@@ -65,7 +65,9 @@ export function kernelChoosers(host: Host, show: (choice: Choice | string) => un
 /** The kernel that a selected node is in or calls, or else the one with most of its origins. */
 function selected(kernels: Kernel[], { nodes, origins }: Selection): Kernel | undefined {
   const owners = new Set(nodes.map((key) => key.split(/[#/]/)[0]));
-  const exact = kernels.find(({ name, calls }) => owners.has(name) || calls.some((key) => nodes.includes(key)));
+  const exact = kernels.find(
+    ({ name, calls }) => owners.has(name) || calls.some((key) => nodes.includes(key)),
+  );
   if (exact) return exact;
   const wanted = new Set(origins);
   const shares = kernels.map((each) => each.origins.filter((origin) => wanted.has(origin)).length);
