@@ -8,9 +8,9 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from support.graphs import AWKWARD, layered_model, nameless_program, step_named, unstarted
 
 import tensorglass as tg
-from support.graphs import AWKWARD, layered_model, nameless_program, step_named, unstarted
 from tensorglass.compiler.driver.build import attempt
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views import wasm_graphviz

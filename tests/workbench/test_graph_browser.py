@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
-
-import tensorglass as tg
 from support.graphs import AWKWARD, layered_model, nameless_program, step_named, unstarted
 from support.harness import Bench, chromium
+
+import tensorglass as tg
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.graph import VIEW

@@ -20,7 +20,7 @@ FUEL = 10_000_000_000
 @lru_cache(maxsize=16)
 def render_svg(dot: str) -> str:
     try:
-        svg = _Graphviz().render(dot).decode()
+        svg: str = _Graphviz().render(dot).decode()
     except (RenderError, wasmtime.Trap) as error:
         is_spent = getattr(error, "trap_code", None) is wasmtime.TrapCode.OUT_OF_FUEL
         reason = "it takes too long" if is_spent else str(error).strip()

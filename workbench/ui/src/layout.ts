@@ -13,9 +13,14 @@ const GRACE_MILLISECONDS = 300;
 const finished = new Map<string, string>(); // from DOT to SVG, oldest first
 let script: Promise<string> | undefined;
 let spare: Worker | undefined;
+let queue: Promise<unknown> = Promise.resolve();
 
 /** The drawing of `dot`. Rejects if `signal` aborts, if Graphviz fails, or if it takes too long. */
-export async function layOut(host: Assets, dot: string, signal?: AbortSignal): Promise<SVGSVGElement> {
+export async function layOut(
+  host: Assets,
+  dot: string,
+  signal?: AbortSignal,
+): Promise<SVGSVGElement> {
   const text = finished.get(dot) ?? (await run(await scriptAddress(host), dot, signal));
   signal?.throwIfAborted();
   const parsed = new DOMParser().parseFromString(text, "text/html").querySelector("svg");
@@ -40,8 +45,6 @@ function scriptAddress(host: Assets): Promise<string> {
   return script;
 }
 
-let queue: Promise<unknown> = Promise.resolve();
-
 function run(address: string, dot: string, signal?: AbortSignal): Promise<string> {
   const turn = queue.then(() => runNow(address, dot, signal));
   queue = turn.catch(() => undefined);
@@ -64,14 +67,17 @@ function runNow(address: string, dot: string, signal?: AbortSignal): Promise<str
     const fail = (message: string) => {
       stopWaiting();
       worker.terminate();
-      reject(signal?.aborted ? signal.reason : new Error(message));
+      reject(new Error(message));
     };
-    const tooSlow = `The layout took over ${TIMEOUT_SECONDS} seconds, and was stopped.`;
+    const tooSlow = `The layout took over ${String(TIMEOUT_SECONDS)} seconds, and was stopped.`;
     let timer = setTimeout(() => fail(tooSlow), TIMEOUT_SECONDS * 1000);
     signal?.addEventListener("abort", onAbort);
     worker.onerror = () => fail("Graphviz could not start in this browser.");
     worker.onmessage = ({ data }: MessageEvent<Reply>) => {
-      if ("error" in data) return fail(`Graphviz cannot lay out this graph: ${data.error}`);
+      if ("error" in data) {
+        fail(`Graphviz cannot lay out this graph: ${data.error}`);
+        return;
+      }
       stopWaiting();
       spare = worker;
       remember(dot, data.svg);

@@ -97,7 +97,7 @@ def draw(
     scene = scene_of(snapshot.tree, snapshot.overview, opened, set(closed))
     numbers = {box: number for number, box in enumerate(scene.boxes)}
     notice = (
-        f"At most {MAX_BOXES} boxes are drawn at once, so {scene.refused[0].label} stays closed."
+        f"At most {MAX_BOXES} boxes are drawn at once, so {scene.refused[0].label} is closed."
         if scene.refused
         else ""
     )
@@ -130,7 +130,8 @@ def index(session: Session, branch: int, step: int, function: str | None = None)
         origins = session.origins.ids(item.origins)
         return [item.id, tree.parents[item].id, text, _key(snapshot, item), origins]
 
-    return [entry(item) for item in [*tree.nodes, *tree.groups.values()] if item is not tree.root]
+    items: list[Item] = [*tree.nodes, *tree.groups.values()]
+    return [entry(item) for item in items if item is not tree.root]
 
 
 @VIEW.answers
@@ -163,7 +164,7 @@ def _describe(session: Session, snapshot: Snapshot, scene: Scene, item: Item) ->
     is_open = item in scene.open
     is_linked = not is_open or item.kind == "fused"
     spans = (span for node in nodes for span in node.origins)
-    described = {
+    described: JSON = {
         "id": item.id,
         "parent": scene.tree.parents[item].id,
         "kind": item.kind,

@@ -10,9 +10,8 @@ from tensorglass.workbench.views.graph.nodes import Node, Unit, nodes_in, produc
 
 
 def overlay(before: Sequence[Unit], after: Sequence[Unit]) -> list[Unit]:
-    """The units of `after`, marked and connected, with the removed nodes in their old places."""
+    """The units of `after`, marked, with the removed nodes in their old places."""
     successors = _match(list(nodes_in(before)), list(nodes_in(after)))
-    _connect(after)
     _mark(before, after, successors)
 
     # A removed node keeps its old edges, so that it is seen where it stood.
@@ -36,13 +35,6 @@ def overlay(before: Sequence[Unit], after: Sequence[Unit]) -> list[Unit]:
         merged += [gone for node in unit.nodes for gone in removed_before.get(node, ())]
         merged.append(unit)
     return merged + waiting
-
-
-def _connect(units: Sequence[Unit]) -> None:
-    producers = producers_in(units)
-    for node in nodes_in(units):
-        values = (arg for arg in dict.fromkeys(node.args) if isinstance(arg, Value))
-        node.sources = [(producers[each.name], each) for each in values if each.name in producers]
 
 
 def _match(old: list[Node], new: list[Node]) -> dict[Node, Node]:

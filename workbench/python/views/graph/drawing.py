@@ -52,10 +52,8 @@ class _Writer:
                 weight = "4" if edge.is_fused else "1"
                 style = self.style_of("edge", "removed" * edge.is_removed)
                 graph.edge(tail, head, id=f"e{number}", weight=weight, **style)
-        for head in self.cut_into:
-            graph.edge(
-                f"s{self.numbers[head]}", f"b{self.numbers[head]}", **self.style_of("lead", "")
-            )
+        for number in map(self.numbers.__getitem__, self.cut_into):
+            graph.edge(f"s{number}", f"b{number}", **self.style_of("lead", ""))
         for above, below in _alignments(self.scene):
             graph.edge(f"b{self.numbers[above]}", f"b{self.numbers[below]}", style="invis")
 
@@ -89,7 +87,8 @@ class _Writer:
         shape = {"shape": "box3d"} if item.kind == "repeat" else {"style": "rounded"}
         style = self.style_of(item.kind, item.change)
         if isinstance(item, Group):
-            style |= {"fontname": "Helvetica-Bold", "margin": "0.2,0.05"}
+            margin = "0.34,0.09" if item.kind == "repeat" else "0.22,0.05"
+            style |= {"fontname": "Helvetica-Bold", "margin": margin}
         graph.node(f"b{number}", label(*map(_clipped, lines)), id=f"b{number}", **shape, **style)
         if edges := self.cut_into.get(item):
             first, *others = (value.name for edge in edges for value in edge.values)

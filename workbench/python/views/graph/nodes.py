@@ -79,6 +79,13 @@ def producers_in(units: Sequence[Unit]) -> dict[str, Node]:
     return {value.name: node for node in makers for value in node.results}
 
 
+def connect(units: Sequence[Unit]) -> None:
+    producers = producers_in(units)
+    for node in nodes_in(units):
+        values = (arg for arg in dict.fromkeys(node.args) if isinstance(arg, Value))
+        node.sources = [(producers[each.name], each) for each in values if each.name in producers]
+
+
 def _operator(binding: Binding, callee: Function | None, returned: set[str]) -> Node:
     name = binding.results[0].name
     return Node("operator", name, binding.args, binding.results, binding, callee, name in returned)

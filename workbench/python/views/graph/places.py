@@ -36,6 +36,7 @@ class Places:
         if not any(scopes):
             scopes = _scopes_from_weights(bindings)
         scopes = [scope[:MAX_DEPTH] for scope in scopes]
+        self.has_modules = any(scopes)
         paths = _with_repeats(bindings, scopes)
         self._by_name: dict[str, tuple[Binding, Place]] = {}
         self._by_span: dict[Span, Place] = {}

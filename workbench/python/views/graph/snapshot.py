@@ -13,11 +13,11 @@ from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.views.graph.changes import overlay
 from tensorglass.workbench.views.graph.groups import Tree
-from tensorglass.workbench.views.graph.nodes import nodes_in, units_of
+from tensorglass.workbench.views.graph.nodes import connect, nodes_in, units_of
 from tensorglass.workbench.views.graph.places import Places
 from tensorglass.workbench.views.graph.scene import overview_of
 
-KEPT_SNAPSHOTS = 32
+KEPT_SNAPSHOTS = 8  # one of 10,000 operators takes megabytes
 
 
 @dataclass
@@ -57,7 +57,10 @@ def _snapshot(
     history = [trace.source, *(step.after for step in steps)]
     earliest = next(m for m in history if isinstance(m.functions.get(name), GraphFunction))
     places, overview = plan(earliest, name)
-    units = overlay(units_of(history[:-1] or history, name), units_of(history, name))
+    units = units_of(history, name)
+    connect(units)
+    if steps and steps[-1].before is not steps[-1].after:
+        units = overlay(units_of(history[:-1], name), units)
     fusions = [step for step in steps if step.name == "FuseOps"]
     remarks = (each for step in fusions for each in step.remarks if each.topic == "fusion")
     return Snapshot(
@@ -74,4 +77,4 @@ def _plan(module: IRModule, name: str) -> tuple[Places, set[str]]:
     """What all steps have in common: the operators' places, and the groups that start open."""
     units = units_of([module], name)
     places = Places([node.binding for node in nodes_in(units) if node.binding])
-    return places, overview_of(Tree(units, places))
+    return places, overview_of(Tree(units, places)) if places.has_modules else set()

@@ -1,5 +1,6 @@
 """What the view says about nodes, groups and edges."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -17,7 +18,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def shape_of(operand: Operand) -> str:
-    return str(operand.type).replace(" ", "")
+    """A short form of the type: `f32[batch_size, 8]` is `f32[bat…,8]`."""
+    return re.sub(r"\b([^\W\d]\w\w)\w{4,}", r"\1…", str(operand.type)).replace(" ", "")
 
 
 def changes_in(item: Item) -> Counter[Change]:

@@ -7,7 +7,7 @@ import type { Carried, Drawing, Edge, Measurement } from "./answers";
 import { inUnits } from "./picture";
 import type { Picture, Shape } from "./picture";
 
-const HINT = "Double-click a group to open it. Click an edge to see why it is fused, or why not.";
+const HINT = "Click an edge to see why it is fused, or why not.";
 const MOST_EDGES = 8;
 
 export class Details {
@@ -27,16 +27,20 @@ export class Details {
     const parts = summary.map(([change, text]) =>
       element("span", "", element("b", `tg-${change}`, SIGNS[change]), ` ${text}`),
     );
-    if (parts.length === 0) parts.push(element("span", "", "This pass leaves the graph as it was"));
+    if (parts.length === 0) parts.push(element("span", "", "No change in this graph"));
     if (measurement) {
       const { amounts, unit, symbols } = measurement;
       const sizes = symbols.length ? ` with ${symbols.join(" = ")} = 1` : "";
       parts.push(element("span", "", `${inUnits(amounts[""] ?? 0, unit)} in all${sizes}`));
     }
-    this.summary.replaceChildren(...parts);
+    this.summary.replaceChildren(...parts, element("span", "tg-graph-hint", HINT));
   }
 
-  say(text = HINT, ...more: Node[]): void {
+  clear(): void {
+    this.subject.replaceChildren();
+  }
+
+  say(text: string, ...more: Node[]): void {
     this.subject.replaceChildren(element("div", "tg-muted", text, " ", ...more));
   }
 
@@ -49,7 +53,7 @@ export class Details {
     const outgoing = edges.find(({ tail }) => tail === number);
     const ways = [...edges.filter(({ head }) => head === number), ...(outgoing ? [outgoing] : [])];
     const links = ways.slice(0, MOST_EDGES).map((edge) => {
-      const text = `${edge === outgoing ? "↓" : "↑"} ${edge.values[0]?.name}`;
+      const text = `${edge === outgoing ? "↓" : "↑"} ${edge.values[0]?.name ?? ""}`;
       return link(text, "Explain this edge", () => {
         this.showEdges(picture, [edge]);
         this.subject.querySelector("button")?.focus({ preventScroll: true });
@@ -69,7 +73,7 @@ export class Details {
       const rest = edge.count - edge.values.length;
       return [
         ...edge.values.map((value) => this.explain(value, edge, source)),
-        ...(rest ? [element("div", "tg-muted", `and ${rest} more`)] : []),
+        ...(rest ? [element("div", "tg-muted", `and ${String(rest)} more`)] : []),
       ];
     });
     this.subject.replaceChildren(...rows);

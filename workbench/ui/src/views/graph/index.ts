@@ -117,7 +117,7 @@ class GraphView {
     this.fillChoosers(drawing);
     this.details.summarise(drawing, null);
     this.choose(picture.find(this.chosen?.item.id));
-    if (drawing.notice) this.details.say(drawing.notice);
+    if (anchor && drawing.notice) this.details.say(drawing.notice);
     this.viewport.show(picture, anchor);
     if (hadFocus) (picture.find(focused)?.el ?? this.viewport.el).focus({ preventScroll: true });
     this.run(this.measure());
@@ -126,7 +126,6 @@ class GraphView {
   }
 
   private async layOut({ dot }: Drawing, signal: AbortSignal): Promise<SVGSVGElement | undefined> {
-    if (signal.aborted) return undefined;
     const cancel = link("Cancel", "Stop the layout", () => {
       this.stop();
       this.details.say("The layout was cancelled, so the graph above is out of date.");
@@ -166,7 +165,7 @@ class GraphView {
     this.chosen = shape;
     this.picture?.emphasise([]);
     if (shape && this.picture) this.details.showShape(this.picture, shape);
-    else this.details.say();
+    else this.details.clear();
   }
 
   private focus(shape: Shape | undefined): void {
@@ -195,7 +194,8 @@ class GraphView {
       const now = picture?.find(id);
       if (now) this.viewport.bringIntoView(now);
       if (this.host.isOffline && now?.isOpen === shape.isOpen) {
-        this.details.say(`This file holds no drawing with that group ${now.isOpen ? "closed" : "open"}.`);
+        const wanted = now.isOpen ? "closed" : "open";
+        this.details.say(`This file holds no drawing with that group ${wanted}.`);
       }
     });
     this.run(drawn);
@@ -240,8 +240,9 @@ class GraphView {
     for (const { el, item, isOpen } of this.picture?.shapes ?? []) {
       el.classList.toggle("tg-match", ids.has(item.id) || (!isOpen && holders.has(item.id)));
     }
-    const place = this.match >= 0 && this.match < found.length ? `${this.match + 1} of ` : "";
-    this.tally.textContent = query && (place ? place + found.length : `${found.length} found`);
+    const [place, count] = [String(this.match + 1), found.length.toLocaleString("en")];
+    const isAtOne = this.match >= 0 && this.match < found.length;
+    this.tally.textContent = query && (isAtOne ? `${place} of ${count}` : `${count} found`);
     return [entries, found];
   }
 

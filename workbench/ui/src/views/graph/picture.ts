@@ -30,15 +30,17 @@ export class Picture {
     for (const each of svg.querySelectorAll("[id]")) each.removeAttribute("id");
     for (const each of svg.querySelectorAll("title")) each.remove();
 
+    const part = (prefix: string, number: number) => parts.get(prefix + String(number));
     const shapesOf = (items: Item[], prefix: "b" | "o") =>
-      items.map((item, number) => this.shape(item, parts.get(prefix + number), prefix === "o"));
+      items.map((item, number) => this.shape(item, part(prefix, number), prefix === "o"));
     this.boxes = shapesOf(drawing.boxes, "b");
-    const row = ({ bounds, isOpen }: Shape) => Math.round(bounds.y + (isOpen ? 0 : bounds.height / 2));
+    const row = ({ bounds, isOpen }: Shape) =>
+      Math.round(bounds.y + (isOpen ? 0 : bounds.height / 2));
     this.shapes = [...this.boxes, ...shapesOf(drawing.outlines, "o")].sort(
       (a, b) => row(a) - row(b) || a.bounds.x - b.bounds.x,
     );
     drawing.edges.forEach((edge, number) => {
-      const el = parts.get(edge.isCut ? `s${edge.head}` : `e${number}`);
+      const el = edge.isCut ? part("s", edge.head) : part("e", number);
       if (el) this.addEdge(edge, el);
     });
   }
@@ -79,7 +81,8 @@ export class Picture {
     const largest = Math.max(1, ...this.boxes.map(amountOf));
     for (const shape of this.boxes) {
       const amount = amountOf(shape);
-      shape.el.style.setProperty("--tg-heat", `${Math.round(42 * Math.sqrt(amount / largest))}%`);
+      const heat = 42 * Math.sqrt(amount / largest);
+      shape.el.style.setProperty("--tg-heat", `${heat.toFixed()}%`);
       if (!measurement || !amount) continue;
       const { x, width, right, bottom } = this.local(shape.bounds);
       const text = inUnits(amount, measurement.unit);
@@ -110,7 +113,7 @@ export class Picture {
     const hidden = listChanges(item.changes);
     let right = box.right + 6;
     for (const [change, count] of (hidden.length ? hidden : own).reverse()) {
-      const text = SIGNS[change] + count;
+      const text = SIGNS[change] + String(count);
       el.append(badge(text, `tg-mark tg-${change}`, right, box.y - 1));
       right -= widthOf(text) + 2;
     }
@@ -137,7 +140,7 @@ export class Picture {
 export function inUnits(amount: number, unit: string): string {
   const power = Math.min(5, Math.floor(Math.log10(Math.max(1, amount)) / 3));
   const figures = Number((amount / 1000 ** power).toPrecision(3));
-  return `${figures} ${" kMGTP".charAt(power).trim()}${unit}`;
+  return `${String(figures)} ${" kMGTP".charAt(power).trim()}${unit}`;
 }
 
 function numbersIn(text: string | null | undefined): number[] {
@@ -178,7 +181,7 @@ function badge(text: string, className: string, right: number, middle: number): 
 function toggle(isOpen: boolean, x: number, y: number): SVGElement {
   return svgElement(
     "g",
-    { class: "tg-toggle", transform: `translate(${x} ${y})` },
+    { class: "tg-toggle", transform: `translate(${String(x)} ${String(y)})` },
     svgElement("title", {}, isOpen ? "Close" : "Open"),
     svgElement("circle", { r: 7 }),
     svgElement("path", { d: isOpen ? "M-3,-1.5L0,1.5L3,-1.5" : "M-1.2,-3L1.8,0L-1.2,3" }),

@@ -41,7 +41,8 @@ export class Viewport {
       const middle = isAtTop ? view.y : view.y + view.height / 2;
       return Math.hypot(place.x + place.width / 2 - view.x - view.width / 2, place.y - middle);
     };
-    const still = next.find(anchor) ?? [...next.boxes].sort((a, b) => offCentre(a) - offCentre(b))[0];
+    const [central] = [...next.boxes].sort((a, b) => offCentre(a) - offCentre(b));
+    const still = next.find(anchor) ?? central;
     const was = places.get(still?.item.id ?? "");
     if (!still || !was) return;
     const now = this.onScreen(still);
@@ -115,7 +116,7 @@ export class Viewport {
     const moves = next.boxes.flatMap((shape) => {
       const [was, now] = [places.get(shape.item.id), this.onScreen(shape)];
       const [dx, dy] = was ? [was.x - now.x, was.y - now.y] : [0, 0];
-      const from = `translate(${dx / this.scale}px, ${dy / this.scale}px)`;
+      const from = new DOMMatrix().translate(dx / this.scale, dy / this.scale).toString();
       return Math.hypot(dx, dy) > 2 ? [{ el: shape.el, from }] : [];
     });
     for (const { el, from } of moves) el.animate({ transform: [from, "none"] }, GLIDE);
@@ -131,9 +132,9 @@ export class Viewport {
   }
 
   private drag(start: PointerEvent): void {
-    const isOnScrollBar = start.target === this.el && start.offsetX > this.el.clientWidth;
-    const isOnLowerBar = start.target === this.el && start.offsetY > this.el.clientHeight;
-    if (start.button !== 0 || start.pointerType === "touch" || isOnScrollBar || isOnLowerBar) return;
+    const isOutside = start.offsetX > this.el.clientWidth || start.offsetY > this.el.clientHeight;
+    const isOnScrollBar = start.target === this.el && isOutside;
+    if (start.button !== 0 || start.pointerType === "touch" || isOnScrollBar) return;
     const { scrollLeft, scrollTop } = this.el;
     const ended = new AbortController();
     const { signal } = ended;
