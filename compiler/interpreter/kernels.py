@@ -90,7 +90,7 @@ class _KernelRun:
                     self.loop(stmt, depth + 1)
                 elif isinstance(stmt, If):
                     self.branch(stmt, depth)
-                else:
+                elif isinstance(stmt, Allocate):
                     evaluator.storages = {**evaluator.storages, stmt.buffer.name: self.alloc(stmt)}
             except Error as error:
                 error.place = error.place or (str(stmt.origins[0]) if stmt.origins else "")

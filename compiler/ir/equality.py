@@ -11,7 +11,7 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim, substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Cast, Expr, Load, Var
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Stmt, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.runtime.core.dtypes import Array
@@ -209,6 +209,8 @@ class _Matcher:
                 )
             case Store() as a, Store() as b:
                 return self.exprs(a.target, b.target) and self.exprs(a.value, b.value)
+            case Prefetch() as a, Prefetch() as b:
+                return self.exprs(Load(a.buffer, (a.index,)), Load(b.buffer, (b.index,)))
             case Allocate(left), Allocate(right):
                 self.names.bind(left.name, right.name)
                 return self.buffers(left, right)

@@ -7,7 +7,17 @@ from tensorglass.compiler.arith.dims import as_dim, symbols_of
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, apply
 from tensorglass.compiler.arith.scalar_ops import SCALAR_OPS
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, LoopKind, Stmt, Store
+from tensorglass.compiler.ir.loops import (
+    Allocate,
+    Body,
+    For,
+    If,
+    Kernel,
+    LoopKind,
+    Prefetch,
+    Stmt,
+    Store,
+)
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
@@ -61,7 +71,7 @@ class _KernelVerifier:
                 case If(Expr(), inner, orelse):
                     self.check_form(inner)
                     self.check_form(orelse)
-                case Store(Load(), Expr()) | Allocate(Buffer()):
+                case Store(Load(), Expr()) | Allocate(Buffer()) | Prefetch(Buffer(), Expr()):
                     pass
                 case _:
                     remedy = "Build it from expressions; tg.arith.const wraps a number."
@@ -102,6 +112,10 @@ class _KernelVerifier:
                     self.check_branch(stmt, mask_lanes)
                 case Store():
                     self.check_store(stmt, mask_lanes)
+                case Prefetch(buffer, index):
+                    self.check_expr(index)
+                    if buffer not in self.kernel.inputs or index.dtype != INDEX:
+                        self.fail("prefetch takes an element of an input.")
                 case Allocate(buffer):
                     if any(buffer.name == param.name for param in self.kernel.params):
                         self.fail(f"{buffer.name} is already a parameter.", "Choose another name.")

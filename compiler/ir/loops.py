@@ -9,7 +9,7 @@
                 total = total + x[i, k]
             y[i] = total
 
-A scalar variable is just a buffer with no axes, so four kinds of statement are enough.
+A scalar variable is just a buffer with no axes, so there is no statement to bind one.
 """
 
 from __future__ import annotations
@@ -68,7 +68,16 @@ class Allocate:
     origins: Origins = field(default=(), compare=False)
 
 
-Stmt = For | If | Store | Allocate
+@dataclass(frozen=True)
+class Prefetch:
+    """A hint to start loading an input's element into the cache. Any index is harmless."""
+
+    buffer: Buffer
+    index: Expr  # flat
+    origins: Origins = field(default=(), compare=False)
+
+
+Stmt = For | If | Store | Allocate | Prefetch
 Body = tuple[Stmt, ...]
 
 
@@ -126,6 +135,8 @@ def expressions(stmt: Stmt) -> tuple[Expr, ...]:
             return (condition,)
         case Store(target, value):
             return (*target.indices, value)
+        case Prefetch(index=index):
+            return (index,)
     return ()
 
 
@@ -159,6 +170,8 @@ def with_expressions(stmt: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
             target = change(stmt.target)
             assert isinstance(target, Load)
             return Store(target, change(stmt.value), stmt.origins)
+        case Prefetch():
+            return replace(stmt, index=change(stmt.index))
     return stmt
 
 

@@ -1,18 +1,20 @@
-"""Copying what a loop reads into a small buffer, laid out in the order that it is read."""
+"""Copying what a loop reads into a small buffer."""
 
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import as_dim
+from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.ir.accesses import (
     Access,
     Place,
     accesses,
     map_elements,
     map_placed,
+    stride_along,
     written_buffers,
 )
-from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store, substitute_in
 from tensorglass.compiler.schedule.lookup import (
     only_in_range,
     refuse,
@@ -24,8 +26,14 @@ from tensorglass.compiler.schedule.lookup import (
 )
 from tensorglass.compiler.schedule.reshaping import require_rectangular
 
+COPY_SUFFIX = "_copy"
 
-def cache_read(kernel: Kernel, name: str, loop: str, cache_name: str, read: int) -> Kernel:
+
+def cache_read(
+    kernel: Kernel, name: str, loop: str, cache_name: str, read: int, layout: str
+) -> Kernel:
+    if layout not in ("reading", "memory"):
+        raise refuse(f"Unknown layout {layout!r}.", kernel, 'Choose "reading" or "memory".')
     buffer = require_buffer(kernel, name)
     require_new_name(kernel, cache_name, unused_names(kernel))
 
@@ -37,19 +45,24 @@ def cache_read(kernel: Kernel, name: str, loop: str, cache_name: str, read: int)
         if type(read) is not int or not 0 <= read < len(reads):
             cause = f"The loop {loop} reads {name} in {len(reads)} place(s), so not in no. {read}."
             raise refuse(cause, host, "Count the places from 0.")
-        return _with_cache(host, place, reads[read], cache_name)
+        return _with_cache(kernel, host, place, reads[read], cache_name, layout)
 
     return tidied(rewrite_loops(kernel, loop, cache_one))
 
 
-def _with_cache(host: For, place: Place, access: Access, name: str) -> For:
-    """The cache has one axis for each loop that moves the access, so it is read in order."""
+def _with_cache(
+    kernel: Kernel, host: For, place: Place, access: Access, name: str, layout: str
+) -> For:
+    """The cache has one axis for each loop that moves the access: in the order of the loops, so
+    that it is read in order, or of their strides, so that it is filled in order."""
     element = access.element
     if any(index.reads_memory or index.lanes > 1 for index in element.indices):
         raise refuse(f"Cannot cache {element}: its index is not plain arithmetic.", host)
     loops = [loop for loop in access.place.loops if loop.var in element.variables]
     for loop in loops:
         require_rectangular(loop, [*place.counters, host.var, *access.place.counters], "cache over")
+    if layout == "memory":
+        loops.sort(key=lambda loop: _stride(access, loop), reverse=True)
     cache = Buffer(name, tuple(as_dim(loop.extent) for loop in loops), element.dtype, "local")
     cached = cache[[loop.var for loop in loops]]
 
@@ -59,7 +72,14 @@ def _with_cache(host: For, place: Place, access: Access, name: str) -> For:
     for index, extent in zip(element.indices, extents, strict=True):
         copy = only_in_range(index, extent, copy, host.origins)
     for loop in reversed(loops):
-        copy = (replace(loop, body=copy),)
+        if layout == "memory":  # these loops run in another order, and need marks of their own
+            counter = Var(
+                require_new_name(kernel, loop.var.name + COPY_SUFFIX, unused_names(kernel))
+            )
+            renamed = substitute_in(copy, {loop.var: counter})
+            copy = (For(counter, loop.extent, renamed, origins=loop.origins),)
+        else:
+            copy = (replace(loop, body=copy),)
 
     def redirect(stmt: Stmt, where: Place) -> Stmt | Body:
         if isinstance(stmt, Store) and where.loops == access.place.loops:
@@ -68,3 +88,9 @@ def _with_cache(host: For, place: Place, access: Access, name: str) -> For:
 
     body = (Allocate(cache, host.origins), *copy, *map_placed(host.body, redirect))
     return replace(host, body=body)
+
+
+def _stride(access: Access, loop: For) -> float:
+    """A symbolic or irregular stride counts as the largest."""
+    stride = stride_along(access, loop.var)
+    return abs(stride.offset) if stride is not None and stride.is_constant else float("inf")

@@ -8,7 +8,15 @@ from typing import Any
 
 from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.loops import Kernel
-from tensorglass.compiler.schedule import caching, marking, reorder, reshaping, rfactor, stages
+from tensorglass.compiler.schedule import (
+    caching,
+    marking,
+    prefetching,
+    reorder,
+    reshaping,
+    rfactor,
+    stages,
+)
 from tensorglass.compiler.schedule.lookup import loop_names, unused_names
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
@@ -29,7 +37,7 @@ class ScheduleStep:
 
 _PRIMITIVES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll"),
-    *("compute_at", "cache_read", "cache_write", "rfactor"),
+    *("compute_at", "cache_read", "cache_write", "rfactor", "prefetch"),
 )
 
 
@@ -118,15 +126,26 @@ class Schedule(Displayable):
         return self._then(kernel, "cache_write", buffer, name=name)
 
     def cache_read(
-        self, buffer: str, loop: str, *, name: str | None = None, read: int = 0
+        self,
+        buffer: str,
+        loop: str,
+        *,
+        name: str | None = None,
+        read: int = 0,
+        layout: str = "reading",
     ) -> Schedule:
-        """Copy what an iteration of `loop` reads of `buffer` into a local buffer, in the order
-        in which it is read. `read` says which load is meant, if the loop has several."""
+        """Copy what an iteration of `loop` reads of `buffer` into a local buffer, laid out in
+        "reading" or in "memory" order. `read` says which load is meant, if there are several."""
         name = name or self._fresh(f"{buffer}_packed")
-        kernel = caching.cache_read(self.kernel, buffer, loop, name, read)
-        return self._then(kernel, "cache_read", buffer, loop, name=name, read=read)
+        kernel = caching.cache_read(self.kernel, buffer, loop, name, read, layout)
+        return self._then(kernel, "cache_read", buffer, loop, name=name, read=read, layout=layout)
 
     def rfactor(self, loop: str, *, name: str | None = None) -> Schedule:
         """Keep one partial result of a reduction for each iteration of `loop`."""
         name = name or self._fresh("partial")
         return self._then(rfactor.rfactor(self.kernel, loop, name), "rfactor", loop, name=name)
+
+    def prefetch(self, buffer: str, *, ahead: str, at: str) -> Schedule:
+        """Fetch what the next iteration of `ahead` reads, a little in each iteration of `at`."""
+        kernel = prefetching.prefetch(self.kernel, buffer, ahead, at)
+        return self._then(kernel, "prefetch", buffer, ahead=ahead, at=at)

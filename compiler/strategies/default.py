@@ -9,11 +9,14 @@ from tensorglass.compiler.schedule.stages import find_stage
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import (
     find_contraction,
-    schedule_contraction,
     split_off_groups,
 )
+from tensorglass.compiler.strategies.register_tile import schedule_contraction
+from tensorglass.compiler.strategies.transposing import find_transposition, schedule_transposition
 from tensorglass.compiler.strategies.vectors import (
     has_contiguous_rows,
+    merge_reduced_runs,
+    merge_runs,
     vectorize_across,
     vectorize_along,
 )
@@ -28,8 +31,12 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
         tiled = schedule if find_contraction(schedule) else split_off_groups(schedule, loops[-1])
         if contraction := find_contraction(tiled):
             return "a register tile", schedule_contraction(tiled, contraction, target)
-    if loops and loops[-1] in independent and not has_contiguous_rows(schedule):
-        return "vectors across results", vectorize_across(schedule, independent, target)
+    schedule = merge_reduced_runs(schedule, independent)
+    if loops and loops[-1] in independent and not has_contiguous_rows(schedule, independent):
+        schedule, merged = merge_runs(schedule, independent)
+        if found := find_transposition(schedule, merged):
+            return "square tiles", schedule_transposition(schedule, merged, found, target)
+        return "vectors across results", vectorize_across(schedule, merged, target)
     return "vectors along rows", vectorize_along(schedule, independent, target)
 
 

@@ -5,10 +5,12 @@ pooling, and for any reduction over an outer axis. *Along* a row, the lanes shar
 and are folded at its end: right for softmax and the norms, whose rows are contiguous.
 """
 
+from itertools import pairwise
+
 from tensorglass.compiler.arith.expr import Const
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
-from tensorglass.compiler.ir.loops import For, Store
+from tensorglass.compiler.ir.loops import For, Store, walk
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.target import Target
@@ -16,10 +18,10 @@ from tensorglass.compiler.target import Target
 _ENOUGH_TASKS = 16
 
 
-def has_contiguous_rows(schedule: Schedule) -> bool:
+def has_contiguous_rows(schedule: Schedule, rows: list[For]) -> bool:
     """Whether some reduction walks through an input element by element, for long enough."""
     for update in nest.updates(schedule):
-        for loop in update.place.loops[-1:]:
+        for loop in update.place.loops[len(rows) :][-1:]:
             reads = [a for a in accesses(schedule.kernel.body) if a.place.loops[-1:] == (loop,)]
             inputs = [read for read in reads if read.buffer in schedule.kernel.inputs]
             is_long = nest.trips(loop) >= 2 * nest.FEWEST_LANES
@@ -47,38 +49,57 @@ def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Sche
     return nest.parallelize(schedule, nest.names_of(rows))
 
 
+def merge_runs(schedule: Schedule, loops: list[For]) -> tuple[Schedule, list[For]]:
+    """Fuse the neighbours among `loops` that every access walks through as if they were one."""
+    touched = accesses(schedule.kernel.body)
+    runs = [[loops[0]]]
+    for outer, inner in pairwise(loops):
+        if all(_runs_on(access, outer, inner) for access in touched):
+            runs[-1].append(inner)
+        else:
+            runs.append([inner])
+    names = []
+    for run in runs:
+        schedule, name = nest.fuse(schedule, nest.names_of(run), "element")
+        names.append(name)
+    merged = {stmt.var.name: stmt for stmt in walk(schedule.kernel.body) if isinstance(stmt, For)}
+    return schedule, [merged[name] for name in names]
+
+
+def merge_reduced_runs(schedule: Schedule, rows: list[For]) -> Schedule:
+    """Fuse the last two loops of a kernel's one reduction, for as long as they make one run."""
+    while len(updates := nest.updates(schedule)) == 1 and updates[0].place.loops[len(rows) + 1 :]:
+        outer, inner = updates[0].place.loops[-2:]
+        touched = accesses((outer,))
+        if outer.body != (inner,) or not all(_runs_on(each, outer, inner) for each in touched):
+            break
+        schedule, _ = nest.fuse(schedule, nest.names_of([outer, inner]), "run")
+    return schedule
+
+
 def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Schedule:
     """Vectorise the last of `loops`, whose iterations are independent."""
-    touched = accesses(schedule.kernel.body)
-    start = len(loops) - 1
-    while start > 0 and all(_runs_on(each, *loops[start - 1 : start + 1]) for each in touched):
-        start -= 1
-    schedule, inner = nest.fuse(schedule, nest.names_of(loops[start:]), "element")
-    tasks = nest.names_of(loops[:start])
-
-    loop = next(s for s, _ in placed(schedule.kernel.body) if _is_loop(s, inner))
-    assert isinstance(loop, For)
+    *outer, loop = loops
+    tasks, inner = nest.names_of(outer), loop.var.name
     lanes = _lanes_for(schedule, loop, target)
     if _is_worth_vectors(schedule, loop, lanes, "with one result in each"):
         schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
         schedule = schedule.vectorize(lane)
-    if nest.trips(*loops[:start]) < _ENOUGH_TASKS:
+    elif outer:
+        return nest.parallelize(schedule, tasks).unroll(inner)
+    if nest.trips(*outer) < _ENOUGH_TASKS:
         tasks.append(inner)
     return nest.parallelize(schedule, tasks)
 
 
 def _is_worth_vectors(schedule: Schedule, loop: For, lanes: int, how: str) -> bool:
-    is_worth = lanes >= nest.FEWEST_LANES or nest.trips(loop) >= 2 * lanes
+    is_worth = nest.trips(loop) >= nest.FEWEST_LANES
     if is_worth:
         what = f"runs the {loop.extent} iterations of {loop.var} on {lanes} lanes, {how}."
     else:
         what = f"leaves {loop.var} scalar: {loop.extent} iterations are too few for a vector."
     nest.explain(schedule.kernel, "vectorisation", is_worth, what)
     return is_worth
-
-
-def _is_loop(stmt: object, name: str) -> bool:
-    return isinstance(stmt, For) and stmt.var.name == name
 
 
 def _runs_on(access: Access, outer: For, inner: For) -> bool:
@@ -90,7 +111,7 @@ def _runs_on(access: Access, outer: For, inner: For) -> bool:
 
 
 def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
-    """A full vector, or the largest power of two that a short loop fills.
+    """A full vector, or the smallest power of two that covers a short loop.
 
     Each step of a reduction waits for the one before. So a reduction gets several registers'
     worth of lanes, which the processor can work on at the same time.
@@ -98,7 +119,7 @@ def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
     dtypes = {access.buffer.dtype for access in accesses((loop,)) if access.is_write}
     lanes = min(map(target.lanes, dtypes))
     if isinstance(loop.extent, Const) and loop.extent.value < lanes:
-        return 1 << (max(int(loop.extent.value), 1).bit_length() - 1)
+        return 1 << int(loop.extent.value - 1).bit_length()
     if isinstance(loop.extent, Const) and nest.updates(schedule):
         for wide in (4 * lanes, 2 * lanes):
             if loop.extent.value % wide == 0 or loop.extent.value > 8 * wide:  # little is wasted

@@ -9,8 +9,19 @@ from contextlib import contextmanager
 from tensorglass.compiler.arith.buffer import SCOPES, Buffer
 from tensorglass.compiler.arith.expr import Const, Expr, Load, Var, as_expr, cast
 from tensorglass.compiler.arith.simplifier import simplify
+from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, LoopKind, Stmt, Store
+from tensorglass.compiler.ir.loops import (
+    Allocate,
+    Body,
+    For,
+    If,
+    Kernel,
+    LoopKind,
+    Prefetch,
+    Stmt,
+    Store,
+)
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.text.expressions import ExpressionReader, Scalar, typed
 from tensorglass.compiler.text.scope import Scope
@@ -97,6 +108,9 @@ class KernelReader:
                 condition = typed(self.expressions.read(test))
                 origins = self.source.origins(node)
                 return (If(condition, self.block(body), self.block(orelse), origins),)
+            case ast.Expr(ast.Call(ast.Name("prefetch"), [target], [])):
+                element = self.expressions.element(target)
+                return (Prefetch(element.buffer, flat_index(element), self.source.origins(node)),)
             case ast.Assign([ast.Name(name)], ast.Call(function) as call) if (
                 self.scope.builtin_name(function) == "alloc"
             ):

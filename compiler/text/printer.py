@@ -11,7 +11,7 @@ from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.arith.printing import format_expr, format_f32
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Stmt, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, Value
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
@@ -184,6 +184,8 @@ def _body_lines(body: Body, indent: str) -> Iterator[Line]:
                 yield from _if_lines(stmt, indent)
             case Store(target, value):
                 yield Line(f"{indent}{format_expr(target)} = {format_expr(value)}", stmt)
+            case Prefetch(buffer, index):
+                yield Line(f"{indent}prefetch({buffer.name}.flat[{format_expr(index)}])", stmt)
             case Allocate(buffer):
                 scope = "" if buffer.scope == "local" else f", scope={_quoted(buffer.scope)}"
                 yield Line(f"{indent}{buffer.name} = alloc({_buffer_type(buffer)}{scope})", stmt)

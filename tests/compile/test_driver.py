@@ -15,6 +15,7 @@ from tensorglass import ops, passes
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.diagnostics import progress
 from tensorglass.compiler.ir.loops import For, map_statements
+from tensorglass.runtime.core.dtypes import to_numpy
 from tensorglass.runtime.cpu import llvm
 
 WEIGHTS = {"filters": floats(20, 3, 3, 3), "dense": floats(20, 70), "bias": floats(70)}
@@ -284,10 +285,22 @@ def test_the_schedule_in_a_remark_replays_as_python(trace):
         assert schedule.kernel == step.after[kernel.name]
 
 
-@pytest.mark.parametrize("groups", [1, 2, 8])
+@pytest.mark.parametrize("groups", [1, 2, 8, 48])
 def test_convolutions_get_a_register_tile_whatever_their_groups(groups):
-    text = main("x: f32[1, 16, 9, 9]", f'return conv(x, const("w"), padding=1, groups={groups})')
-    module, x = tg.parse(text, {"w": floats(48, 16 // groups, 3, 3)}), floats(1, 16, 9, 9)
+    text = main("x: f32[1, 48, 9, 9]", f'return conv(x, const("w"), padding=1, groups={groups})')
+    module, x = tg.parse(text, {"w": floats(48, 48 // groups, 3, 3)}), floats(1, 48, 9, 9)
     trace = tg.trace(module)
     assert any("a register tile" in r.message for r in step_named(trace, "ScheduleKernels").remarks)
     assert_close(native(module)(x), tg.interpret(module, x))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["f32", "f64", "i8", "bool"])
+@pytest.mark.parametrize("shape", ["2, 32, 48", "2, 19, 37", "a, b, c"])
+def test_transposes_turn_tiles_over_in_registers(shape, dtype, target):
+    module = tg.parse(main(f"x: {dtype}[{shape}]", "return transpose(x, (0, 2, 1))"))
+    executable = tg.compile(module, target)
+    assert "masked.gather" not in executable.source("llvm")
+    sizes = (2, 32, 48) if "48" in shape else (2, 19, 37)
+    x = (floats(*sizes) * 3).astype(np.int8).astype(to_numpy(dtype))
+    assert_close(tg.VirtualMachine(executable, tg.cpu())["main"](x), x.transpose(0, 2, 1))

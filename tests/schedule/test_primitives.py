@@ -101,6 +101,22 @@ def test_cache_read_lays_data_out_in_reading_order():
     assert_is(schedule, text.format(copy, "packed[i, j]"))
 
 
+def test_prefetching_spreads_the_next_block_over_the_inner_loops():
+    text = """
+        def sums(w: f32[3, 64], y: Out[f32[3, 4, 8]]):
+            for panel in range(3):
+                for strip in range(4):
+                    for k in range(8):
+                        {}
+                        y[panel, strip, k] = w[panel, k * 8]
+    """
+    schedule = tg.Schedule(kernel(text.format(""))).prefetch("w", ahead="panel", at="k")
+    assert_is(schedule, text.format("prefetch(w.flat[panel * 64 + strip * 16 + k * 2 + 64])"))
+    assert "llvm.prefetch" in tg.compile(schedule.kernel).source("llvm")
+    w = floats(3, 64)  # the last panel's hints lie past the end, which is no error
+    assert_close(native(schedule.kernel)(w), np.stack([w[:, ::8]] * 4, axis=1))
+
+
 def tiled(schedule):
     schedule = schedule.cache_write("c").compute_at("c_local", "j").split("i", 4).split("j", 8)
     schedule = schedule.reorder("i_outer", "j_outer", "k", "i_inner", "j_inner")
@@ -203,6 +219,8 @@ def test_an_index_from_memory_may_be_anything():
         (lambda s: s.cache_write("a"), "not filled by one plain loop nest"),
         (lambda s: s.cache_read("c", "i"), "go stale"),
         (lambda s: s.cache_read("a", "i", read=1), "in 1 place"),
+        (lambda s: s.cache_read("a", "i", layout="z"), "Unknown layout"),
+        (lambda s: s.prefetch("b", ahead="i", at="k"), "moves forward with i"),
         (lambda s: s.rfactor("j"), "not a reduction"),
         (lambda s: s.replay(["split"]), "not a schedule step"),
     ],

@@ -64,7 +64,8 @@ def random_step(schedule, generator):
         lambda: schedule.split(loop, generator.choice([2, 3, 4, 8])),
         lambda: schedule.fuse(loop, other),
         lambda: schedule.reorder(*some_loops),
-        lambda: schedule.cache_read(buffer, loop),
+        lambda: schedule.cache_read(buffer, loop, layout=generator.choice(["reading", "memory"])),
+        lambda: schedule.prefetch(buffer, ahead=loop, at=other),
         lambda: schedule.rfactor(loop),
     ]
     staging = [lambda: schedule.cache_write(buffer), lambda: schedule.compute_at(buffer, loop)]

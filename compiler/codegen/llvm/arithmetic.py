@@ -119,7 +119,11 @@ def fold_lanes(out: FunctionWriter, op: str, dtype: str, vector: Operand) -> Ope
     if not is_float(dtype):
         name = op if op in ("add", "mul") else ("s" if is_signed(dtype) else "u") + op
     elif op in ("min", "max"):
-        name = f"f{op}imum"
+        # Looking for NaN once is much cheaper than at every step of the fold.
+        name = f"llvm.vector.reduce.f{op}.{overload(vector)}"
+        best = out.call(name, args, vector.element, 1, "nnan nsz ")
+        has_nan = out.any_lane(out.binary("fcmp uno", vector, vector))
+        return out.select(has_nan, like(float("nan"), best), best)
     else:  # `reassoc` allows a tree of additions in place of a chain
         name, flags = f"f{op}", "reassoc "
         args.insert(0, literal(-0.0 if op == "add" else 1.0, vector.element))

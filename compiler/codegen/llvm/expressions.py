@@ -84,6 +84,8 @@ class Scope:
             case Ramp(lanes):
                 counted = ", ".join(f"i64 {lane}" for lane in range(lanes))
                 return Operand("i64", f"<{counted}>", lanes) if lanes > 1 else literal(0, "i64")
+            case Load() if _is_whole_register(expr) and (stride := _even_stride(expr)):
+                return self._load_column(expr, stride)
             case Load(buffer):
                 mask = None if _is_whole_register(expr) else self.mask_for(expr.lanes)
                 address = self.address(expr)
@@ -110,6 +112,16 @@ class Scope:
                 values = [self.value(operand, expr.lanes) for operand in operands]
                 return arithmetic.operate(out, op, operands[-1].dtype, values)
         raise AssertionError(f"{expr} has no value here")
+
+    def _load_column(self, element: Load, stride: int) -> Operand:
+        """Every 16th element is every other one of every 8th. The columns of a tile share those
+        halves, so turning 16 by 16 over takes just 64 shuffles."""
+        half, lanes = stride // 2, element.lanes
+        start = polynomial_of(flat_index(element)).offset
+        is_odd = start // half % 2
+        starts = (start + half * (step - is_odd) for step in (0, lanes))
+        first, second = (Load(element.buffer, (Ramp(lanes) * half + each,)) for each in starts)
+        return memory.every_other(self.out, self.value(first), self.value(second), is_odd)
 
     def mask_for(self, lanes: int) -> Operand | None:
         return self.mask if self.mask is not None and self.mask.lanes == lanes else None
@@ -221,6 +233,18 @@ def _is_harmless(expr: Expr) -> bool:
             and _is_harmless(expr.operands[0])
         )
     return all(map(_is_harmless, expr.operands))
+
+
+def _even_stride(element: Load) -> int:
+    """The stride, if this is a column of a tile whose rows are a power of two long; else 0."""
+    position, ramp = polynomial_of(flat_index(element)), Ramp(element.lanes)
+    stride = position.terms.get((ramp,), 0)
+    size = element.buffer.size
+    is_column = (
+        position.atoms == [ramp] and position.offset % (stride * element.lanes or 1) < stride
+    )
+    is_column = is_column and isinstance(size, int) and size % (stride * element.lanes) == 0
+    return stride if is_column and stride > 1 and stride.bit_count() == 1 else 0
 
 
 def _is_whole_register(element: Load) -> bool:

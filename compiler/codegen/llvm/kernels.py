@@ -8,11 +8,12 @@ from itertools import count
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.expr import Var, as_expr
+from tensorglass.compiler.arith.expr import Load, Var, as_expr
+from tensorglass.compiler.codegen.llvm import memory
 from tensorglass.compiler.codegen.llvm.expressions import Scope
 from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Store
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextField, Failure
 
@@ -83,6 +84,9 @@ class _Function:
                     scope.store(target, value)
                 case Allocate(buffer):
                     scope.addresses[buffer] = self._allocate(buffer, scope)
+                case Prefetch(buffer, index):
+                    if index.lanes == 1:
+                        memory.prefetch(self.out, scope.address(Load(buffer, (index,))))
                 case If():
                     self._branch(stmt, scope)
                 case For(kind="parallel") if not self.is_task and scope.mask is None:

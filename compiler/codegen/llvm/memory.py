@@ -51,5 +51,18 @@ def store(
         out.call(_masked(name, value, address), args, "void")
 
 
+def prefetch(out: FunctionWriter, address: Operand) -> None:
+    for_reading, into_l2, is_data = (literal(value, "i32") for value in (0, 2, 1))
+    out.call("llvm.prefetch.p0", [address, for_reading, into_l2, is_data], "void")
+
+
+def every_other(out: FunctionWriter, first: Operand, second: Operand, start: int) -> Operand:
+    """The even (0) or the odd (1) lanes of two vectors."""
+    lanes = first.lanes
+    picks = ", ".join(f"i32 {start + 2 * lane}" for lane in range(lanes))
+    shuffle = f"shufflevector {first}, {second}, <{lanes} x i32> <{picks}>"
+    return out.compute(shuffle, first.element, lanes)
+
+
 def _masked(name: str, value: Operand, address: Operand) -> str:
     return f"llvm.masked.{name}.{overload(value)}.{overload(address)}"

@@ -147,6 +147,9 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
     if len(readers) > 1 and not is_aligned:
         return "it is read at several positions, and would be computed for each"
     if kind is Kind.INDEX_MAP:
+        anchor = _anchor_fed_by(reader)
+        if anchor and _moves_last_axis(binding) and _reads_channels_as_vectors(anchor):
+            return f"{anchor.op.name} would gather its vectors, once for each place in its window"
         is_deep = reader.index_maps >= MAX_INDEX_MAPS
         return f"{MAX_INDEX_MAPS} index maps follow it already" if is_deep else None
     if is_aligned:
@@ -154,6 +157,20 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
             return f"that kernel is already built around a {group.anchor.op.name}"
         return None
     return _objection_to_recomputing(binding, reader, is_epilogue)
+
+
+def _moves_last_axis(index_map: Binding) -> bool:
+    order = index_map.attrs.get("axes", ())
+    return bool(order and order[-1] != len(order) - 1)
+
+
+def _reads_channels_as_vectors(anchor: Binding) -> bool:
+    """Pools and depthwise convolutions do. Other convolutions load one number at a time."""
+    groups = anchor.attrs.get("groups", 1)
+    is_depthwise = groups > 1 and groups == anchor.args[0].type.shape[-1]
+    return anchor.attrs.get("layout") == "channels_last" and (
+        is_depthwise or "window" in anchor.attrs
+    )
 
 
 def _objection_to_recomputing(binding: Binding, reader: Seat, is_epilogue: bool) -> str | None:

@@ -24,7 +24,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.passes.rewriting.rewriter import Rewriter, rewrite_bindings
-from tensorglass.compiler.strategies.contraction import tile_columns
+from tensorglass.compiler.strategies.register_tile import tile_columns
 from tensorglass.compiler.target import Target, as_target
 
 

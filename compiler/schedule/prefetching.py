@@ -1,0 +1,65 @@
+"""Asking for the next iteration's data while this one is still busy.
+
+    for panel in range(6):                  for panel in range(6):
+        for strip in range(20):                 for strip in range(20):
+            for k in range(100):                    for k in range(100):
+                ... w[panel, k, :]                      prefetch(w.flat[next panel + a little])
+                                                        ... w[panel, k, :]
+
+The first strip to use a panel of weights would wait for main memory, and the other nineteen would
+leave the memory idle. Spread over all twenty, the same transfer costs nothing.
+"""
+
+from dataclasses import replace
+
+from tensorglass.compiler.arith.dims import as_dim, flatten_index, product
+from tensorglass.compiler.arith.expr import Expr, Var, apply, as_expr
+from tensorglass.compiler.arith.walk import substitute
+from tensorglass.compiler.ir.accesses import accesses, flat_index, stride_along
+from tensorglass.compiler.ir.loops import For, Kernel, Prefetch, Stmt, map_statements
+from tensorglass.compiler.schedule.lookup import refuse, require_buffer, require_loop, tidied
+from tensorglass.compiler.schedule.reshaping import require_rectangular
+from tensorglass.runtime.core.dtypes import size_in_bytes
+
+CACHE_LINE_BYTES = 64
+_MOST_LINES = 4  # in one iteration; more would crowd out the loads themselves
+
+
+def prefetch(kernel: Kernel, name: str, ahead: str, at: str) -> Kernel:
+    buffer = require_buffer(kernel, name)
+    outer, inner = require_loop(kernel, ahead), require_loop(kernel, at)
+    reads = [
+        access
+        for access in accesses(kernel.body)
+        if access.buffer == buffer and buffer in kernel.inputs
+        if [var for var in access.place.counters if var in (outer, inner)] == [outer, inner]
+    ]
+    stride = stride_along(reads[0], outer) if reads else None
+    is_plain = reads and not any(i.reads_memory or i.lanes > 1 for i in reads[0].element.indices)
+    if not is_plain or stride is None or not stride.is_constant or stride.offset <= 0:
+        raise refuse(
+            f"Cannot prefetch {name}: it is not an input that moves forward with {ahead}.",
+            kernel,
+            f"Name an input that is read inside {at}, and a loop around that with a fixed stride.",
+        )
+    place = reads[0].place
+    within = place.loops[place.counters.index(outer) + 1 :]
+    spread = within[: [loop.var for loop in within].index(inner) + 1]
+    for loop in spread:
+        require_rectangular(loop, place.counters, "prefetch over")
+
+    at_start: dict[Var, Expr] = {loop.var: as_expr(0) for loop in within}
+    start = substitute(flat_index(reads[0].element), at_start | {outer: outer + 1})
+    extents = [as_dim(loop.extent) for loop in spread]
+    trips, line = product(extents), CACHE_LINE_BYTES // size_in_bytes(buffer.dtype)
+    share = as_dim((as_expr(stride.offset) + trips - 1) // trips)
+    lines = min(-(-share // line), _MOST_LINES) if isinstance(share, int) else 1
+    step = apply("min", share, lines * line)
+    position = start + flatten_index([loop.var for loop in spread], extents) * step
+    hints = [Prefetch(buffer, position + n * line, spread[-1].origins) for n in range(lines)]
+
+    def insert(stmt: Stmt) -> Stmt:
+        is_host = isinstance(stmt, For) and stmt == spread[-1]
+        return replace(spread[-1], body=(*hints, *spread[-1].body)) if is_host else stmt
+
+    return tidied(replace(kernel, body=map_statements(kernel.body, insert)))

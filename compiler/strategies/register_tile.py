@@ -1,0 +1,118 @@
+"""The register tile: the schedule of matrix products and convolutions.
+
+Done one element at a time, each multiply-add needs two loads. A tile of 6 rows by 4 vectors keeps
+24 sums in registers, and a step of k loads only 6 numbers and 4 vectors for 24 multiply-adds:
+
+    for tile in parallel(...):
+        acc = alloc(f32[6, 4, 16])
+        ...                                    # clear it
+        for k in range(...):
+            for row in unrolled(6):
+                for vector in unrolled(4):
+                    for lane in vectorized(16):
+                        acc[row, vector, lane] += a[...] * b[...]
+        ...                                    # apply the epilogue, and store
+"""
+
+from math import ceil
+
+from tensorglass.compiler.arith.dims import Dim, as_dim, product
+from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.arith.polynomial import Polynomial
+from tensorglass.compiler.ir.accesses import accesses, stride_along
+from tensorglass.compiler.schedule.schedule import Schedule
+from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.strategies.contraction import Contraction
+from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.dtypes import size_in_bytes
+
+_MOST_ROWS = 8  # each row needs an address, and general registers run out too
+_SUMS_IN_FLIGHT = 8  # two multiply-add units, each four cycles deep
+
+
+def tile_columns(target: Target, dtype: str, columns: Dim) -> int:
+    """The width of a tile. Weights are packed in panels of this same width."""
+    vectors = target.vector_registers // 8
+    if isinstance(columns, int):
+        vectors = max(1, min(vectors, ceil(columns / target.lanes(dtype))))
+    return vectors * target.lanes(dtype)
+
+
+def tile_rows(target: Target, vectors: int, rows: Dim) -> int:
+    """The tallest tile that fits the registers, unless a shorter one wastes less at the edge."""
+    spare = vectors + 1  # one step's vectors of b, and one element of a
+    most = min((target.vector_registers - spare) // vectors, _MOST_ROWS)
+    if not isinstance(rows, int):
+        return most
+
+    def cost(height: int) -> float:
+        whole, rest = divmod(rows, height)
+        heights = [(whole, height), (rest > 0, rest)]
+        # Each tile also reads all of its panel once, which is worth about half a multiply-add.
+        return sum(count * (max(h * vectors, _SUMS_IN_FLIGHT) + 0.5) for count, h in heights)
+
+    return min(range(max(1, min(most, rows)), 0, -1), key=cost)
+
+
+def _tile_shape(found: Contraction, target: Target) -> tuple[int, int, int]:
+    """Rows, vectors and lanes."""
+    dtype, columns = found.wide.element.dtype, nest.trips(found.column)
+    lanes = target.lanes(dtype)
+    vectors = tile_columns(target, dtype, as_dim(found.column.extent)) // lanes
+    if found.is_depthwise:
+        vectors = 1  # the registers are needed for the window
+    elif not found.rows and not _is_in_panels(found, vectors * lanes):
+        # With no rows to share a load, spend the registers on longer runs of each row of `wide`.
+        while vectors * lanes < columns and vectors * 2 <= target.vector_registers // 2:
+            vectors *= 2
+    while lanes > nest.FEWEST_LANES and columns <= lanes // 2:
+        lanes //= 2  # a shorter vector wastes fewer lanes
+    rows = product(as_dim(row.extent) for row in found.rows)
+    return tile_rows(target, vectors, rows), vectors, lanes
+
+
+def schedule_contraction(schedule: Schedule, found: Contraction, target: Target) -> Schedule:
+    height, vectors, lanes = _tile_shape(found, target)
+    width, wide = vectors * lanes, found.wide.buffer
+    tile = f"a tile of {height} by {vectors} vectors of {lanes} lanes"
+    registers = f"{height * vectors} of the {target.vector_registers} registers"
+    what = f"puts its {found.column.extent} columns on the lanes: {tile} fills {registers}."
+    nest.explain(schedule.kernel, "vectorisation", True, what)
+
+    column = found.column.var.name
+    schedule, panel, column = nest.split(schedule, column, width, "panel", "column")
+    schedule, vector, lane = nest.split(schedule, column, lanes, "vector", "lane")
+    tiles, unrolled = [panel], [vector]
+    if found.rows:
+        schedule, row = nest.fuse(schedule, nest.names_of(found.rows), "rows")
+        schedule, strip, row = nest.split(schedule, row, height, "strip", "row")
+        tiles, unrolled = [panel, strip], [row, vector]
+
+    # The other operand may read the same buffer, so find this load by its lanes.
+    reads = [each for each in accesses(schedule.kernel.body) if each.buffer == wide]
+    read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
+    packs = bool(found.rows) and not nest.is_contiguous(reads[read], Var(lane))
+    # The inner tile loop reuses its outer one's data. Weights that fit the cache need no help.
+    wide_bytes = nest.trips(found.column, *found.reduced) * size_in_bytes(wide.dtype)
+    if wide_bytes <= target.l2_bytes // 2 and not packs:
+        tiles.reverse()
+    batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
+    schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
+    if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
+        schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]
+    elif found.rows and tiles[0] == panel and _is_in_panels(found, width):
+        schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
+
+    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
+    if nest.trips(found.reduced[-1]) <= (_MOST_ROWS if found.is_depthwise else 4):
+        unrolled.append(reduced[-1])
+    schedule = nest.parallelize(schedule, batch + tiles).vectorize(lane)
+    for loop in reversed(unrolled):
+        schedule = schedule.unroll(loop)
+    return schedule
+
+
+def _is_in_panels(found: Contraction, width: int) -> bool:
+    """Whether `wide` has several panels, each in one piece of memory, as packed weights do."""
+    step = stride_along(found.wide, found.reduced[-1].var)
+    return step == Polynomial.constant(width) and nest.trips(found.column) > width
