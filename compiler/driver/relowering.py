@@ -32,7 +32,7 @@ def steps_for(trace: Trace, target: Target, wanted: Callable[[Kernel], bool]) ->
     with trace.context, record_passes() as records:
         for position, each in enumerate(passes):
             if isinstance(each, ScheduleKernels) and all(map(_is_standard, passes[position:])):
-                module = IRModule(filter(wanted, module.kernels))
+                module = IRModule(kernel for kernel in module.kernels if wanted(kernel))
             module = Pipeline([each]).run_instrumented(module, trace.context)
     return [*trace.steps[:first], *records]
 
