@@ -1,153 +1,288 @@
-"""The explorer in a real JupyterLab."""
+"""One reader's way through the workbench in a real JupyterLab, from a compile cell to sharing.
+
+The tests share a notebook. Each of the middle ones starts from the original branch.
+"""
 
 import json
-import os
 import re
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
-from support import lab
+from support.chromium import new_page
+from support.lab import output_of, run_cell, run_command, start_cell, wait_for_notebook
 
-MARKUP = "<img src=x>"
-
-CELLS = [
-    f"""
 import tensorglass as tg
 
-@tg.passes.graph_pass
-def Comment(function):
-    tg.passes.remark("{MARKUP}")
-    return function
+NOTEBOOK = "scenario.ipynb"
+MARKED = ":is(.tg-selected, .tg-related)"
 
-with tg.PassContext(config={{"add_graph_pass": [("InferType", Comment)]}}):
+CELLS = {
+    "compile": """
+import pathlib, time
+import tensorglass as tg
+
+class WaitsAfterFusion:
+    def run_after_pass(self, module, info):
+        while info.name == "LowerOperators" and not pathlib.Path("seen").exists():
+            time.sleep(0.05)
+
+with tg.PassContext(instruments=[WaitsAfterFusion()]):
     explorer = tg.explore(tg.examples.stroke_classifier())
 explorer
 """,
-    "print('at', explorer.names[explorer.step], explorer.function)",
-    "explorer.function = None; explorer.hide_unchanged = False; explorer.step = 'FoldBatchNorm'",
-]
+    "passes": """
+from dataclasses import replace
+from tensorglass import ops, passes
+
+@passes.graph_pass
+def ReluIsAbs(function):
+    x = passes.wildcard("x")
+    return passes.rewrite(function, [passes.Rule("relu-is-abs", ops.relu(x), ops.abs(x))])
+
+@passes.module_pass
+def Renames(module):
+    return tg.parse(str(module).replace("strong", "mighty"), module.constants)
+""",
+    "reset": "explorer.branch = 0; explorer.step = 'FoldBatchNorm'; explorer.selection = ()",
+    "selection": "print([span.text.split()[0] for span in explorer.selection])",
+    "rerun": """
+pairs = zip(explorer.trace.steps, explorer.branches[0].steps)
+print("kept", *[ours.name for ours, theirs in pairs if ours is theirs])
+""",
+    "write": "pathlib.Path('ours.tgir').write_text(str(explorer.trace.steps[-1].after));",
+}
+
+
+def run(page, name):
+    return run_cell(page, list(CELLS).index(name))
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("lab")
-
-
-@pytest.fixture(scope="module")
-def server(folder):
-    if lab.chromium_path() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
-    expect.set_options(timeout=60_000)
-    with lab.running_lab(folder) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def page(folder, server):
-    lab.write_notebook(folder / "explore.ipynb", CELLS)
-    with lab.browser_page(height=1400) as page:
-        lab.open_notebook(page, *server, "explore.ipynb")
-        expect(lab.run_cell(page, 0).locator(".tg-explorer")).to_be_visible()
+def page(lab):
+    lab.write_notebook(NOTEBOOK, [source.strip() for source in CELLS.values()])
+    with lab.page(NOTEBOOK, width=1500, height=1900) as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error.stack))
         yield page
+        assert [each for each in errors if "blob:" in each or "tensorglass" in each] == []
 
 
 @pytest.fixture
-def title(page):
-    """Each test starts at the same step, which Python sets."""
-    lab.run_cell(page, 2)
-    title = page.locator(".tg-title b")
-    expect(title).to_have_text("FoldBatchNorm")
-    return title
+def explorer(lab, page):
+    explorer = output_of(page, 0).locator(".tg-workbench")
+    if not explorer.count():
+        (lab.folder / "seen").touch()
+        run(page, "compile")
+    run(page, "reset")
+    show(explorer, "IR")
+    expect(explorer.get_by_role("treeitem", selected=True)).to_contain_text("FoldBatchNorm")
+    return explorer
 
 
-def choose(page, name):
-    page.locator(".tg-pass", has_text=name).first.click()
-    expect(page.locator(".tg-title b")).to_have_text(name)
+def show(explorer, title):
+    explorer.get_by_role("tab", name=title, exact=True).click()
+    return explorer.locator(".tg-slot .tg-pane:visible")
 
 
-def test_the_lab_command_leads_to_the_tour(server, page):
-    url, token = server
-    assert "/prefix/lab/tree/tour.ipynb" in page.request.get(f"{url}?token={token}").url
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
 
 
-def test_the_diff_has_labelled_sides_and_marked_words(page, title):
-    labels = ["Before FoldBatchNorm", "After FoldBatchNorm"]
-    expect(page.locator(".tg-sides span")).to_have_text(labels)
-    expect(page.locator(".tg-del", has_text="batch_norm")).to_be_visible()
-    expect(page.locator(".tg-ins ins").first).to_be_visible()
-    page.locator(".tg-notes summary").first.click()
-    expect(page.locator(".tg-note").first).to_contain_text("batch_norm")
+def row_of(explorer, name):
+    return explorer.locator(".tg-pass", has_text=name).first
 
 
-def test_the_sides_stand_abreast_unless_inline(page, title):
-    row = page.locator(".tg-pair", has_text="batch_norm")
-    for is_inline in [True, False]:
-        page.get_by_label("Inline").set_checked(is_inline)
-        before, after = (side.bounding_box() for side in row.locator(".tg-side").all())
-        assert (before["y"] < after["y"], before["x"] < after["x"]) == (is_inline, not is_inline)
+def insert(explorer, name):
+    view = show(explorer, "What if")
+    press(view, "Passes")
+    view.get_by_label("Pass to insert").focus()
+    view.get_by_label("Pass to insert").select_option(label=name)
+    view.get_by_label("Insert after").select_option(index=1)
+    press(view, "Insert")
+    expect(explorer.get_by_role("treeitem", selected=True)).to_contain_text(name)
+    return view
 
 
-def test_keys_and_buttons_step_and_python_follows(page, title):
-    names = page.locator(".tg-pass > :first-child").all_text_contents()
-    here = names.index("FoldBatchNorm")
-    choose(page, "FoldBatchNorm")
-    for key, step in [("ArrowDown", here + 1), ("ArrowRight", here + 2), ("ArrowUp", here + 1)]:
-        page.keyboard.press(key)
-        expect(title).to_have_text(names[step])
-    page.keyboard.press("End")
-    expect(title).to_have_text("Bytecode")
-    page.get_by_role("button", name="Previous step").click()
-    expect(title).to_have_text("Assembly")
-    expect(lab.run_cell(page, 1)).to_contain_text("at Assembly None")
+def test_the_lab_command_leads_to_the_tour(lab, page):
+    assert "/prefix/lab/tree/tour.ipynb" in page.request.get(f"{lab.url}?token={lab.token}").url
 
 
-def test_unchanged_passes_hide_and_are_stepped_over(page, title):
-    changed = page.locator(".tg-pass:not(.tg-unchanged) > :first-child").all_text_contents()
-    page.get_by_label("Hide unchanged").check()
-    expect(page.locator(".tg-pass:visible > :first-child")).to_have_text(changed)
-    page.keyboard.press("Home")
-    expect(title).to_have_text(changed[0])
+def test_passes_appear_as_they_finish(lab, page):
+    output = start_cell(page, 0)
+    try:
+        expect(output).to_contain_text("FuseOps")
+        expect(output).not_to_contain_text("GenerateCode")
+    finally:
+        (lab.folder / "seen").touch()
+    expect(row_of(output.locator(".tg-workbench"), "GenerateCode")).to_be_visible()
 
 
-def test_unchanged_lines_unfold_when_pressed(page, title):
-    choose(page, "SeparatePadding")
-    softmax = page.locator(".tg-row", has_text="softmax(")
-    expect(softmax).to_have_count(0)
-    page.get_by_role("button", name="unchanged lines").last.click()
-    expect(softmax).to_have_count(1)
+def test_hiding_searching_and_stepping(page, explorer):
+    rows = explorer.locator(".tg-pass:not(.tg-output):visible")
+    trace = tg.trace(tg.examples.stroke_classifier())
+    changed = [step.name for step in trace.steps if str(step.before) != str(step.after)]
+    hide, search = explorer.get_by_label("Hide unchanged"), explorer.get_by_label("Search passes")
+    hide.check()
+    expect(rows).to_contain_text(changed)
+    expect(rows).to_have_count(len(changed))
+    row_of(explorer, "FoldBatchNorm").click()
+    for name in changed[changed.index("FoldBatchNorm") + 1 :][:3]:
+        page.keyboard.press("ArrowDown")
+        expect(explorer.locator(".tg-sides")).to_contain_text(f"After {name}")
+    search.fill("fuse")
+    search.press("Enter")
+    expect(rows.first).to_contain_text("FuseOps")
+    expect(row_of(explorer, "FoldBatchNorm")).to_be_hidden()
+    expect(explorer.locator(".tg-sides")).to_contain_text("After FuseOps")
+    search.fill("")
+    hide.uncheck()
 
 
-def test_more_comes_on_scrolling_and_a_kernel_can_be_chosen(page, title):
-    choose(page, "GenerateCode")
-    rows = page.locator(".tg-row").count()
-    page.locator(".tg-code").evaluate("pane => pane.scrollTo(0, pane.scrollHeight)")
-    expect(page.locator(".tg-row").nth(rows)).to_be_attached()
-    kernel = page.locator(".tg-toolbar option").last.get_attribute("value")
-    page.locator(".tg-toolbar select").select_option(kernel)
-    expect(page.locator(".tg-function b")).to_have_text([kernel])
-    expect(lab.run_cell(page, 1)).to_contain_text(f"at GenerateCode {kernel}")
+def test_renaming_alone_shows_no_change(page, explorer):
+    run(page, "passes")
+    insert(explorer, "Renames")
+    expect(show(explorer, "IR").locator(".tg-sides")).to_contain_text("no change")
 
 
-def test_markup_shows_as_text(page, title):
-    choose(page, "Comment")
-    expect(page.locator(".tg-notes")).to_contain_text(MARKUP)
-    expect(page.locator(".tg-explorer img")).to_have_count(0)
+def test_fusion_expands_into_named_rewrites(explorer):
+    trace = tg.trace(tg.examples.stroke_classifier())
+    [fusion] = [step for step in trace.steps if step.name == "FuseOps"]
+    row_of(explorer, "FuseOps").locator(".tg-twisty").click()
+    assert fusion.rewrites
+    expect(explorer.locator(".tg-note b")).to_contain_text([each.rule for each in fusion.rewrites])
+    row_of(explorer, "FuseOps").locator(".tg-twisty").click()
 
 
-def test_it_follows_the_dark_theme(page, title):
-    frame = page.locator(".tg-frame")
-    expect(frame).to_have_css("background-color", "rgb(255, 255, 255)")
-    lab.run_command(page, "apputils:change-theme", theme="JupyterLab Dark")
-    expect(frame).to_have_css("background-color", re.compile(r"rgb\(\d\d?, \d\d?, \d\d?\)"))
+def test_a_selection_goes_down_to_assembly_and_back(page, explorer):
+    convolution = '.tg-shape[data-id="operator lines"]'
+    row_of(explorer, "InferType").click()
+    show(explorer, "Graph").locator(convolution).click()
+    expect(show(explorer, "Source").locator(MARKED)).to_contain_text(["conv(images"])
+    loops = show(explorer, "Loops")
+    for column in ["Scheduled loops", "Final loops", "LLVM IR", "Assembly"]:
+        expect(loops.get_by_label(column, exact=True).locator(MARKED).first).to_be_visible()
+
+    line = loops.get_by_label("Assembly", exact=True).locator(MARKED).first.element_handle()
+    press(explorer, "Clear")
+    expect(run(page, "selection")).to_have_text("[]")
+    line.click()
+    expect(show(explorer, "Graph").locator(convolution + MARKED)).to_be_visible()
+    expect(run(page, "selection")).to_contain_text("'lines'")
 
 
-def test_a_reader_without_the_kernel_sees_the_passes(folder, server, page):
-    lab.run_command(page, "docmanager:save")
-    saved = json.loads((folder / "explore.ipynb").read_text())
-    assert len(json.dumps(saved)) < 100_000
-    saved["cells"][1]["source"] = "# An edit from elsewhere leaves the notebook untrusted."
-    (folder / "shared.ipynb").write_text(json.dumps(saved))
-    reader = page.context.browser.new_page()
-    lab.open_notebook(reader, *server, "shared.ipynb")
-    expect(reader.locator(".jp-OutputArea table")).to_contain_text("FoldBatchNorm")
-    reader.close()
+def test_an_edge_gives_its_reason_and_forbidding_a_fusion_makes_a_branch(explorer):
+    row_of(explorer, "FuseOps").click()
+    graph = show(explorer, "Graph")
+    expect(graph.locator('.tg-shape[data-id="fused scores"]')).to_be_visible()
+
+    def click_edge(value):
+        title = explorer.page.locator("title", has_text=f"{value}:")
+        graph.locator(".edge", has=title).first.click()
+
+    click_edge("seen")
+    expect(graph).to_contain_text("max is not fused into matmul")
+    click_edge("votes")
+    graph.get_by_role("button", name="Forbid").click()
+    expect(explorer.locator(".tg-branches :checked").first).to_contain_text("votes")
+    whatif = show(explorer, "What if")
+    press(whatif, "Compare")
+    expect(whatif.locator("tr", has_text="Kernel calls")).to_contain_text("+1")
+    expect(whatif.locator("tr", has_text="Intermediate bytes")).to_contain_text(
+        re.compile(r"\+.*24")
+    )
+
+
+def test_a_typo_is_underlined_and_only_later_passes_rerun(page, explorer):
+    view = show(explorer, "What if")
+    press(view, "Edit IR")
+    for old, new, typos in [("relu", "rleu", 1), ("rleu", "abs", 0)]:
+        view.locator(".cm-content").get_by_text(old, exact=True).last.dblclick()
+        page.keyboard.type(new)
+        expect(view.locator(".cm-lintRange-error", has_text="rleu")).to_have_count(typos)
+    expect(view).to_contain_text("Valid")
+    page.keyboard.press("Control+Enter")
+    expect(row_of(explorer, "EditIR")).to_be_visible()
+    expect(run(page, "rerun")).to_have_text(re.compile(r"^kept InferType .* FoldBatchNorm\s*$"))
+
+
+def test_check_names_a_wrong_pass_and_reduces_the_program(page, explorer):
+    run(page, "passes")
+    insert(explorer, "ReluIsAbs")
+    view = show(explorer, "Check")
+    press(view, "Check every stage")
+    expect(view.get_by_role("heading", name="Reduced program")).to_be_visible()
+    expect(view.get_by_role("button", name="Check every stage")).to_be_visible()
+    reduced = view.locator(".tg-listing", has_text="Before ReluIsAbs")
+    expect(reduced).to_contain_text("relu(")
+    expect(reduced).not_to_contain_text("conv(")
+
+
+def test_a_fresh_kernel_reproduces_a_copied_branch(lab, page, explorer):
+    run(page, "passes")
+    view = insert(explorer, "ReluIsAbs")
+    press(view, "Copy as Python")
+    script = view.get_by_label("Python script")
+    expect(script).to_have_value(re.compile("def ReluIsAbs"))
+    run(page, "write")
+    ours = (lab.folder / "ours.tgir").read_text()
+    assert "abs" in ours
+    lab.write_notebook("copied.ipynb", [script.input_value(), "print(trace.steps[-1].after)"])
+    with lab.page("copied.ipynb") as other:
+        run_cell(other, 0)
+        run_cell(other, 1)
+        outputs = other.evaluate("notebookUnderTest.model.cells.get(1).outputs.toJSON()")
+    assert "".join("".join(each["text"]) for each in outputs).strip() == ours.strip()
+
+
+def test_the_exported_file_steps_and_links_offline(page, explorer, tmp_path):
+    with page.expect_download() as download:
+        press(explorer, "Export")
+    download.value.save_as(tmp_path / "report.html")
+    with new_page(offline=True) as reader:
+        reader.goto((tmp_path / "report.html").as_uri())
+        row_of(reader, "FoldBatchNorm").click()
+        reader.keyboard.press("ArrowUp")
+        reader.keyboard.press("ArrowDown")
+        expect(reader.locator(".tg-sides")).to_contain_text("After FoldBatchNorm")
+        reader.keyboard.press("Home")
+        expect(reader.locator(".tg-sides")).to_contain_text("After InferType")
+        show(reader, "Source").locator("[data-origins]", has_text="max_pool(").first.click()
+        expect(show(reader, "Graph").locator(f".tg-shape{MARKED}")).to_contain_text(["max_pool"])
+        assembly = show(reader, "Loops").get_by_label("Assembly", exact=True)
+        expect(assembly.locator(MARKED).first).to_be_visible()
+
+
+def assert_static(page):
+    output = output_of(page, 0)
+    expect(output.locator("details").first).to_contain_text("FuseOps")
+    output.locator("summary", has_text="Graph").click()
+    expect(output.locator("details[open] img").first).to_be_visible()
+    expect(output).not_to_contain_text("Error displaying widget")
+    expect(output.locator(".tg-workbench")).to_have_count(0)
+
+
+def test_a_saved_notebook_shows_its_views_without_their_kernel(lab, page, explorer):
+    run_command(page, "docmanager:save")
+    saved = (lab.folder / NOTEBOOK).read_text()
+    assert len(saved) < 2_000_000
+    page.evaluate("async () => { await notebookUnderTest.sessionContext.shutdown(); }")
+    assert_static(page)
+
+    for preference in [{"shouldStart": False, "canStart": False}, {}]:
+        run_command(page, "application:close-all")
+        expect(page.locator(".jp-Notebook")).to_have_count(0)
+        run_command(page, "docmanager:open", path=NOTEBOOK, kernelPreference=preference)
+        if not preference:
+            wait_for_notebook(page, NOTEBOOK)
+        expect(page.locator(".tgl-output")).to_be_visible()  # Only a trusted notebook has this.
+        assert_static(page)
+
+    untrusted = json.loads(saved)
+    untrusted["cells"][1]["source"] = "# An edit from elsewhere leaves the notebook untrusted."
+    nbformat.write(nbformat.from_dict(untrusted), lab.folder / "shared.ipynb")
+    run_command(page, "application:close-all")
+    run_command(page, "docmanager:open", path="shared.ipynb")
+    wait_for_notebook(page, "shared.ipynb")
+    expect(page.locator(".tgl-output")).to_have_count(0)
+    assert_static(page)
