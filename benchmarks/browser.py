@@ -26,8 +26,10 @@ KEY_PAUSE_MS = 200  # between steps, as when a reader taps through the passes
 LARGE_GRAPH = f"""
 import tensorglass as tg
 layer = ["matmul(X, w)", "add(X, mask)", "tanh(X)", "multiply(X, X)", "add(X, SKIP)"]
-calls = (layer[i % 5].replace("X", f"v{{i}}").replace("SKIP", f"v{{i - 4}}") for i in range({OPERATORS}))
-body = "".join(f"    v{{i + 1}} = {{call}}\\n" for i, call in enumerate(calls))
+body = ""
+for i in range({OPERATORS}):
+    call = layer[i % 5].replace("X", f"v{{i}}").replace("SKIP", f"v{{i - 4}}")
+    body += f"    v{{i + 1}} = {{call}}\\n"
 head = "@graph\\ndef main(v0: f32[8, 8], w: f32[8, 8], mask: f32[8, 8]):\\n"
 trace = tg.trace(tg.parse(head + body + "    return v{OPERATORS}"))
 """
@@ -56,8 +58,9 @@ SHOW_CELL = """async ([index, selectors]) => {
     watcher.observe({type: "longtask"});
     notebookUnderTest.content.activeCellIndex = index;
     const start = performance.now();
-    jupyterapp.commands.execute("notebook:run-cell");
+    const run = jupyterapp.commands.execute("notebook:run-cell");
     const end = await painted(() => selectors.every(within));
+    await run;
     await new Promise(resolve => setTimeout(resolve, 500));
     watcher.disconnect();
     return [end - start, Math.max(...stalls)];
@@ -124,7 +127,7 @@ def measure_graph(lab: Lab) -> str:
         run_cell(page, 0)
         first, stall = page.evaluate(SHOW_CELL, [1, [".tg-shape"]])
     longest = f"{stall:.0f} ms" if stall else "under 50 ms"
-    return f"A graph of {OPERATORS:,} operators: drawn in {first / 1000:.2f} s; longest stall {longest}"
+    return f"{OPERATORS:,} operators: graph drawn in {first / 1000:.2f} s; longest stall {longest}"
 
 
 def save_widget_state(lab: Lab) -> None:

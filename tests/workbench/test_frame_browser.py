@@ -170,7 +170,8 @@ def test_long_views_unfold_and_page_to_a_selection_or_a_match(long_trace, open_b
 
 
 def test_only_the_words_that_differ_are_marked(open_bench):
-    text = "@graph\ndef main(x: f32[4]):\n    a = exp(x)\n    b = exp(x)\n    c = add(a, b)\n    return c"
+    body = "    a = exp(x)\n    b = exp(x)\n    c = add(a, b)\n    return c"
+    text = f"@graph\ndef main(x: f32[4]):\n{body}"
     bench = open_bench(tg.trace(tg.parse(text)), "EliminateCommonSubexpr")
     expect(bench.page.locator("mark")).to_have_text(["b", "a"])
     with bench.page.expect_download() as download:

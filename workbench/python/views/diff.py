@@ -151,6 +151,8 @@ def owners(session: Session, branch: int, step: int, compare: int | None) -> JSO
     comparison = _Comparison(session, branch, step, compare)
 
     def ids(module: IRModule, name: str) -> list[int]:
+        if name == BYTECODE:
+            return [id for graph in module.graphs for id in ids(module, graph.name)]
         return session.origins.ids(function_origins(module[name])) if name in module else []
 
     return [

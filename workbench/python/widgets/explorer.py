@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from html import escape
+from importlib import import_module
 from typing import Any
 
 import anywidget
@@ -23,7 +24,7 @@ from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.opening import opening
 from tensorglass.workbench.views.registry import VIEW_NAMES, View, all_views, find_view
 from tensorglass.workbench.widgets.connection import Connection, Message
-from tensorglass.workbench.widgets.live_passes import showing_passes
+from tensorglass.workbench.widgets.live_passes import is_in_kernel, showing_passes
 
 _STATIC_SIZE = 200_000  # characters for each view's static form
 
@@ -139,18 +140,38 @@ class Explorer(anywidget.AnyWidget):
         steps = self.trace.steps
         return f"<Explorer at {steps[self.step].name if steps else 'the source'}>"
 
+    def _ipython_display_(self) -> None:
+        """Show the widget at once. The static forms take longer, so they follow in an update."""
+        display = import_module("IPython.display").display
+        if self._connection is None or not is_in_kernel():
+            display({"text/plain": repr(self)}, raw=True)
+            return
+        live = self._live_form()
+        waiting = {"text/html": "<p>Opening the explorer\N{HORIZONTAL ELLIPSIS}</p>"}
+        handle = display(live | waiting, raw=True, display_id=True)
+        handle.update(live | self._static_form(), raw=True)
+
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if self._connection is None:
             return {"text/plain": repr(self)}, {}
-        # The kernel may go on to a long cell, so the first paint must not need it.
-        beside = [view for view in self._views if view.name == "pipeline"]
-        tabs = [view for view in self._views if view.name != "pipeline"]
-        self._options = self._options | {"opening": opening(self._session, beside + tabs[:1])}
-        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        html = "".join(self._static(view, view in beside + tabs[:1]) for view in self._views)
-        return data | _VIEW_TYPE | {"text/html": html}, metadata
+        return self._live_form() | self._static_form(), {}
 
-    def _static(self, view: View, is_open: bool) -> str:
+    @property
+    def _first_views(self) -> list[View]:
+        """Those that are in sight when the widget opens."""
+        tabs = [view for view in self._views if view.name != "pipeline"]
+        return [view for view in self._views if view not in tabs[1:]]
+
+    def _live_form(self) -> dict[str, Any]:
+        # The kernel may go on to a long cell, so the first paint must not need it.
+        self._options = self._options | {"opening": opening(self._session, self._first_views)}
+        data, _ = super()._repr_mimebundle_() or ({}, {})
+        return data | _VIEW_TYPE
+
+    def _static_form(self) -> dict[str, str]:
+        return {"text/html": "".join(map(self._static, self._views))}
+
+    def _static(self, view: View) -> str:
         try:
             html = view.static(self._session, self._session.state)
         except Exception as error:  # One view must not keep the widget from showing.
@@ -158,7 +179,8 @@ class Explorer(anywidget.AnyWidget):
         if len(html) > _STATIC_SIZE:
             html = "<p>Too large to keep in the notebook. Run the cell to see it.</p>"
         summary = f"<summary><b>{escape(view.title)}</b></summary>"
-        return f"<details{' open' if is_open else ''}>{summary}{html}</details>"
+        tag = "details open" if view in self._first_views else "details"
+        return f"<{tag}>{summary}{html}</details>"
 
     @property
     def _session(self) -> Session:

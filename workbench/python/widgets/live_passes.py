@@ -9,9 +9,14 @@ from threading import current_thread
 from tensorglass.compiler.driver.tracing import Trace, watchers
 
 
+def is_in_kernel() -> bool:
+    """Whether an output can be updated, as in a notebook but not in a terminal."""
+    return hasattr(import_module("IPython").get_ipython(), "kernel")
+
+
 @contextmanager
 def showing_passes() -> Iterator[None]:
-    if not hasattr(import_module("IPython").get_ipython(), "kernel"):
+    if not is_in_kernel():
         yield
         return
     handle = import_module("IPython.display").display({"text/plain": ""}, raw=True, display_id=True)
