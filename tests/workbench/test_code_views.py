@@ -187,7 +187,7 @@ def test_static_and_offline_forms(view):
     session = session_of(tg.trace(tg.examples.stroke_classifier()))
     page = view.static(session, session.state)
     assert "fused_conv_add_relu" in page
-    assert ("vectorized(" if view is LOOPS else "SROA") in page
+    assert ("vectorized(" if view is LOOPS else "= phi ") in page
     questions = list(view.offline(session))
     assert all(view.ask(session, *question) for question in questions)
     kernels = {params.get("kernel") for _, params in questions}

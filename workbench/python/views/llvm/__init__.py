@@ -6,11 +6,12 @@ from html import escape
 from tensorglass.compiler.codegen.llvm.debug_lines import CodeLine
 from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.runtime.core.errors import OutOfRangeError
+from tensorglass.runtime.cpu.llvm import optimised
 from tensorglass.runtime.cpu.llvm_process import Phase
 from tensorglass.workbench.session.alignment import Row, Side, align
 from tensorglass.workbench.session.kernel_code import KernelCode, kernel_code, kernels_of
 from tensorglass.workbench.session.lines import Line
-from tensorglass.workbench.session.llvm_passes import LlvmStep, blocks_of, llvm_steps
+from tensorglass.workbench.session.llvm_passes import LlvmStep, blocks_of, functions_of, llvm_steps
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.listings import encode_listing
@@ -30,19 +31,22 @@ from tensorglass.workbench.views.static import excerpt
 # Each pass holds two copies of a function. So an exported file has the passes of the busiest
 # kernels only, up to this many lines of LLVM IR in all.
 _OFFLINE_LINES = 2000
+_STATIC_FUNCTIONS = 4
 
 
 def _static(session: Session, state: State) -> str:
     code = chosen_kernel(session, state)
     if code is None:
         return f"<p>{NO_KERNELS}</p>"
-    changed = (step for step in _steps(code, "ir") if step.is_changed)
-    lines = (
-        f"{step.function:<8} {f'{step.name} {step.loop}':<32}"
-        f"{_size(step.before):>6,} \N{RIGHTWARDS ARROW} {_size(step.after):,} instructions"
-        for step in changed
-    )
-    return f"<p>The passes of LLVM that change {escape(code.final.name)}</p>{excerpt(lines)}"
+    # Every explorer waits for this, so it shows the passes' sum, which needs no child process.
+    with optimised(code.llvm, code.target.processor) as module:
+        before, after = functions_of(code.llvm), functions_of(str(module))
+    parts = [f"<p><b>{escape(code.final.name)}</b>, after LLVM's passes on its IR</p>"]
+    for name, lines in after.items():
+        sizes = f"{_size(before[name]):,} \N{RIGHTWARDS ARROW} {_size(lines):,} instructions"
+        text = excerpt(line.text for line in lines)
+        parts.append(f"<details><summary>@{name}: {sizes}</summary>{text}</details>")
+    return "".join(parts[: _STATIC_FUNCTIONS + 1])
 
 
 def _offline(session: Session) -> Iterator[Question]:

@@ -1,9 +1,10 @@
 """One kernel at four levels, side by side: scheduled loops, final loops, LLVM IR and assembly."""
 
-import re
 from collections.abc import Iterator
-from html import escape, unescape
+from html import escape
 
+from tensorglass.compiler.codegen.llvm.debug_lines import is_instruction
+from tensorglass.compiler.text.printer import print_ir
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.workbench.session.kernel_code import assemble, kernel_code, kernels_of
 from tensorglass.workbench.session.session import Session
@@ -14,10 +15,10 @@ from tensorglass.workbench.views.registry import JSON, Question, View
 from tensorglass.workbench.views.static import excerpt
 
 _COLUMNS = {
-    "scheduled": ("Scheduled loops", columns.scheduled_column),
-    "final": ("Final loops", columns.final_column),
-    "llvm": ("LLVM IR", columns.llvm_column),
-    "asm": ("Assembly", columns.assembly_column),
+    "scheduled": columns.scheduled_column,
+    "final": columns.final_column,
+    "llvm": columns.llvm_column,
+    "asm": columns.assembly_column,
 }
 
 
@@ -25,13 +26,17 @@ def _static(session: Session, state: State) -> str:
     code = chosen_kernel(session, state)
     if code is None:
         return f"<p>{NO_KERNELS}</p>"
-    parts = [f"<p><b>{escape(code.final.name)}</b>, for {escape(code.target.processor.name)}</p>"]
-    for name, (title, make) in _COLUMNS.items():
-        column = make(session.trace(state["branch"]), code)
-        lines = (
-            unescape(re.sub("<.*?>", "", row.html)) for row in column.rows if row.kind != "noise"
-        )
-        opening = "<details open>" if name == "scheduled" else "<details>"
+    # Every explorer waits for this, so it does without links, which need LLVM in a child process.
+    executable, name = session.trace(state["branch"]).executable, code.final.name
+    texts = {
+        "Scheduled loops": print_ir(code.scheduled).splitlines(),
+        "Final loops": print_ir(code.final).splitlines(),
+        "LLVM IR": executable.source("llvm", name).splitlines(),
+        "Assembly": list(filter(is_instruction, executable.source("asm", name).splitlines())),
+    }
+    parts = [f"<p><b>{escape(name)}</b>, for {escape(code.target.processor.name)}</p>"]
+    for title, lines in texts.items():
+        opening = "<details>" if parts[1:] else "<details open>"
         parts.append(f"{opening}<summary>{title}</summary>{excerpt(lines)}</details>")
     return "".join(parts)
 
@@ -57,7 +62,7 @@ def listing(session: Session, branch: int, kernel: str, architecture: str, colum
     if column not in _COLUMNS:
         raise UnknownNameError(f"There is no column {column!r}.", f"Use {', '.join(_COLUMNS)}.")
     code = kernel_code(session, branch, kernel, architecture)
-    made = _COLUMNS[column][1](session.trace(branch), code)
+    made = _COLUMNS[column](session.trace(branch), code)
     links = dict.fromkeys(row.link for row in made.rows if row.link)
     numbers = {link: number for number, link in enumerate(links)}
     return {
