@@ -17,7 +17,7 @@ export function renderViews(rendermime: IRenderMimeRegistry, context: ISessionCo
 
 class ViewOutput extends Panel implements IRenderMime.IRenderer {
   private model: IRenderMime.IMimeModel | null = null;
-  private shownType = "";
+  private shown = { type: "", id: "" };
 
   constructor(
     private readonly rendermime: IRenderMimeRegistry,
@@ -31,7 +31,8 @@ class ViewOutput extends Panel implements IRenderMime.IRenderer {
 
   renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     this.model = model;
-    this.shownType = "";
+    // An update that only adds the static form must not disturb the live widget.
+    if (this.shown.type !== WIDGET) this.shown.type = "";
     return this.check();
   }
 
@@ -50,11 +51,12 @@ class ViewOutput extends Panel implements IRenderMime.IRenderer {
   private async check(): Promise<void> {
     if (!this.model || this.isDisposed) return;
     const widget = this.model.data[WIDGET] as { model_id?: string } | undefined;
+    const id = widget?.model_id ?? "";
     const kernel = this.context.session?.kernel;
-    const isLive = kernel?.status !== "dead" && kernel?.hasComm(widget?.model_id ?? "");
+    const isLive = kernel?.status !== "dead" && kernel?.hasComm(id);
     const type = isLive && this.rendermime.getFactory(WIDGET) ? WIDGET : "text/html";
-    if (type === this.shownType) return;
-    this.shownType = type;
+    if (type === this.shown.type && id === this.shown.id) return;
+    this.shown = { type, id };
     for (const earlier of [...this.widgets]) earlier.dispose();
     const renderer = this.rendermime.createRenderer(type);
     this.addWidget(renderer);

@@ -25,6 +25,7 @@ from tensorglass.compiler.driver.tracing import Trace, watchers
 from tensorglass.runtime.core.errors import Error, UnknownNameError
 from tensorglass.workbench.extension.compilations import Compilations
 from tensorglass.workbench.extension.files import Opened, open_file, version_of
+from tensorglass.workbench.session.choices import opening_step
 from tensorglass.workbench.session.session import find_session, session_of
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.registry import all_views
@@ -90,6 +91,9 @@ class Link:
                 self._compilations.keep(session_of(trace), cell)
             elif self._is_opening:
                 self._compilations.keep(session_of(trace))
+        elif not trace.is_running:
+            session = session_of(trace)
+            session.update(step=opening_step(session, 0))
         self._announce_soon()
 
     def _answer(self, message: Message) -> None:
