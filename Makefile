@@ -16,7 +16,7 @@ help:
 	@echo "make test       run the checks and the tests (ARGS go to pytest)"
 	@echo "make test-full  the same, with the long suites run whole"
 	@echo "make check      run only the linters and type checkers"
-	@echo "make benchmark  time real models beside ONNX Runtime (ARGS go to the script)"
+	@echo "make benchmark  time real models beside ONNX Runtime and OpenVINO (ARGS go to the script)"
 
 lab: .venv/installed
 	$(BIN)/tensorglass lab $(ARGS)
@@ -36,6 +36,7 @@ check: .venv/installed-dev $(NPM_PROJECTS:=/node_modules/.package-lock.json)
 	cd workbench/labextension && $(NPM) run check
 
 benchmark: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet openvino
 	$(BIN)/python benchmarks/models.py $(ARGS)
 
 $(BIN)/pip:

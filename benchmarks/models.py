@@ -1,6 +1,6 @@
-"""Tensorglass beside ONNX Runtime on real models: run time, agreement and compile time.
+"""Tensorglass beside ONNX Runtime and OpenVINO on real models: speed, agreement, compile time.
 
-    python benchmarks/models.py [minilm] [resnet]
+    python benchmarks/models.py [minilm] [resnet] [gpt2] [vit]
 
 Run it on a quiet machine. docs/performance.md has the method and the latest figures.
 """
@@ -9,53 +9,130 @@ import argparse
 import os
 import subprocess
 import sys
-from statistics import median
+from collections.abc import Callable
+from importlib.metadata import version
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-import onnxruntime
 from real_models import MODELS, Model
 from timing import interleaved_medians, peer_session
 
 import tensorglass as tg
 
-ROUNDS = 15
-CALLS_PER_ROUND = 5
-COMPILE_ROUNDS = 7
+THREADS = (1, 2)
+ROUNDS = 11
+CALLS_PER_ROUND = 3
+COMPILE_ROUNDS = 5
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def start_table(*headings: str) -> None:
+    print()
+    print_row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms"
 
 
 def shapes_of(model: Model) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in model.make_inputs().items()}
 
 
-def compare(model: Model, executable: object, threads: int) -> str:
+def our_call(model: Model, threads: int, is_fixed: bool = True) -> Callable[[], Any]:
+    module = tg.from_onnx(model.fetch(), shapes=shapes_of(model) if is_fixed else None)
+    run = tg.VirtualMachine(tg.compile(module), tg.cpu(), threads=threads)["main"]
     inputs = model.make_inputs()
-    ours = tg.VirtualMachine(executable, tg.cpu(), threads=threads)["main"]
-    peer = peer_session(model.fetch(), threads)
-    expected = peer.run(None, inputs)[0]
-    error = np.abs(ours(**inputs) - expected).max() / np.abs(expected).max()
-    contenders = [lambda: ours(**inputs), lambda: peer.run(None, inputs)]
-    mine, theirs = interleaved_medians(contenders, ROUNDS, CALLS_PER_ROUND)
-    times = f"{mine * 1000:.1f} ms | {theirs * 1000:.1f} ms | {mine / theirs:.2f}"
-    return f"| {model.title} | {threads} | {times} | {error:.0e} |"
+    return lambda: run(**inputs)
 
 
-def seconds_in_new_process(statement: str) -> float:
-    """Time a statement in a fresh interpreter whose kernel cache is empty."""
-    script = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
-    with TemporaryDirectory() as cache:
-        environment = os.environ | {"TENSORGLASS_CACHE": cache}
-        return float(subprocess.check_output([sys.executable, "-c", script], env=environment))
+def onnxruntime_call(model: Model, threads: int) -> Callable[[], Any]:
+    session, inputs = peer_session(model.fetch(), threads), model.make_inputs()
+    return lambda: session.run(None, inputs)[0]
 
 
-def time_compiling(model: Model) -> str:
-    module = f"tg.from_onnx({str(model.fetch())!r}, shapes={shapes_of(model)})"
-    samples: dict[str, list[float]] = {"compile": [], "trace": []}
-    for _ in range(COMPILE_ROUNDS):
-        for name, seconds in samples.items():
-            seconds.append(seconds_in_new_process(f"import tensorglass as tg; tg.{name}({module})"))
-    plain, traced = (median(seconds) for seconds in samples.values())
-    return f"| {model.title} | {plain:.1f} s | {traced:.1f} s | {traced / plain - 1:+.0%} |"
+def openvino_call(model: Model, threads: int) -> Callable[[], Any]:
+    sys.modules["openvino_telemetry"] = None  # keeps OpenVINO from loading its telemetry
+    import openvino
+
+    core, inputs = openvino.Core(), model.make_inputs()
+    network = core.read_model(model.fetch())
+    network.reshape({name: list(shape) for name, shape in shapes_of(model).items()})
+    options = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",  # it would choose bfloat16 where it can
+        "ENABLE_CPU_PINNING": False,  # or it would pin the thread that the others use too
+    }
+    request = core.compile_model(network, "CPU", options).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
+
+
+def compare_running(models: list[Model]) -> None:
+    start_table("Model", "Threads", "Tensorglass", "ONNX Runtime", "OpenVINO", "Ratio", "Error")
+    ratios: dict[int, list[float]] = {threads: [] for threads in THREADS}
+    for model in models:
+        for threads in THREADS:
+            calls = [make(model, threads) for make in (our_call, onnxruntime_call, openvino_call)]
+            expected = calls[1]()
+            error = np.abs(calls[0]() - expected).max() / np.abs(expected).max()
+            ours, *peers = times = interleaved_medians(calls, ROUNDS, CALLS_PER_ROUND)
+            ratios[threads].append(ours / min(peers))
+            figures = (*map(milliseconds, times), f"{ratios[threads][-1]:.2f}", f"{error:.0e}")
+            print_row(model.title, threads, *figures)
+    for threads, each in ratios.items():
+        print_row("Geometric mean", threads, "", "", "", f"{geometric_mean(each):.2f}", "")
+
+
+def compare_symbolic(model: Model) -> None:
+    start_table("Model", "Threads", "Symbolic sizes", "Fixed sizes", "Ratio")
+    for threads in THREADS:
+        calls = [our_call(model, threads, is_fixed) for is_fixed in (False, True)]
+        times = interleaved_medians(calls, ROUNDS, CALLS_PER_ROUND)
+        print_row(model.title, threads, *map(milliseconds, times), f"{times[0] / times[1]:.2f}")
+
+
+def in_new_process(statement: str, cache: str) -> tuple[float, float]:
+    """The seconds that a statement takes in a fresh interpreter, and that one's peak megabytes."""
+    script = (
+        f"import time; start = time.perf_counter(); {statement}; end = time.perf_counter()\n"
+        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
+        "print(end - start, int(peak) * 1024 / 1e6)"
+    )
+    environment = os.environ | {"TENSORGLASS_CACHE": cache}
+    seconds, megabytes = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment
+    ).split()
+    return float(seconds), float(megabytes)
+
+
+def compare_compiling(models: list[Model]) -> None:
+    start_table("Model", "Empty cache", "Warm cache", "Trace adds", "Weights", "Peak memory")
+    for model in models:
+        module = f"tg.from_onnx({str(model.fetch())!r}, shapes={shapes_of(model)})"
+        compiling, tracing = (
+            f"import tensorglass as tg; tg.{f}({module})" for f in ("compile", "trace")
+        )
+        rounds = []
+        for _ in range(COMPILE_ROUNDS):
+            with TemporaryDirectory() as cache, TemporaryDirectory() as other:
+                runs = [(compiling, cache), (compiling, cache), (tracing, other)]
+                rounds.append([in_new_process(*run) for run in runs])
+        cold, warm, traced = (
+            median(seconds for seconds, _ in each) for each in zip(*rounds, strict=True)
+        )
+        weights = sum(array.nbytes for array in tg.from_onnx(model.fetch()).constants.values())
+        peak = max(megabytes for each in rounds for _, megabytes in each)
+        times = (f"{cold:.1f} s", f"{warm:.1f} s", f"{traced / cold - 1:+.0%}")
+        print_row(model.title, *times, f"{weights / 1e6:.0f} MB", f"{peak:.0f} MB")
+    importing = median(in_new_process("import tensorglass", "")[0] for _ in range(COMPILE_ROUNDS))
+    print(f"\n`import tensorglass`: {importing:.2f} s")
 
 
 def main() -> None:
@@ -65,20 +142,12 @@ def main() -> None:
     if not set(names) <= set(MODELS):
         parser.error(f"the models are {', '.join(MODELS)}")
     models = [MODELS[name] for name in names]
-    print(f"{tg.Target().processor.name}, ONNX Runtime {onnxruntime.__version__}\n")
-
-    print("| Model | Threads | Tensorglass | ONNX Runtime | Ratio | Error |\n" + "|---" * 6 + "|")
-    for model in models:
-        executable = tg.compile(tg.from_onnx(model.fetch(), shapes=shapes_of(model)))
-        for threads in (1, 2):
-            print(compare(model, executable, threads), flush=True)
-
-    print("\n| Model | `tg.compile` | `tg.trace` | Added by the trace |\n" + "|---" * 4 + "|")
-    for model in models:
-        print(time_compiling(model), flush=True)
-
-    importing = median(seconds_in_new_process("import tensorglass") for _ in range(COMPILE_ROUNDS))
-    print(f"\n`import tensorglass`: {importing:.2f} s")
+    peers = f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
+    print(f"{tg.Target().processor.name}, {peers}")
+    compare_running(models)
+    if "minilm" in names:
+        compare_symbolic(MODELS["minilm"])
+    compare_compiling(models)
 
 
 if __name__ == "__main__":

@@ -33,28 +33,47 @@ def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
     }
 
 
-def fetch_resnet() -> Path:
-    """microsoft/resnet-50 as `torch.onnx.export` writes it, with its weights in a second file."""
-    folder = user_cache_path("tensorglass-benchmarks", ensure_exists=True) / "resnet-50"
+def exported(repository: str, architecture: str, inputs: Inputs, **settings: object) -> Path:
+    """A `transformers` model as `torch.onnx.export` writes it: its weights in a second file."""
+    cache = user_cache_path("tensorglass-benchmarks", ensure_exists=True)
+    folder = cache / repository.split("/")[1]
     if not folder.exists():
         import torch
-        from transformers import ResNetForImageClassification
+        import transformers
 
-        model = ResNetForImageClassification.from_pretrained("microsoft/resnet-50").eval()
-        with TemporaryDirectory(dir=folder.parent) as scratch:
+        model = getattr(transformers, architecture).from_pretrained(repository, **settings).eval()
+        example = tuple(map(torch.from_numpy, inputs.values()))
+        with TemporaryDirectory(dir=cache) as scratch:
             unfinished = Path(scratch, "export")
             unfinished.mkdir()
-            example = (torch.zeros(1, 3, 224, 224),)
             torch.onnx.export(model, example, unfinished / "model.onnx", verbose=False)
             unfinished.rename(folder)
     return folder / "model.onnx"
 
 
-def resnet_inputs() -> Inputs:
+def image_inputs() -> Inputs:
     return {"pixel_values": np.random.default_rng(0).standard_normal((1, 3, 224, 224), "f")}
+
+
+def prompt_inputs() -> Inputs:
+    return {"input_ids": minilm_inputs(tokens=64)["input_ids"]}
+
+
+def fetch_resnet() -> Path:
+    return exported("microsoft/resnet-50", "ResNetForImageClassification", image_inputs())
+
+
+def fetch_gpt2() -> Path:
+    return exported("distilbert/distilgpt2", "GPT2LMHeadModel", prompt_inputs(), use_cache=False)
+
+
+def fetch_vit() -> Path:
+    return exported("google/vit-base-patch16-224", "ViTForImageClassification", image_inputs())
 
 
 MODELS = {
     "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs),
-    "resnet": Model("ResNet-50, 224x224", fetch_resnet, resnet_inputs),
+    "resnet": Model("ResNet-50, 224x224", fetch_resnet, image_inputs),
+    "gpt2": Model("DistilGPT2, 64 tokens", fetch_gpt2, prompt_inputs),
+    "vit": Model("ViT-B/16, 224x224", fetch_vit, image_inputs),
 }

@@ -29,6 +29,7 @@ class GenerateCode(Pass):
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        self.prebuilt: dict[str, vm.Kernel] = {}  # by name, from the kernel cache
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         pool: ConstantPool = {}
@@ -42,6 +43,8 @@ class GenerateCode(Pass):
         return module
 
     def _compile(self, kernel: Kernel) -> vm.Kernel:
+        if kernel.name in self.prebuilt:
+            return self.prebuilt[kernel.name]
         text, failures = generate_llvm(kernel)
         object_code = compile_cached(text, self.target.processor)
         return vm.Kernel(

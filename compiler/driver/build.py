@@ -2,13 +2,15 @@
 
 from tensorglass.compiler.codegen.executable import GenerateCode
 from tensorglass.compiler.diagnostics.progress import showing_progress
-from tensorglass.compiler.driver.pipeline import Pipeline, lowering_passes
+from tensorglass.compiler.driver.kernel_cache import KernelCache
+from tensorglass.compiler.driver.pipeline import Pipeline, is_users, lowering_passes
 from tensorglass.compiler.driver.tracing import Trace, is_watched
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.verifier import verify
-from tensorglass.compiler.passes import Pass
+from tensorglass.compiler.passes import LowerOperators
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.infrastructure.records import is_listened_to
 from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
 from tensorglass.compiler.target import Target, as_target
 from tensorglass.runtime.core.errors import BadValueError
@@ -21,14 +23,32 @@ def compile(mod: Program, target: Target | str = "cpu") -> Executable:
     """Compile a module, from any stage, to native code. A lone function becomes "main"."""
     if is_watched():
         return trace(mod, target).executable
+    source, context = _as_source(mod), PassContext.current()
     generate = GenerateCode(as_target(target))
-    _run(_as_source(mod), [*lowering_passes(generate.target), generate])
+    plan = plan_passes([*lowering_passes(generate.target), generate], context)
+    middle = plan.index(LowerOperators) + 1
+    on_graphs, on_kernels = plan[:middle], plan[middle:]
+    with showing_progress("Compiling"):
+        # Whoever looks at the kernels on their way must see them all.
+        is_observed = context.instruments or context.config["verify_each"] or is_listened_to()
+        if is_observed or any(map(is_users, on_kernels)):
+            Pipeline(plan)(source)
+            return generate.executable
+        lowered = Pipeline(on_graphs)(source)
+        kept = KernelCache(lowered, on_kernels, generate.target)
+        generate.prebuilt = kept.found
+        Pipeline(on_kernels)(kept.without_found(lowered))
+    kept.store(generate.executable.kernels)
     return generate.executable
 
 
 def lower(mod: Program, target: Target | str = "cpu") -> IRModule:
     """Return the module as it stands just before code generation."""
-    return _run(_as_source(mod), lowering_passes(as_target(target)))
+    source = _as_source(mod)
+    with showing_progress("Compiling"):
+        return Pipeline(plan_passes(lowering_passes(as_target(target)), PassContext.current()))(
+            source
+        )
 
 
 def trace(mod: Program, target: Target | str = "cpu") -> Trace:
@@ -57,8 +77,3 @@ def _as_source(program: Program) -> IRModule:
         module = as_module(module.kernels[0])
     verify(module)
     return module
-
-
-def _run(module: IRModule, pipeline: list[Pass]) -> IRModule:
-    with showing_progress("Compiling"):
-        return Pipeline(plan_passes(pipeline, PassContext.current()))(module)

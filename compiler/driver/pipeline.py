@@ -42,6 +42,10 @@ def lowering_passes(target: Target) -> list[passes.Pass]:
     )
 
 
+def is_users(pass_: passes.Pass) -> bool:
+    return not pass_.is_builtin or isinstance(pass_, Sequential)
+
+
 class Pipeline(PassGroup):
     """Runs a plan: a list of passes that the context has already agreed to."""
 
@@ -57,8 +61,7 @@ class Pipeline(PassGroup):
         for each in self.plan:
             result = each.run_instrumented(module, context)
             # A mistake in a user's pass should end in an error, not a crash.
-            is_users = not each.is_builtin or isinstance(each, Sequential)
-            if is_users and result.kernels != module.kernels:
+            if is_users(each) and result.kernels != module.kernels:
                 result = RecheckKernels(trusted=module).run_instrumented(result, context)
             module = result
             self.after_each()

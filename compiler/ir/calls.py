@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.arith.expr import Expr, Var
 from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import Function
 from tensorglass.compiler.ir.values import TensorType
 
@@ -27,7 +28,10 @@ def bind_sizes(
         )
     explicit = explicit_sizes(callee)
     is_size = [type(value) is int or isinstance(value, Expr) for value in attrs.values()]
-    if set(attrs) != {var.name for var in explicit} or not all(is_size):
+    names = {var.name for var in explicit}
+    # Simplifying a kernel can take away its last use of a size, which its callers still pass.
+    is_complete = names <= set(attrs) if isinstance(callee, Kernel) else names == set(attrs)
+    if not is_complete or not all(is_size):
         needed = ", ".join(f"{var}=..." for var in explicit) or "no sizes"
         raise ShapeError(
             f"{callee.name} takes {needed} by name, but got {', '.join(attrs) or 'none'}.",

@@ -15,6 +15,7 @@ from tensorglass import ops, passes
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.diagnostics import progress
 from tensorglass.compiler.ir.loops import For, map_statements
+from tensorglass.compiler.passes.loops import schedule_kernels
 from tensorglass.runtime.core.dtypes import to_numpy
 from tensorglass.runtime.cpu import llvm
 
@@ -259,8 +260,11 @@ def test_the_cache_saves_work_and_survives_damage(tmp_path, monkeypatch):
         return count
 
     assert [count_compilations(), count_compilations()] == [1, 0]
-    [entry] = tmp_path.rglob("*.o")
-    entry.write_bytes(entry.read_bytes()[:100])
+    [entry], [finished] = tmp_path.rglob("*.o"), tmp_path.rglob("*.tgx")
+    finished.write_bytes(finished.read_bytes()[:100])
+    assert count_compilations() == 0  # the object code is still there
+    for damaged in (entry, finished):
+        damaged.write_bytes(damaged.read_bytes()[:100])
     assert [count_compilations(), count_compilations()] == [1, 0]
     monkeypatch.setenv("TENSORGLASS_CACHE", str(entry))  # a file, so nothing can be stored in it
     assert [count_compilations(), count_compilations()] == [1, 1]
@@ -304,3 +308,25 @@ def test_transposes_turn_tiles_over_in_registers(shape, dtype, target):
     sizes = (2, 32, 48) if "48" in shape else (2, 19, 37)
     x = (floats(*sizes) * 3).astype(np.int8).astype(to_numpy(dtype))
     assert_close(tg.VirtualMachine(executable, tg.cpu())["main"](x), x.transpose(0, 2, 1))
+
+
+def test_a_warm_compilation_schedules_nothing_and_gives_the_same(trace, monkeypatch):
+    tg.compile(network())
+    monkeypatch.setattr(schedule_kernels, "default_schedule", None)  # calling it would raise
+    warm = tg.compile(network())
+    assert (warm.as_text(), warm.kernels) == (trace.executable.as_text(), trace.executable.kernels)
+    with pytest.raises(TypeError), tg.PassContext(disabled=["UnrollLoops"]):
+        tg.compile(network())
+
+
+def test_a_size_that_a_kernel_turns_out_not_to_need():
+    text = (
+        main("x: f32[4]", "return copy(x, unused=3)")
+        + """
+@kernel
+def copy(x: f32[4], y: Out[f32[4]], *, unused: index):
+    for i in range(4):
+        y[i + unused - unused] = x[i]
+"""
+    )
+    assert_close(native(text)(floats(4)), floats(4))

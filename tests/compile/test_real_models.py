@@ -12,10 +12,11 @@ def by_onnxruntime(path, inputs):
     return onnxruntime.InferenceSession(path).run(None, inputs)[0]
 
 
-@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_model_agrees_and_every_stage_reads_back(model):
+@pytest.mark.parametrize("name", MODELS if IS_FULL_RUN else ["minilm", "resnet"])
+def test_model_agrees_and_every_stage_reads_back(name):
+    model = MODELS[name]
     inputs = model.make_inputs()
-    shapes = {name: array.shape for name, array in inputs.items()}
+    shapes = {key: array.shape for key, array in inputs.items()}
     trace = tg.trace(tg.from_onnx(model.fetch(), shapes=shapes))
     expected = by_onnxruntime(model.fetch(), inputs)
     for threads in (1, 2):

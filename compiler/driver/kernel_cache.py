@@ -1,0 +1,73 @@
+"""Keeps finished kernels on disk, so that `compile` need not schedule and lower them again.
+
+The object cache saves LLVM's share of the work. This saves ours, which is the larger one. An entry
+is named by a hash of the naive kernel, the passes still to come, the target and the compiler's own
+source files, so editing a pass starts afresh. A trace never uses it: it has to show every step.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from tensorglass.compiler.arith.dims import symbols_of
+from tensorglass.compiler.codegen.object_cache import cache_folder
+from tensorglass.compiler.ir.flops import count_flops
+from tensorglass.compiler.ir.loops import Kernel
+from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.passes import Pass
+from tensorglass.compiler.target import Target
+from tensorglass.runtime import executable as vm
+from tensorglass.runtime.core.errors import Error
+
+
+class KernelCache:
+    """The entries for the kernels of one module, which `passes` are about to finish."""
+
+    def __init__(self, module: IRModule, passes: Sequence[Pass], target: Target) -> None:
+        names = [each.info.name for each in passes]
+        recipe = f"{_COMPILER} {target.processor} {target.l2_bytes} {names}"
+        self._processor = target.processor
+        self._entries = {k.name: _entry(recipe, k) for k in module.kernels if _keeps_its_sizes(k)}
+        self.found: dict[str, vm.Kernel] = {}
+        for name, entry in self._entries.items():
+            with suppress(Error, ValueError):  # missing or damaged, so it is built again
+                [self.found[name]] = vm.load(entry).kernels
+
+    def without_found(self, module: IRModule) -> IRModule:
+        """Empty the kernels that were found. Their signatures are all that the bytecode needs."""
+        found = (kernel for kernel in module.kernels if kernel.name in self.found)
+        return module.with_functions(
+            replace(each, body=(), auto_schedule=False, flops=count_flops(each)) for each in found
+        )
+
+    def store(self, kernels: Sequence[vm.Kernel]) -> None:
+        for kernel in kernels:
+            if kernel.name in self._entries and kernel.name not in self.found:
+                with suppress(OSError):
+                    self._entries[kernel.name].parent.mkdir(parents=True, exist_ok=True)
+                    vm.Executable([], [], [kernel], self._processor).save(
+                        self._entries[kernel.name]
+                    )
+
+
+def _keeps_its_sizes(kernel: Kernel) -> bool:
+    """Whether it takes the same sizes with its body as without."""
+    return list(kernel.sizes) == symbols_of(dim for each in kernel.params for dim in each.shape)
+
+
+def _entry(recipe: str, kernel: Kernel) -> Path:
+    key = hashlib.sha256(f"{recipe}\n{kernel}".encode()).hexdigest()
+    return cache_folder() / "kernels" / f"{key}.tgx"
+
+
+def _fingerprint() -> str:
+    package = Path(__file__).parents[2]
+    sources = sorted(p for part in ("compiler", "runtime") for p in (package / part).rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return f"{digest} {version('llvmlite')}"
+
+
+_COMPILER = _fingerprint()  # now, while the files still hold the code that was imported
