@@ -1,6 +1,6 @@
 """Single operators beside ONNX Runtime, over many shapes, to show where speed is not general.
 
-    python benchmarks/kernels.py [--threads N] [WORD ...]
+    python benchmarks/sweep.py [--threads N] [WORD ...]
 
 Only the cases whose titles hold one of the words are run. Each is a model of one node, so the
 times include any change of layout at its ends.
