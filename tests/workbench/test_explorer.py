@@ -3,8 +3,10 @@ import html
 import json
 import weakref
 
+import nbformat
 import numpy as np
 import pytest
+from nbclient import NotebookClient
 from onnx import TensorProto, helper
 
 import tensorglass as tg
@@ -177,6 +179,23 @@ def test_a_long_program_saves_small_and_shows_without_a_kernel():
     assert all(name in shown for name in names(explorer.trace))
     assert "v1: f32[4] = add(v0" in shown
     assert len(json.dumps([shown, explorer.get_state()])) < 500_000
+
+
+def test_a_cell_shows_passes_then_the_widget_and_then_its_static_form():
+    cell = "import tensorglass as tg\ntg.explore(tg.examples.stroke_classifier(), views='diff')"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    shown = []
+
+    class Listener(NotebookClient):
+        def process_message(self, message, *place):
+            if message["msg_type"].endswith("display_data"):
+                shown.append(message["content"]["data"].get("text/html", ""))
+            return super().process_message(message, *place)
+
+    Listener(notebook, timeout=600).execute()
+    assert any("FuseOps" in each and "GenerateCode" not in each for each in shown)
+    assert "Opening" in shown[-2] and "batch_norm" in shown[-1]
+    assert notebook.cells[0].outputs[-1].data["text/html"] == shown[-1]
 
 
 def test_each_call_on_a_source_line_has_its_own_piece():
