@@ -64,18 +64,21 @@ def test_a_model_opens_in_a_kernel_that_ends_with_its_tab(lab, folder, page):
     page.on("request", lambda request: requests.append((request.method, request.url)))
     tab = double_click(page, AWKWARD)
     expect(tab).to_contain_text("Opening")
+    expect(tab.locator(".tg-shape", has_text="relu")).to_be_visible()
     tab.get_by_role("tab", name="Source").click()
     expect(tab).to_contain_text("rectify")
     [kernel] = lab.kernels(page) - earlier
-    run_command(page, "docmanager:save")
-    run_command(page, "docmanager:save-all")
+    for command in ["save", "save-all", "save-as"]:
+        run_command(page, f"docmanager:{command}")
+    expect(page.locator(".jp-Dialog")).to_have_count(0)
     with page.expect_response(lambda each: each.request.method == "DELETE"):
         run_command(page, "application:close")
     assert kernel not in lab.kernels(page)
 
     about_the_file = [each for each in requests if "/contents/" in each[1] and ".onnx" in each[1]]
     assert about_the_file
-    assert all(method == "GET" and "content=0" in url for method, url in about_the_file)
+    for method, url in about_the_file:
+        assert method == "GET" and ("content=0" in url or "/checkpoints" in url), (method, url)
     assert (folder / AWKWARD).read_bytes() == content
     assert not (folder / ".ipynb_checkpoints").exists()
 

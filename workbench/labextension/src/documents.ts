@@ -1,5 +1,6 @@
 // ONNX models and IR text as documents. Each has a kernel of its own, which reads the file.
 
+import { Notification } from "@jupyterlab/apputils";
 import { CodeEditor, type IEditorServices } from "@jupyterlab/codeeditor";
 import { PathExt } from "@jupyterlab/coreutils";
 import {
@@ -59,7 +60,7 @@ const pathOnly: DocumentRegistry.IModelFactory<DocumentModel> = {
   dispose: () => null,
   preferredLanguage: () => "python",
   createNew() {
-    // JupyterLab neither saves a collaborative document nor copies it into a checkpoint.
+    // JupyterLab copies any document into a checkpoint on opening it, unless it is collaborative.
     const model = new DocumentModel({ languagePreference: "python", collaborationEnabled: true });
     model.readOnly = true;
     return model;
@@ -93,6 +94,12 @@ export class ModelFactory extends ABCWidgetFactory<ModelDocument> {
   }
 
   protected createNewWidget(context: DocumentRegistry.Context): ModelDocument {
+    // JupyterLab saves even a read-only document, and this one would be saved as an empty file.
+    context.save = () => Promise.resolve();
+    context.saveAs = () => {
+      Notification.info("Use Duplicate in the file browser to copy a model.", { autoClose: 5000 });
+      return Promise.resolve(false);
+    };
     this.abandoned.delete(context.path);
     context.sessionContext.disposed.connect(({ session, path }) => {
       if (!session) this.abandoned.add(path);
@@ -112,6 +119,7 @@ export class ModelDocument extends DocumentWidget<Tab> {
   ) {
     const whenGone = () => notice("The kernel no longer holds this model", this.againButton());
     super({ context, content: new Tab(new Link(context.sessionContext), undefined, whenGone) });
+    this.content.leadingView = "graph";
     this.title.icon = icon;
     context.sessionContext.kernelPreference = {
       ...context.sessionContext.kernelPreference,

@@ -14,8 +14,8 @@ interface Frame {
 
 const frames = new Map<string, Promise<Frame>>();
 
-/** Show one view of a compilation, or all if none is named. Returns a way to take it down. */
-export async function mount(el: HTMLElement, link: Link, id: string, view?: string) {
+/** Show some views of a compilation. Returns a way to take them down. */
+export async function mount(el: HTMLElement, link: Link, id: string, views: string[]) {
   const frame = await load(await link.call<string>("asset", { name: "frame.js" }));
   const transport: Transport = {
     // This fails only if the compilation has gone, and then the tab says so.
@@ -29,7 +29,7 @@ export async function mount(el: HTMLElement, link: Link, id: string, view?: stri
     },
   };
   el.replaceChildren();
-  return frame.mountWorkbench(el, transport, { fill: true, views: view ? [view] : undefined });
+  return frame.mountWorkbench(el, transport, { fill: true, views });
 }
 
 function load(code: string): Promise<Frame> {

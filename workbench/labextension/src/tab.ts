@@ -7,6 +7,8 @@ import type { Link } from "./link";
 import { mount } from "./mount";
 
 export class Tab extends Widget {
+  /** The view that comes first, in a tab that shows them all. */
+  leadingView = "diff";
   private session = "";
   private shown: { el: HTMLElement; unmount?: () => void } | null = null;
 
@@ -67,11 +69,17 @@ export class Tab extends Widget {
     this.shown = shown;
     this.node.replaceChildren(shown.el);
     try {
-      shown.unmount = await mount(shown.el, this.link, this.session, this.view);
+      shown.unmount = await mount(shown.el, this.link, this.session, await this.viewNames());
       if (this.shown !== shown) shown.unmount();
     } catch (error) {
       shown.el.replaceChildren(notice("This view cannot be shown", messageOf(error)));
     }
+  }
+
+  private async viewNames(): Promise<string[]> {
+    if (this.view) return [this.view];
+    const all = await this.link.views();
+    return [...new Set([this.leadingView, ...all.map(({ name }) => name)])];
   }
 
   private takeDown(): void {

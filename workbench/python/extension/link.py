@@ -91,7 +91,7 @@ class Link:
                 self._compilations.keep(session_of(trace), cell)
             elif self._is_opening:
                 self._compilations.keep(session_of(trace))
-        elif not trace.is_running:
+        elif not trace.is_running and not self._is_opening:  # A file opens as it was written.
             session = session_of(trace)
             session.update(step=opening_step(session, 0))
         self._announce_soon()
