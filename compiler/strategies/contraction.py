@@ -62,11 +62,14 @@ def _is_plain_load(expr: Expr) -> bool:
     return isinstance(expr, Load) and not any(index.reads_memory for index in expr.indices)
 
 
-def split_off_groups(schedule: Schedule, column: For) -> Schedule:
-    """In a grouped convolution the input moves only with `column // size`. Within one group it
-    stands still, so each group is an ordinary contraction."""
+def split_at_quotient(schedule: Schedule, loop: For, *names: str) -> Schedule:
+    """If an index holds `loop // size`, split the loop there, which takes the division away.
+
+    In a grouped convolution that quotient is the group, and within one group what is left is an
+    ordinary contraction. In a product that reads attention's result, it is the head.
+    """
     for node in subexpressions(*(access.element for access in accesses(schedule.kernel.body))):
         match node:
-            case Apply("floordiv", (column.var, Const(size))) if size > 1:
-                return nest.split(schedule, column.var.name, size, "group", "member")[0]
+            case Apply("floordiv", (loop.var, Const(size))) if size > 1:
+                return nest.split(schedule, loop.var.name, size, *names)[0]
     return schedule

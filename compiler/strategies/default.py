@@ -9,7 +9,7 @@ from tensorglass.compiler.schedule.stages import find_stage
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import (
     find_contraction,
-    split_off_groups,
+    split_at_quotient,
 )
 from tensorglass.compiler.strategies.register_tile import schedule_contraction
 from tensorglass.compiler.strategies.transposing import find_transposition, schedule_transposition
@@ -27,8 +27,11 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
     """Return the name of the strategy that suits a naive kernel, and its schedule."""
     schedule, loops, independent = keep_sums_local(Schedule(kernel))
     if loops and independent == loops:
-        # Packed weights are indexed by a quotient too, so groups are tried only second.
-        tiled = schedule if find_contraction(schedule) else split_off_groups(schedule, loops[-1])
+        # Packed weights are indexed by a quotient of the column too, so groups come second.
+        if plain := find_contraction(schedule):
+            tiled = split_at_quotient(schedule, plain.reduced[-1], "part", "k_inner")
+        else:
+            tiled = split_at_quotient(schedule, loops[-1], "group", "member")
         if contraction := find_contraction(tiled):
             return "a register tile", schedule_contraction(tiled, contraction, target)
     schedule = merge_reduced_runs(schedule, independent)

@@ -148,3 +148,17 @@ def main(a: f32[n, 19], b: f32[19, m], image: f32[1, 5, 5, 19]):
     inputs = [floats(7, 19), floats(19, 21), floats(1, 5, 5, 19)]
     guarded = [beside_a_guard_page(array, at_end) for array in inputs]
     assert_close(native(module, target)(*guarded), tg.interpret(module, *inputs))
+
+
+def test_a_division_by_a_size_fails_only_where_it_is_reached():
+    text = """
+@kernel
+def k(x: f32[n], flags: bool[4], y: Out[i64[4]]):
+    for i in range(4):
+        y[i] = i64(12 // n) if flags[i] else -1
+"""
+    divide, flags = native(text), np.array([False, True, False, False])
+    assert divide(floats(5), flags).tolist() == [-1, 2, -1, -1]
+    assert divide(floats(0), flags & False).tolist() == [-1] * 4
+    with pytest.raises(ZeroDivisionError):
+        divide(floats(0), flags)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from tensorglass.compiler.arith.bounds import Bounds
@@ -12,6 +12,7 @@ from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
 from tensorglass.compiler.arith.simplifier import FALSE, TRUE
+from tensorglass.compiler.arith.walk import is_op, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.codegen.llvm import arithmetic, memory
 from tensorglass.compiler.codegen.llvm.failures import fail_if
@@ -41,6 +42,7 @@ class Scope:
     fleeting: dict[object, Operand] = field(default_factory=dict)
     bounds: Bounds = field(default_factory=Bounds)
     mask: Operand | None = None  # the lanes that are active; at least one always is
+    is_speculative: bool = False  # the values may never be needed, so they must not fail
 
     def nested(self) -> Scope:
         """The scope of a block that may be skipped, whose values must not be used after it."""
@@ -153,12 +155,30 @@ class Scope:
         fail_if(self.out, self._in_active_lanes(outside), Failure("index", description), *wide)
         return index
 
+    def divide_early(self, roots: Iterable[Expr]) -> None:
+        """Before a loop, do those of its divisions by a size that it does not change.
+
+        They are slow, and LLVM will not move one that might be by zero. That test stays behind.
+        """
+        speculative = replace(self.nested(), is_speculative=True)
+        for node in subexpressions(*roots):
+            if is_op(node, "floordiv", "mod") and ("early", node) not in self.lasting:
+                is_known = node.lanes == 1 and all(var in self.lasting for var in node.variables)
+                is_pure = not node.reads_memory and not any(
+                    is_op(part, "checked") for part in subexpressions(node)
+                )
+                if is_known and is_pure and node.operands[1].variables:
+                    self.lasting["early", node] = speculative.value(node)
+
     def _divide(self, expr: Apply) -> Operand:
         value, divisor = (self.value(operand, expr.lanes) for operand in expr.operands)
         if not _is_nonzero_constant(expr.operands[1]):
             is_zero = self.out.binary("icmp eq", divisor, arithmetic.like(0, divisor))
             failure = Failure("division", str(expr)[:_DESCRIPTION_LENGTH])
-            fail_if(self.out, self._in_active_lanes(is_zero), failure)
+            if not self.is_speculative:
+                fail_if(self.out, self._in_active_lanes(is_zero), failure)
+            if early := self.lasting.get(("early", expr)):
+                return early
             divisor = self.out.select(is_zero, arithmetic.like(1, divisor), divisor)
         # Division is simpler without signs, and most indices provably have none.
         is_natural = expr.dtype == INDEX and all(

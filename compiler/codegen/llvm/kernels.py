@@ -13,7 +13,17 @@ from tensorglass.compiler.codegen.llvm import memory
 from tensorglass.compiler.codegen.llvm.expressions import Scope
 from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Store
+from tensorglass.compiler.ir.loops import (
+    Allocate,
+    Body,
+    For,
+    If,
+    Kernel,
+    Prefetch,
+    Store,
+    expressions,
+    walk,
+)
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextField, Failure
 
@@ -112,6 +122,8 @@ class _Function:
         counter = Operand("i64", "%" + out.names.fresh(name))
         following = Operand("i64", "%" + out.names.fresh(f"{name}_next"))
         top, bottom, after = (out.names.fresh(f"{part}_{name}") for part in ("for", "next", "end"))
+        if self.kernel.sizes:
+            scope.divide_early(expr for stmt in walk(loop.body) for expr in expressions(stmt))
         entering = out.block
         out.do(f"br {out.binary('icmp slt', begin, end)}, label %{top}, label %{after}")
         out.start_block(top)
