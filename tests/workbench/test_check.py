@@ -30,8 +30,8 @@ def test_one_button_names_the_pass_and_shows_a_small_program(trace):
     with Bench(browser(), session, "check") as bench:
         view = bench.view("check")
         view.get_by_role("button", name="Check every stage").click()
-        expect(view.locator(".tg-reproducer")).to_contain_text("after = ReluIsAbs(mod)")
-        expect(view.locator(".tg-verdict")).to_contain_text("ReluIsAbs is the first pass")
+        expect(view.locator(".tg-check-reproducer")).to_contain_text("after = ReluIsAbs(mod)")
+        expect(view.locator(".tg-check-verdict")).to_contain_text("ReluIsAbs is the first pass")
         expect(view.locator("[data-change=del]")).to_contain_text("relu(scaled)")
         expect(view.locator("[data-change=ins]")).to_contain_text("abs(scaled)")
         expect(view.get_by_role("row", name="relu-is-abs")).to_be_visible()
@@ -49,9 +49,9 @@ def test_one_button_names_the_pass_and_shows_a_small_program(trace):
         assert branch.last_blame.reproducer.strip() in saved.value.path().read_text()
 
         bench.update(branch=0)
-        expect(view.locator(".tg-verdict")).to_have_count(0)
+        expect(view.locator(".tg-check-verdict")).to_have_count(0)
         view.get_by_role("button", name="Check every stage").click()
-        expect(view.locator(".tg-verdict")).to_contain_text("✓ No pass changes the result")
+        expect(view.locator(".tg-check-verdict")).to_contain_text("✓ No pass changes the result")
         assert not bench.errors
 
 
@@ -65,11 +65,12 @@ def test_progress_shows_and_stop_keeps_what_was_found(trace, monkeypatch):
             if (!document.querySelector("[data-outcome=agrees]")) return;
             observer.disconnect();
             const button = document.querySelector(".tg-view-check .tg-primary");
-            window.seen = [button.textContent, document.querySelector(".tg-activity").textContent];
+            const activity = document.querySelector(".tg-check-activity");
+            window.seen = [button.textContent, activity.textContent];
             button.click();
         }).observe(document.body, {subtree: true, childList: true})""")
         view.get_by_role("button", name="Check every stage").click()
-        expect(view.locator(".tg-verdict")).to_contain_text("The check was stopped")
+        expect(view.locator(".tg-check-verdict")).to_contain_text("The check was stopped")
         label, activity = bench.page.evaluate("seen")
         assert label == "Stop" and any(step.name in activity for step in trace.steps)
         assert 0 < len(trace.last_blame.verdicts) < len(trace.steps)

@@ -35,9 +35,9 @@ def counterexample_html(session: Session, blame: Blame, with_data: bool) -> str:
     if not with_data:
         return html
     return (
-        f'{html}<div class="tg-pair">{_inputs(trial)}{_results(trial)}</div>'
+        f'{html}<div class="tg-check-pair">{_inputs(trial)}{_results(trial)}</div>'
         f'<h4>Reproducer <button class="tg-button" data-copy>Copy</button></h4>'
-        f'<pre class="tg-reproducer" tabindex="0">{escape(blame.reproducer)}</pre>'
+        f'<pre class="tg-check-reproducer" tabindex="0">{escape(blame.reproducer)}</pre>'
     )
 
 
@@ -64,7 +64,8 @@ def _listings(session: Session, blame: Blame, trial: Trial) -> str:
     except Exception:  # invalid IR may hold anything
         after = [Line("# This is too malformed to print.")]
     return (
-        f'<div class="tg-pair">{_listing(session, f"Before {blame.name}", before, after, "del")}'
+        '<div class="tg-check-pair">'
+        f"{_listing(session, f'Before {blame.name}', before, after, 'del')}"
         f"{_listing(session, f'After {blame.name}', after, before, 'ins')}</div>"
     )
 
@@ -80,6 +81,8 @@ def _listing(
     known = {line.text for line in others}
     changed = {at for at, line in enumerate(lines) if line.text not in known}
     near = {at + offset for at in changed for offset in range(-2, 3)}
+    headers = [at for at, line in enumerate(lines) if line.text.startswith("def ")]
+    near.update(at + offset for at in headers for offset in (-1, 0, 1))
     is_folded = len(lines) > _UNFOLDED_LINES and bool(changed)
     shown = [at for at in range(len(lines)) if not is_folded or at in near][:_MOST_LINES]
     rows, following = [], 0
@@ -88,13 +91,13 @@ def _listing(
         following = at + 1
     rows.append(_gap(len(lines) - following))
     return (
-        f'<div class="tg-listing"><div class="tg-caption">{escape(title)}</div>'
+        f'<div class="tg-check-listing"><div class="tg-check-caption">{escape(title)}</div>'
         f'<div class="tg-code" tabindex="0">{"".join(rows)}</div></div>'
     )
 
 
 def _gap(count: int) -> str:
-    return f'<div class="tg-gap">⋯ {count:,} line{"s" * (count > 1)}</div>' if count else ""
+    return f'<div class="tg-check-gap">⋯ {count:,} line{"s" * (count > 1)}</div>' if count else ""
 
 
 def _row(session: Session, line: Line, change: str) -> str:
@@ -118,7 +121,8 @@ def _rewrites(session: Session, trial: Trial) -> str:
 def _inputs(trial: Trial) -> str:
     tensors = tensors_of(trial.case)
     rows = [
-        f"<tr><td><code>{escape(each.name)}</code></td><td><code>{type_of(array)}</code></td>"
+        f"<tr><td><code>{escape(each.name)}</code></td>"
+        f'<td class="tg-check-type"><code>{type_of(array)}</code></td>'
         f"<td><code>{_brief(array)}</code></td></tr>"
         for each, array in tensors[:_MOST_ROWS]
     ]
@@ -153,7 +157,7 @@ def _comparison(place: str, expected: str, actual: str) -> str:
 
 def _brief(array: Array) -> str:
     shown = [
-        f"{each:.5g}" if isinstance(each, float) else str(each) for each in array.flat[:4].tolist()
+        f"{each:.5g}" if isinstance(each, float) else str(each) for each in array.flat[:3].tolist()
     ]
     return ", ".join(shown) + ", …" * (array.size > len(shown))
 

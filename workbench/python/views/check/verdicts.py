@@ -45,7 +45,7 @@ def headline_html(trace: Trace, blame: Blame, is_running: bool) -> str:
             f"to {TOLERANCE:g} of the largest value."
         )
     return (
-        f'<div class="tg-verdict" data-tone="{tone}"><div><b>{title}</b></div>'
+        f'<div class="tg-check-verdict" data-tone="{tone}"><div><b>{title}</b></div>'
         f'<div>{escape(detail)}</div><div class="tg-muted">{escape(_inputs(blame))}</div></div>'
     )
 
@@ -65,7 +65,8 @@ def stages_html(trace: Trace, blame: Blame) -> str:
     verdicts += [Verdict(name, "not run") for name in names[len(verdicts) :]]
     rows = "".join(_stage(index, verdict) for index, verdict in enumerate(verdicts))
     note = "and the largest error after each" + ", up to the first wrong one" * bool(blame.fault)
-    return f'<h4>Steps <span class="tg-muted">{note}</span></h4><div class="tg-stages">{rows}</div>'
+    heading = f'<h4>Steps <span class="tg-muted">{note}</span></h4>'
+    return f'{heading}<div class="tg-check-stages">{rows}</div>'
 
 
 def _stage(index: int, verdict: Verdict) -> str:

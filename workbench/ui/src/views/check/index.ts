@@ -31,13 +31,13 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   });
   run.classList.add("tg-primary");
   run.hidden = host.isOffline;
-  const status = element("span", "tg-muted tg-activity", host.isOffline ? "Checking needs a kernel." : "");
+  const status = element("span", "tg-muted tg-check-activity", host.isOffline ? "Checking needs a kernel." : "");
   status.role = "status";
   const save = button("Save as text", "Download the finding and its reproducer", () => {
     if (finding) host.download("check.txt", "text/plain", finding.text + "\n");
   });
   const problem = element("div", "tg-error");
-  const body = element("div", "tg-scroll tg-findings");
+  const body = element("div", "tg-scroll tg-check-findings");
   el.append(element("div", "tg-toolbar", run, status, save), problem, body);
 
   function show(html: string): void {
@@ -88,7 +88,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const next = () => (isStopping ? "stop" : "advance");
 
   async function copy(source: HTMLElement): Promise<void> {
-    const script = body.querySelector(".tg-reproducer");
+    const script = body.querySelector(".tg-check-reproducer");
     if (!script) return;
     try {
       await navigator.clipboard.writeText(script.textContent);
