@@ -9,8 +9,8 @@ from math import factorial, log
 
 from tensorglass.compiler.arith.expr import Apply, Expr, apply, as_expr
 
-# 2 ** n for a float n that is a whole number from -126 to 127. Only the code generator has it.
-POWER_OF_TWO = "power_of_two"
+# x * 2**n, for a float n that is a whole number from -252 to 254. Only the code generator has it.
+TIMES_POWER_OF_TWO = "times_power_of_two"
 
 _ROUNDER = 1.5 * 2**23  # adding this pushes all of a small f32's fraction bits out
 _LN2_HIGH = 355 / 512  # so few bits that multiplying by it is exact
@@ -23,12 +23,10 @@ def exp(x: Expr) -> Expr:
     underflows = x < _EXP_LOWEST
     # Masked attention scores all underflow, and some processors are very slow at doing that.
     x = apply("select", underflows, 0.0, apply("min", x, _EXP_HIGHEST))
-    n = _nearest(x * (1 / log(2)))
+    n = x * (1 / log(2)) + _ROUNDER - _ROUNDER
     r = x - n * _LN2_HIGH - n * _LN2_LOW
     series = _polynomial(r, [1 / factorial(power) for power in range(8)])
-    half = _nearest(n * 0.5)  # 2**n itself may not be an f32, but its two halves are
-    result = series * Apply(POWER_OF_TWO, (half,)) * Apply(POWER_OF_TWO, (n - half,))
-    return apply("select", underflows, 0.0, result)
+    return apply("select", underflows, 0.0, Apply(TIMES_POWER_OF_TWO, (series, n)))
 
 
 # The coefficients are least-squares fits of f(x) / x, by relative error, from 0 to the limit.
@@ -68,10 +66,6 @@ def _saturating(
     square = apply("min", x * x, limit * limit)
     ratio = _polynomial(square, numerator) / _polynomial(square, denominator)
     return apply("max", apply("min", x * ratio, 1.0), -1.0)
-
-
-def _nearest(x: Expr) -> Expr:
-    return x + _ROUNDER - _ROUNDER
 
 
 def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:

@@ -45,7 +45,7 @@ class GenerateCode(Pass):
     def _compile(self, kernel: Kernel) -> vm.Kernel:
         if kernel.name in self.prebuilt:
             return self.prebuilt[kernel.name]
-        text, failures = generate_llvm(kernel)
+        text, failures = generate_llvm(kernel, self.target.processor)
         object_code = compile_cached(text, self.target.processor)
         return vm.Kernel(
             kernel.name, ENTRY_SYMBOL, object_code, f"; {kernel.name}\n{text}", failures

@@ -45,7 +45,9 @@ def test_leaving_out_is_like_disabling_and_shares_earlier_steps(trace):
 
 def test_forbidding_a_fusion_rebuilds_only_its_kernels(trace, monkeypatch):
     built, generate = [], executable.generate_llvm
-    monkeypatch.setattr(executable, "generate_llvm", lambda k: built.append(k.name) or generate(k))
+    monkeypatch.setattr(
+        executable, "generate_llvm", lambda k, cpu: built.append(k.name) or generate(k, cpu)
+    )
     branch = trace.forbidding_fusion("p")
     assert sorted(built) == ["matmul_kernel", "relu_kernel"]
     [decision] = [r for r in step_named(branch, "FuseOps").remarks if r.subject == "p"]

@@ -42,7 +42,9 @@ def statements_of(lines, pattern):
 def test_lines_change_no_instruction(target):
     trace = tg.trace(tg.examples.stroke_classifier(), target)
     kernels, executable = trace.steps[-1].after.kernels, trace.executable
-    modules = [generate_llvm(kernel, with_lines=True)[0] for kernel in kernels]
+    modules = [
+        generate_llvm(kernel, trace.target.processor, with_lines=True)[0] for kernel in kernels
+    ]
     outputs = observe(modules, executable.processor).outputs
     for kernel, module, output in zip(kernels, modules, outputs, strict=True):
         plain = executable.source("llvm", kernel.name)
@@ -61,7 +63,7 @@ def test_lines_change_no_instruction(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_each_operation_leads_to_its_statement(target):
     (kernel,) = tg.lower(tg.parse(PROGRAM), target).kernels
-    module = generate_llvm(kernel, with_lines=True)[0]
+    module = generate_llvm(kernel, tg.Target(target).processor, with_lines=True)[0]
     (assembly,) = observe([module], tg.Target(target).processor).outputs
     for lines in (read_llvm(module), read_assembly(assembly)):
         lines = instructions(lines)
@@ -73,7 +75,9 @@ def test_each_operation_leads_to_its_statement(target):
 def test_an_instruction_that_llvm_made_up_does_not_borrow_a_line():
     target = tg.Target("cpu -arch=x86-64")
     (kernel,) = tg.lower(tg.parse(PROGRAM), target).kernels
-    (assembly,) = observe([generate_llvm(kernel, with_lines=True)[0]], target.processor).outputs
+    (assembly,) = observe(
+        [generate_llvm(kernel, target.processor, with_lines=True)[0]], target.processor
+    ).outputs
     assert statements_of(read_assembly(assembly), "pushq|popq") == {None}
 
 

@@ -40,6 +40,7 @@ class Scope:
     # Values in hand. `fleeting` has those that read writable memory, and a store empties it.
     lasting: ChainMap[object, Operand]
     fleeting: dict[object, Operand] = field(default_factory=dict)
+    needs_blend: ChainMap[Buffer, bool] = field(default_factory=ChainMap)
     bounds: Bounds = field(default_factory=Bounds)
     mask: Operand | None = None  # the lanes that are active; at least one always is
     is_speculative: bool = False  # the values may never be needed, so they must not fail
@@ -49,6 +50,7 @@ class Scope:
         return replace(
             self,
             addresses=self.addresses.new_child(),
+            needs_blend=self.needs_blend.new_child(),
             lasting=self.lasting.new_child(),
             fleeting={},
         )
@@ -226,7 +228,9 @@ class Scope:
         stored, mask = self.value(value, lanes), self.mask_for(lanes)
         if mask is not None and _is_whole_register(target):
             # A masked store needs an address, but a blend of the old and the new does not.
-            stored, mask = self.out.select(mask, stored, self.value(target)), None
+            if self.needs_blend.get(target.buffer, True):
+                stored = self.out.select(mask, stored, self.value(target))
+            mask = None
         memory.store(self.out, target.buffer, self.address(target), stored, mask)
         self.fleeting.clear()
 

@@ -12,6 +12,7 @@ from tensorglass.compiler.arith.expr import Load, Var, as_expr
 from tensorglass.compiler.codegen.llvm import memory
 from tensorglass.compiler.codegen.llvm.expressions import Scope
 from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
+from tensorglass.compiler.codegen.llvm.idle_lanes import never_reads_idle_lanes
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
 from tensorglass.compiler.ir.loops import (
     Allocate,
@@ -25,6 +26,7 @@ from tensorglass.compiler.ir.loops import (
     walk,
 )
 from tensorglass.runtime.core.dtypes import size_in_bytes
+from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextField, Failure
 
 # Every kernel exports the same symbol, so that equal kernels have equal code, whatever their names.
@@ -34,12 +36,14 @@ _ALIGNMENT = 64
 _STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: a task runs on top of its kernel
 
 
-def generate_llvm(kernel: Kernel, with_lines: bool = False) -> tuple[str, tuple[Failure, ...]]:
+def generate_llvm(
+    kernel: Kernel, processor: Processor, with_lines: bool = False
+) -> tuple[str, tuple[Failure, ...]]:
     """Return the module's text, and the ways in which it can fail.
 
     `with_lines` marks each instruction with its statement, and changes nothing else.
     """
-    module = ModuleWriter(with_lines=with_lines)
+    module = ModuleWriter(processor, with_lines=with_lines)
     function = _Function(module, kernel, ENTRY_SYMBOL, count())
     function.statements(kernel.body, function.unpack([*kernel.params, *kernel.sizes], Bounds()))
     function.finish(f"define i32 @{ENTRY_SYMBOL}(ptr %args, ptr %context)")
@@ -94,6 +98,7 @@ class _Function:
                     scope.store(target, value)
                 case Allocate(buffer):
                     scope.addresses[buffer] = self._allocate(buffer, scope)
+                    scope.needs_blend[buffer] = not never_reads_idle_lanes(buffer, body)
                 case Prefetch(buffer, index):
                     if index.lanes == 1:
                         memory.prefetch(self.out, scope.address(Load(buffer, (index,))))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tensorglass.compiler.codegen.llvm.debug_lines import DebugLines
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.runtime.core.dtypes import is_float, size_in_bytes
+from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.executable.kernel import Failure
 
 
@@ -64,6 +65,7 @@ def overload(operand: Operand) -> str:
 
 @dataclass
 class ModuleWriter:
+    processor: Processor
     functions: list[str] = field(default_factory=list)
     declarations: dict[str, None] = field(default_factory=dict)
     failures: dict[Failure, int] = field(default_factory=dict)  # each with its code, from 1

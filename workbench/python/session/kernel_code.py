@@ -28,7 +28,7 @@ class KernelCode:
     @cached_property
     def llvm(self) -> str:
         """The module, with the statement of each instruction."""
-        return generate_llvm(self.final, with_lines=True)[0]
+        return generate_llvm(self.final, self.target.processor, with_lines=True)[0]
 
     @property
     def assembly(self) -> list[CodeLine]:
