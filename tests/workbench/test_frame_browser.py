@@ -95,10 +95,10 @@ def test_the_next_step_is_fetched_before_it_is_wanted(trace, open_bench):
     def asked():
         return [each["params"]["step"] for each in bench.received if each.get("request") == "page"]
 
-    assert sorted(asked()) == [step - 1, step, step + 1]
+    assert sorted(asked()) == [step - 1, step, step + 1, step + 2]
     bench.update(step=step + 1)
     bench.settle()
-    assert asked()[3:] == [step + 2]
+    assert asked()[4:] == [step + 3]
 
 
 def test_a_rewrite_names_its_rule_and_selects_its_origins(trace, open_bench):

@@ -77,7 +77,7 @@ function placeOf({ state: { branch, step, compare } }: Host): Place {
 
 function prefetchAround(host: Host, place: Place): void {
   const last = (host.branches[place.branch]?.steps.length ?? 0) - 1;
-  for (const step of [place.step + 1, place.step - 1]) {
+  for (const step of [place.step + 1, place.step - 1, place.step + 2]) {
     if (step >= 0 && step <= last) host.prefetch("page", { ...place, step });
   }
 }
