@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tensorglass.workbench.cli import main
+
 ROOT = Path(__file__).parents[2]
 
 CHECKS = """
@@ -88,6 +90,12 @@ def test_a_git_url(repository, tmp_path):
 def test_a_lock_file_names_no_registry(project):
     lock = json.loads((ROOT / "workbench" / project / "package-lock.json").read_text())
     assert [name for name, package in lock["packages"].items() if "resolved" in package] == []
+
+
+def test_doctor_notices_a_missing_extension(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr("jupyter_core.paths.jupyter_path", lambda *_: [tmp_path])
+    assert main(["doctor"]) == 1
+    assert "JupyterLab cannot find the extension" in capsys.readouterr().out
 
 
 def test_make_refuses_an_old_python(tmp_path):

@@ -213,7 +213,8 @@ def test_check_names_a_wrong_pass_and_reduces_the_program(page, explorer):
     press(view, "Check every stage")
     expect(view.get_by_role("heading", name="Reduced program")).to_be_visible()
     expect(view.get_by_role("button", name="Check every stage")).to_be_visible()
-    reduced = view.locator(".tg-listing", has_text="Before ReluIsAbs")
+    expect(view).to_contain_text("ReluIsAbs is the first pass that changes the result")
+    reduced = view.locator(".tg-check-listing", has_text="Before ReluIsAbs")
     expect(reduced).to_contain_text("relu(")
     expect(reduced).not_to_contain_text("conv(")
 

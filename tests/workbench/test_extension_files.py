@@ -118,8 +118,8 @@ def test_text_opens_in_the_editor_too_and_saving_it_compiles_it_again(page):
     tab = double_click(page, "typo.tgir")
     expect(tab.get_by_role("alert")).to_contain_text("typo.tgir, line 3")
     item(page, "typo.tgir").click(button="right")
-    page.get_by_role("menuitem", name="Open With").hover()
-    page.get_by_role("menuitem", name="Editor").click()
+    for choice in ["Open With", "Editor"]:
+        page.locator(".lm-Menu").get_by_text(choice, exact=True).click()
     editor = page.locator(".jp-FileEditor .cm-content")
     expect(editor).to_contain_text("rellu")
     editor.fill("@graph\ndef main(x: f32[4]):\n    return relu(x)\n")

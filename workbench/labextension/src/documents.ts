@@ -190,7 +190,12 @@ export class ModelDocument extends DocumentWidget<Tab> {
     this.content.showNotice(element("div", "tgl-mount", banner, host));
     const model = new CodeEditor.Model({ mimeType: "text/x-python" });
     model.sharedModel.setSource(text);
-    const config = { readOnly: true, lineNumbers: true, highlightActiveLine: true, lineWrap: false };
+    const config = {
+      readOnly: true,
+      lineNumbers: true,
+      highlightActiveLine: true,
+      lineWrap: false,
+    };
     this.editor = this.editors.factoryService.newDocumentEditor({ host, model, config });
     const place = { line: Math.max(line - 1, 0), column: 0 };
     this.editor.setSelection({ start: place, end: place });

@@ -9,10 +9,11 @@ const COMM_ID = "tensorglass";
 // This leaves no name behind, and does not import Tensorglass into a kernel that has not.
 const GREETING = `exec("""
 import sys
-sys.tensorglass_panel = True
-if "tensorglass" in sys.modules:
-    from tensorglass.workbench.extension.link import connect
-    connect()
+if "ipykernel" in sys.modules:
+    sys.tensorglass_panel = True
+    if "tensorglass" in sys.modules:
+        from tensorglass.workbench.extension.link import connect
+        connect()
 """, {})`;
 
 export interface Compilation {

@@ -74,5 +74,5 @@ def _weights_used(source: Source) -> dict[str, Span]:
         for node in ast.walk(function):
             match node:
                 case ast.Call(ast.Name("const"), [ast.Constant(str(name))]):
-                    used.setdefault(name, source.span(node))
+                    used.setdefault(name, Span(source.name, source.span(node).line))
     return used
