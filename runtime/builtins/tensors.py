@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
 
 _LARGEST_BYTES = 2**63 - 1
 _ELEMENT_BYTES = {name: dtype.itemsize for name, dtype in NUMPY_DTYPES.items()}
+_view_of_buffer: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +54,14 @@ class Tensor:
         return np.asarray(self)
 
 
+def address_of(array: Array) -> int:
+    try:
+        # This takes a quarter of the time of the usual way, but only accepts writable arrays.
+        return ctypes.addressof(_view_of_buffer(array))
+    except TypeError:
+        return array.ctypes.data
+
+
 def borrow(array: Array, dtype: str) -> Tensor:
     """Let kernels read an array, copying it only if it is not laid out as they expect."""
     flags = array.flags
@@ -60,7 +70,7 @@ def borrow(array: Array, dtype: str) -> Tensor:
         if array.nbytes > host_memory_bytes():
             raise OutOfMemoryError(f"An array of shape {array.shape} does not fit in memory.")
         array = np.array(array, NUMPY_DTYPES[dtype], order="C")
-    return Tensor(array.ctypes.data, dtype, array.shape, array)
+    return Tensor(address_of(array), dtype, array.shape, array)
 
 
 def checked_bytes(dtype: str, shape: tuple[int, ...]) -> int:

@@ -1,15 +1,18 @@
 """Allocators hand out blocks of a device's memory, and count them.
 
-Nobody frees a block by hand. It goes back to its allocator when the last reference to its
-`Storage` is dropped, so a result that the user keeps stays valid for as long as it is kept.
+A block goes back to its allocator when the last reference to its `Storage` is dropped, so a
+result that the user keeps stays valid for as long as it is kept. Code that knows exactly when it
+is done with a block can save the cost of a `Storage`, by pairing `lend` with `take_back`.
 """
 
+import _thread
 import math
 import os
 import threading
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,19 +56,24 @@ class Block:
 class Storage:
     """The right to use a block."""
 
-    __slots__ = ("address", "allocator", "block")
+    __slots__ = ("__weakref__", "address", "allocator", "block")
 
     def __init__(self, block: Block, allocator: "Allocator") -> None:
         self.block = block
         self.address = block.address
         # Weak, or a small result would keep all the idle blocks of a dropped machine.
-        self.allocator = weakref.ref(allocator)
+        self.allocator = allocator.weak_self
 
     def __del__(self) -> None:
-        # An interrupt can leave the object half built.
-        allocator = self.allocator() if hasattr(self, "allocator") else None
-        if allocator is not None:
-            allocator.take_back(self.block)
+        try:
+            if (allocator := self.allocator()) is not None:
+                allocator.take_back(self.block)
+        except AttributeError:
+            pass  # An interrupt left the object half built.
+        except KeyboardInterrupt:
+            # Python drops what a finaliser raises, and a loop of short calls spends much of its
+            # time in this one. So another thread presses Ctrl-C again, once we have left.
+            _thread.start_new_thread(_thread.interrupt_main, ())
 
 
 @dataclass
@@ -87,27 +95,28 @@ class Allocator:
         # The system would promise more than it has, and kill the process when it is touched.
         self.limit = host_memory_bytes() if limit is None else limit
         self.counters = Counters()
+        self.weak_self = weakref.ref(self)
 
     def allocate(self, size: int) -> Storage:
         if size < 0:
             raise BadValueError(f"Cannot allocate {size} bytes.")
+        return Storage(self.lend(size), self)
+
+    def lend(self, size: int) -> Block:
         with _lock:
             block = self._obtain(size)
             counters = self.counters
-            counters.live_bytes += block.size
+            counters.live_bytes += size
             counters.peak_bytes = max(counters.peak_bytes, counters.live_bytes)
-            return Storage(block, self)
+            return block
 
     def take_back(self, block: Block) -> None:
+        """Deal with a released block. Forgetting it frees it."""
         with _lock:
             self.counters.live_bytes -= block.size
-            self._retire(block)
 
     def clear(self) -> None:
         """Free every idle block. The naive allocator keeps none."""
-
-    def _retire(self, block: Block) -> None:
-        """Deal with a released block. Forgetting it frees it."""
 
     def _obtain(self, size: int) -> Block:
         block = self._request(size)
@@ -145,43 +154,51 @@ class PooledAllocator(Allocator):
         default_cap = host_memory_bytes() // 4
         self.max_cached_bytes = default_cap if max_cached_bytes is None else max_cached_bytes
         # The idle blocks, twice, the longest idle first: by size for reuse, together for eviction.
-        self._idle_by_size: dict[int, list[Block]] = {}
+        self._idle_by_size: defaultdict[int, list[Block]] = defaultdict(list)
         self._idle: OrderedDict[Block, None] = OrderedDict()
 
     def clear(self) -> None:
         with _lock:
             self._evict_down_to(0)
 
-    def _obtain(self, size: int) -> Block:
-        size = round_up(max(size, 1), PAGE_BYTES)
-        if not self._idle_by_size.get(size):
-            return super()._obtain(size)
-        self.counters.hits += 1
-        # The block released last is the likeliest to be in the processor's cache still.
-        return self._remove_idle(size, position=-1)
+    # These two are half of the cost of calling a small model, so they call no helpers.
 
-    def _retire(self, block: Block) -> None:
-        if block.size > self.max_cached_bytes:
-            return
-        self._idle[block] = None
-        self._idle_by_size.setdefault(block.size, []).append(block)
-        self.counters.cached_bytes += block.size
-        self._evict_down_to(self.max_cached_bytes)
+    def lend(self, size: int) -> Block:
+        size = (size + -size % PAGE_BYTES) or PAGE_BYTES  # Whole pages, and at least one.
+        with _lock:
+            idle = self._idle_by_size[size]
+            if not idle:
+                return super().lend(size)
+            # The block released last is the likeliest to be in the processor's cache still.
+            block = idle.pop()
+            del self._idle[block]
+            counters = self.counters
+            counters.hits += 1
+            counters.cached_bytes -= size
+            counters.live_bytes += size
+            if counters.live_bytes > counters.peak_bytes:
+                counters.peak_bytes = counters.live_bytes
+            return block
+
+    def take_back(self, block: Block) -> None:
+        size, counters = block.size, self.counters
+        with _lock:
+            counters.live_bytes -= size
+            if size > self.max_cached_bytes:
+                return
+            counters.cached_bytes += size
+            self._idle[block] = None
+            self._idle_by_size[size].append(block)
+            if counters.cached_bytes > self.max_cached_bytes:
+                self._evict_down_to(self.max_cached_bytes)
 
     def _evict_down_to(self, cap: int) -> None:
         while self._idle and self.counters.cached_bytes > cap:
-            longest_idle = next(iter(self._idle))
-            if self._idle_by_size.get(longest_idle.size):
-                self._remove_idle(longest_idle.size, position=0)
-            else:
-                # An interrupt came between the updates of the two tables.
-                del self._idle[longest_idle]
-
-    def _remove_idle(self, size: int, position: int) -> Block:
-        block = self._idle_by_size[size].pop(position)
-        del self._idle[block]
-        self.counters.cached_bytes -= size
-        return block
+            block = next(iter(self._idle))
+            with suppress(ValueError):  # An interrupt came between the updates of the two tables.
+                self._idle_by_size[block.size].remove(block)
+            del self._idle[block]
+            self.counters.cached_bytes -= block.size
 
 
 ALLOCATOR_KINDS: dict[str, type[Allocator]] = {"naive": Allocator, "pooled": PooledAllocator}

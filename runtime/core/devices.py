@@ -5,11 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
-from pathlib import Path
 
+from tensorglass.runtime.core.cgroups import memory_limit
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
-
-_CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,4 @@ def parse_device(text: str) -> Device:
 def host_memory_bytes() -> int:
     """Return the size of the machine's memory, or the container's share where that is less."""
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    try:
-        return min(physical, int(_CONTAINER_MEMORY_LIMIT.read_text()))
-    except (OSError, ValueError):
-        return physical
+    return min(physical, memory_limit() or physical)

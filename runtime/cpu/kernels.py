@@ -1,6 +1,7 @@
 """Calling native kernels, by the convention of executable/kernel.py."""
 
 import ctypes
+from typing import TypeAlias
 
 from tensorglass.runtime.core.errors import (
     BadValueError,
@@ -14,7 +15,15 @@ from tensorglass.runtime.cpu.thread_pool import ThreadPool
 from tensorglass.runtime.executable.kernel import ContextField, Kernel
 
 # Without argument types, ctypes passes each array by its address and skips its slow conversions.
-_KernelFunction = ctypes.CFUNCTYPE(ctypes.c_int32)
+NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int32)
+Words: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+
+
+def new_context(pool: ThreadPool) -> Words:
+    context = (ctypes.c_int64 * len(ContextField))()
+    context[ContextField.PARALLEL_FOR] = pool.parallel_for
+    context[ContextField.POOL] = pool.address
+    return context
 
 
 class KernelMemory:
@@ -24,22 +33,21 @@ class KernelMemory:
 
     def __init__(self, slot_count: int, pool: ThreadPool) -> None:
         self.slots = (ctypes.c_int64 * slot_count)()
-        self.context = (ctypes.c_int64 * len(ContextField))()
-        self.context[ContextField.PARALLEL_FOR] = pool.parallel_for
-        self.context[ContextField.POOL] = pool.address
+        self.context = new_context(pool)
 
 
 class LoadedKernel:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self._library = Library(f"the kernel {kernel.name}", kernel.object_code, [kernel.symbol])
-        self.function = _KernelFunction(self._library.address_of(kernel.symbol))
+        self.address = self._library.address_of(kernel.symbol)
+        self.function = NativeFunction(self.address)
 
-    def explain_failure(self, memory: KernelMemory) -> Error:
+    def explain_failure(self, context: Words) -> Error:
         """Return the error that this kernel has just reported."""
-        index = memory.context[ContextField.FAILURE] - 1
-        value = memory.context[ContextField.VALUE]
-        limit = memory.context[ContextField.LIMIT]
+        index = context[ContextField.FAILURE] - 1
+        value = context[ContextField.VALUE]
+        limit = context[ContextField.LIMIT]
         if not 0 <= index < len(self.kernel.failures):
             return BadValueError(f"The kernel {self.kernel.name} failed without giving a reason.")
         failure = self.kernel.failures[index]

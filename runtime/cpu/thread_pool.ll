@@ -35,6 +35,9 @@ declare i32 @pthread_cond_broadcast(ptr)
 declare i32 @sched_yield()
 declare i32 @clock_gettime(i32, ptr)
 declare i64 @llvm.umin.i64(i64, i64)
+declare void @llvm.x86.sse2.pause()
+declare void @llvm.aarch64.isb(i32)
+declare void @llvm.donothing()
 
 define i64 @pool_size(i64 %threads) {
   %end = getelementptr %Pool, ptr null, i64 0, i32 10, i64 %threads
@@ -305,7 +308,7 @@ leave:
 ; very one that we wait for, and returns true.
 define internal i1 @relax(i64 %spins) alwaysinline {
 entry:
-  call void asm sideeffect "$spin_instruction", ""()
+  call void $spin_hint
   %phase = urem i64 %spins, $spins_per_yield
   %due = icmp eq i64 %phase, 0
   br i1 %due, label %yield, label %leave

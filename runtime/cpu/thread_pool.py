@@ -16,6 +16,7 @@ from pathlib import Path
 from string import Template
 
 from tensorglass.runtime.core.allocators import Block
+from tensorglass.runtime.core.cgroups import processor_quota
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
 
@@ -25,18 +26,23 @@ _UNITS_PER_SHARE = 64
 _SPIN_NANOSECONDS = 1_000_000
 _SPINS_PER_YIELD = 256
 # How each architecture tells its core that this is a spin loop.
-_SPIN_INSTRUCTIONS = {"x86_64": "pause", "aarch64": "isb"}
-_CONTAINER_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+_SPIN_HINTS = {"x86_64": "@llvm.x86.sse2.pause()", "aarch64": "@llvm.aarch64.isb(i32 15)"}
 
 
 def default_thread_count() -> int:
     """Return the number of processors that this process may use."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(count or 1, MAX_THREADS)
-    with suppress(OSError, ValueError):
-        quota, period = map(int, _CONTAINER_CPU_LIMIT.read_text().split())
-        count = min(count, math.ceil(quota / period))
-    return count
+    return min(count or 1, math.ceil(processor_quota() or MAX_THREADS), MAX_THREADS)
+
+
+def pool_llvm_text(architecture: str) -> str:
+    return Template(Path(__file__).with_suffix(".ll").read_text("utf-8")).substitute(
+        units_per_share=_UNITS_PER_SHARE,
+        spin_nanoseconds=_SPIN_NANOSECONDS,
+        spins_per_yield=_SPINS_PER_YIELD,
+        spin_hint=_SPIN_HINTS.get(architecture, "@llvm.donothing()"),
+        monotonic_clock=time.CLOCK_MONOTONIC,
+    )
 
 
 class _NativeCode:
@@ -44,13 +50,7 @@ class _NativeCode:
 
     def __init__(self) -> None:
         host = host_processor()
-        text = Template(Path(__file__).with_suffix(".ll").read_text("utf-8")).substitute(
-            units_per_share=_UNITS_PER_SHARE,
-            spin_nanoseconds=_SPIN_NANOSECONDS,
-            spins_per_yield=_SPINS_PER_YIELD,
-            spin_instruction=_SPIN_INSTRUCTIONS.get(host.architecture, ""),
-            monotonic_clock=time.CLOCK_MONOTONIC,
-        )
+        text = pool_llvm_text(host.architecture)
         symbols = ("pool_size", "pool_init", "pool_stop", "worker_loop", "parallel_for")
         self._library = Library("the thread pool", compile_object(text, host), symbols)
         address_of = self._library.address_of

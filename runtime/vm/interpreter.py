@@ -7,6 +7,7 @@ from tensorglass.runtime.builtins.table import builtin_functions
 from tensorglass.runtime.builtins.tensors import Memory, borrow
 from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.core.errors import BadValueError, Error
+from tensorglass.runtime.cpu.call_table import table_walker
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
 from tensorglass.runtime.executable import Call, Executable, Function
@@ -26,9 +27,10 @@ class Interpreter:
 
     def __init__(self, executable: Executable, memory: Memory, pool: ThreadPool) -> None:
         constants = [borrow(array, dtype_name(array.dtype)) for array in executable.constants]
+        self.kernels = {kernel.name: LoadedKernel(kernel) for kernel in executable.kernels}
         callees: dict[str, Callee] = {
             **builtin_functions(memory),
-            **{kernel.name: LoadedKernel(kernel) for kernel in executable.kernels},
+            **self.kernels,
             **{function.name: function for function in executable.functions},
         }
         self.functions = {
@@ -36,17 +38,19 @@ class Interpreter:
             for function in executable.functions
         }
         self._steps = {name: function.steps for name, function in self.functions.items()}
-        self._pool = pool
+        self.memory = memory
+        self.pool = pool
+        self.walk_table = table_walker()
         calls = [call for function in executable.functions for call in function.calls]
         self._slot_count = max((len(call.args) for call in calls), default=0)
 
     def run(
         self, name: str, arguments: Sequence[Any], steps: Mapping[str, list[Step]] | None = None
     ) -> Any:
-        """Run a function. The profiler passes `steps` of its own, which time the usual ones."""
+        """Run a function. The profiler and the recorder pass `steps` that wrap the usual ones."""
         steps = steps or self._steps
-        self._pool.start_workers()
-        memory = KernelMemory(self._slot_count, self._pool)
+        self.pool.start_workers()
+        memory = KernelMemory(self._slot_count, self.pool)
         frame = self.functions[name].new_frame(arguments, memory)
         callers: list[tuple[str, Frame, int, int]] = []
         position = 0
@@ -72,13 +76,18 @@ class Interpreter:
                     name, position = outcome.name, 0
                     frame = self.functions[name].new_frame(outcome.fetch(frame), memory)
         except Error as error:
-            error.place = error.place or _describe_site(self.functions[name].function, position)
-            error.args = (error.cause, error.place, error.remedy)
+            name_site(error, self.functions[name].function, position)
             raise
         finally:
             # A notebook keeps the last traceback, which would keep the workspace from its pool.
             frame.clear()
             callers.clear()
+
+
+def name_site(error: Error, function: Function, position: int) -> None:
+    """Make an error say at which instruction it arose, unless it has a place already."""
+    error.place = error.place or _describe_site(function, position)
+    error.args = (error.cause, error.place, error.remedy)
 
 
 def _describe_site(function: Function, position: int) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tensorglass.runtime.builtins.tensors import Memory, Tensor
-from tensorglass.runtime.core.allocators import Allocator, Storage
+from tensorglass.runtime.builtins.tensors import Memory
+from tensorglass.runtime.core.allocators import Allocator
 from tensorglass.runtime.core.devices import Device, cpu
 from tensorglass.runtime.core.errors import BadValueError, OutOfRangeError, UnknownNameError
 from tensorglass.runtime.core.hooks import find_hook
@@ -12,6 +12,7 @@ from tensorglass.runtime.cpu.thread_pool import shared_pool
 from tensorglass.runtime.executable import Executable, Function
 from tensorglass.runtime.vm import options
 from tensorglass.runtime.vm.arguments import check_arguments
+from tensorglass.runtime.vm.entry import make_entry
 from tensorglass.runtime.vm.interpreter import Interpreter
 
 
@@ -36,6 +37,9 @@ class VirtualMachine:
         self._threads = options.thread_count(threads)
         self._memory = Memory(options.make_allocators(self.devices, memory_cfg))
         self._interpreter = Interpreter(executable, self._memory, shared_pool(self._threads))
+        self._entries = {
+            name: make_entry(self._interpreter, name) for name in self._interpreter.functions
+        }
 
     def __repr__(self) -> str:
         names = ", ".join(self._interpreter.functions)
@@ -45,15 +49,10 @@ class VirtualMachine:
         return isinstance(name, str) and name in self._interpreter.functions
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
-        function = self._function(name)
-
-        def call(*arrays: object, **arrays_by_name: object) -> Any:
-            arguments = check_arguments(function, arrays, arrays_by_name)
-            return self._export(self._interpreter.run(name, arguments), set())
-
-        call.__name__ = call.__qualname__ = name
-        call.__doc__ = "\n".join(f"{each.name}: {each.spec}" for each in function.parameters)
-        return call
+        try:
+            return self._entries[name]
+        except (KeyError, TypeError):
+            raise self._unknown(name) from None
 
     @property
     def threads(self) -> int:
@@ -83,17 +82,9 @@ class VirtualMachine:
 
     def _function(self, name: str) -> Function:
         if name not in self:
-            known = ", ".join(map(repr, self._interpreter.functions)) or "none"
-            raise UnknownNameError(f"There is no function {name!r}.", f"Functions: {known}.")
+            raise self._unknown(name)
         return self._interpreter.functions[name].function
 
-    def _export(self, value: Any, handed_out: set[Storage]) -> Any:
-        """Return a result as arrays that share memory with nothing, not even with each other."""
-        if isinstance(value, tuple):
-            return tuple(self._export(field, handed_out) for field in value)
-        if not isinstance(value, Tensor):
-            return value
-        if isinstance(value.owner, Storage) and value.owner not in handed_out:
-            handed_out.add(value.owner)
-            return value.numpy()
-        return self._memory.copy(value).numpy()
+    def _unknown(self, name: object) -> UnknownNameError:
+        known = ", ".join(map(repr, self._interpreter.functions)) or "none"
+        return UnknownNameError(f"There is no function {name!r}.", f"Functions: {known}.")

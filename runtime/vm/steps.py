@@ -113,7 +113,7 @@ def _kernel_step(kernel: LoadedKernel, fetch: Fetch, slot_count: int) -> Step:
         values = [value if type(value) is int else value.address for value in fetch(frame)]
         fill_slots(memory.slots, 0, *values)
         if function(memory.slots, memory.context):
-            raise kernel.explain_failure(memory)
+            raise kernel.explain_failure(memory.context)
 
     return call_kernel
 

@@ -143,16 +143,17 @@ def test_all_workers_take_part_and_wake_from_sleep():
         time.sleep(0.02)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Reads a thread's state from /proc.")
-def test_idle_workers_sleep():
-    vm = meeting_machine(2)
-    (worker,) = workers_of(vm)
-    status = Path(f"/proc/self/task/{worker.native_id}/status")
-    for _ in range(2000):
-        time.sleep(0.01)
-        if "S (sleeping)" in status.read_text():
+@pytest.mark.skipif(sys.platform != "linux", reason="Reads a thread's own clock.")
+def test_idle_workers_use_no_processor_time():
+    vm = meeting_machine(3)
+    clocks = [time.pthread_getcpuclockid(worker.ident) for worker in workers_of(vm)]
+    assert len(clocks) == 2
+    for _ in range(40):
+        before = list(map(time.clock_gettime_ns, clocks))
+        time.sleep(0.25)
+        if list(map(time.clock_gettime_ns, clocks)) == before:
             return
-    pytest.fail("The worker is still spinning.")
+    pytest.fail("A worker is still spinning, or keeps waking up.")
 
 
 def test_loop_finishes_when_no_worker_starts(monkeypatch):
@@ -213,6 +214,7 @@ import os, signal, sys, threading
 from test_native import *
 
 vm = meeting_machine(3)
+meet(vm)  # With the call before the fork, this makes the child's call a replay.
 counter = counting_machine(3)["main"]
 counts = np.zeros(1_000_000, np.int64)
 
