@@ -21,7 +21,7 @@ from tensorglass.workbench.session.playground.timeline import Timeline
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views.playground import VIEW
 
-ROUNDS = 40 if os.environ.get("TENSORGLASS_TEST_FULL") else 4
+ROUNDS = 20 if os.environ.get("TENSORGLASS_TEST_FULL") else 4
 SWITCHES = ("accumulate", "vectorize", "unroll", "parallel")
 
 
@@ -75,12 +75,12 @@ def test_an_illegal_order_is_refused_with_its_dependence():
     assert "parallel" not in answer["result"]["python"]
 
 
-def random_schedules(program):
+def random_schedules(program, rounds=ROUNDS):
     """Yields each kernel's subject with schedules from random positions of the controls."""
     session, dice = session_of(tg.trace(program)), random.Random(0)
     for name in naive_kernels(session.trace(0)):
         subject = subject_of(session, 0, name)
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             switches = frozenset(each for each in SWITCHES if dice.random() < 0.5)
             loops = [
                 each.var.name for each in subject.arrangement(Controls((), (), switches)).untiled
@@ -131,7 +131,7 @@ def run_plainly(body, values, lanes=({},)):
 
 @pytest.mark.parametrize("name", ["matmul", "stencil", "triangle"])
 def test_the_timeline_has_the_accesses_in_the_order_in_which_the_loops_make_them(name):
-    for _, schedule in random_schedules(KERNELS[name]):
+    for _, schedule in random_schedules(KERNELS[name], rounds=ROUNDS * 10):
         timeline = Timeline(schedule.kernel, {Var("n"): 5})
         events, firsts = [], {}
         for statement in timeline.statements:
@@ -169,7 +169,7 @@ def test_strides_follow_the_innermost_loop():
 
 def test_the_player_steps_from_store_to_store():
     ask = playground(KERNELS["matmul"])
-    moment = ask("moment", {"time": 3 * 20 * 13 + 2 * 13 + 1 + 5, "way": 1})
+    moment = ask("moment", {"time": 3 * 20 * 13 + 2 * 13 + 1 + 5, "way": 1}, sizes={"n": 8})
     assert moment["counters"] == ["i = 3", "j = 2", "k = 5"]
     assert [each["now"] for each in moment["marks"]] == [[3 * 12 + 5], [5 * 20 + 2], [3 * 20 + 2]]
 

@@ -42,18 +42,19 @@ def _static(session: Session, state: State) -> str:
         return "<p>There is no kernel to schedule.</p>"
     names = [each["name"] for each in listed]
     subject = subject_of(session, state["branch"], _chosen(names, state["function"]))
+    note = "<p>Run the cell to change this schedule, and to time it.</p>"
+    if len(names) > 1:  # A model's explorer must open quickly, and pictures take time.
+        return excerpt(str(subject.start).splitlines()) + note
     drawn = _drawn(subject, Controls(), subject.sizes({}), _STATIC_PICTURES)
     figures = "".join(
         '<div style="display: inline-block; margin: 0 16px 8px 0">'
-        f'<img src="{each["image"]}" width="128" height="{_static_height(each)}"'
+        f'<img src="{each["image"]}" style="width: 128px; height: {_static_height(each)}px"'
         f' alt="The order in which {escape(shortened(each["name"]))} is first touched"><br>'
         f"<b>{escape(shortened(each['name']))}</b> {escape(shortened(each['stride']))}</div>"
         for each in drawn["buffers"]
     )
-    return (
-        f"{excerpt(str(subject.start).splitlines())}<div>{figures}</div>"
-        "<p>Stronger blue is first touched later. Run the cell to change and time the schedule.</p>"
-    )
+    legend = "<p>Stronger blue is first touched later.</p>" if figures else ""
+    return f"{excerpt(str(subject.start).splitlines())}<div>{figures}</div>{legend}{note}"
 
 
 def _chosen(names: list[str], function: str | None) -> str:
@@ -87,7 +88,7 @@ def arrange(session: Session, branch: int, kernel: str, settings: JSON) -> JSON:
     subject = subject_of(session, branch, kernel)
     controls, sizes = _read(subject, settings)
     arrangement, values = subject.arrangement(controls), subject.values(sizes)
-    answer = {
+    answer: JSON = {
         "sizes": {var.name: size for var, size in values.items()},
         "loops": [_loop(loop, values) for loop in arrangement.untiled],
         "order": list(arrangement.order.items()),
@@ -120,7 +121,7 @@ def measure(
     subject = subject_of(session, branch, kernel)
     controls, sizes = _read(subject, settings)
     yours = subject.arrangement(controls).schedule.kernel
-    timed = {"yours": yours, "naive": subject.naive, "default": subject.default}
+    timed = {"yours": yours, "default": subject.default, "naive": subject.naive}
     named_sizes = tuple((var.name, size) for var, size in subject.values(sizes).items())
     jobs = {}
     for name, each in timed.items():

@@ -7,7 +7,6 @@ from math import ceil, isqrt, prod
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.polynomial import polynomial_of
@@ -81,6 +80,8 @@ def describe(picture: Picture, timeline: Timeline) -> dict[str, Any]:
 
 def _order_image(picture: Picture, timeline: Timeline) -> str:
     """A PNG, faint where the first touch is early, strong where it is late, clear if never."""
+    from PIL import Image  # slow to load, and most explorers draw none of these
+
     never = timeline.length
     first = np.full(picture.rows * picture.columns, never)
     distinct = {(id(s), a.element, a.place.conditions): (s, a) for s, a in picture.drawn_uses}
@@ -99,6 +100,8 @@ def _order_image(picture: Picture, timeline: Timeline) -> str:
 def _stride(picture: Picture, timeline: Timeline) -> str:
     """How far the busiest access moves from one iteration of its innermost loop to the next."""
     statement, access = max(picture.uses, key=lambda use: use[0].runs)
+    if access.element.lanes > 1:
+        return "in vectors, not drawn"
     if not all(map(is_known, access.element.indices)):
         return "data decides the index"
     moving = [digit.var for digit in statement.digits if digit.extent > 1]

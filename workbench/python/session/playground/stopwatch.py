@@ -17,7 +17,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 IDLE_SECONDS = 300  # the process ends itself if no job comes for this long, which frees its memory
-_PATIENCE = 1.5  # how long an unwanted job may go on, since a new process takes about that long
+_PATIENCE = 1.5  # how long a displaced job may go on, since a new process takes about that long
 _MOST_RESULTS = 256
 
 Result = dict[str, Any]
@@ -48,15 +48,15 @@ class Stopwatch:
         self._lock = Lock()  # A kernel may answer several front ends at once.
 
     def poll(self, wanted: Sequence[Job], client: str) -> list[Result | None]:
-        """The results so far. The first job without one starts, if the process is free."""
+        """The results so far. The first job without one runs next, or displaces a slow one."""
         with self._lock:
             self._collect()
+            waiting = [job for job in wanted if job not in self._results]
             running = self._running
             # Only whoever asked for a job may abandon it, or two views would thwart each other.
-            is_abandoned = running and running.client == client and running.job not in wanted
+            is_abandoned = running and running.client == client and running.job not in waiting[:1]
             if is_abandoned and time.monotonic() - self._since > _PATIENCE:
                 self.stop()
-            waiting = [job for job in wanted if job not in self._results]
             if waiting and not self._running:
                 self._start(_Running(waiting[0], client))
             return [self._results.get(job) for job in wanted]

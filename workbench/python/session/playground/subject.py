@@ -1,6 +1,7 @@
 """The kernel that is played with, and what has been worked out about it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from math import prod
 
@@ -22,8 +23,10 @@ from tensorglass.workbench.session.playground.pictures import Picture, pictures_
 from tensorglass.workbench.session.playground.timeline import Timeline
 from tensorglass.workbench.session.session import Session
 
-_USUAL_SIZES = (256, 64, 16, 4, 1)  # symbolic sizes start at the first that makes little work
-_LITTLE_WORK = 50_000_000  # bytes, and also floating-point operations
+_USUAL_SIZES = (1024, 256, 64, 16, 4)  # a symbolic size starts at the first that is cheap
+_VECTOR_SIZE = 65536  # tried first if no buffer has several axes
+_CHEAP_FLOPS, _CHEAP_BYTES = 50_000_000, 4_000_000
+_LAST_RESORT_SIZE = 16
 _MOST_BYTES = 1_000_000_000
 _LARGEST_SIZE = 1 << 30
 
@@ -41,13 +44,14 @@ class Subject:
 
     @cached_property
     def default(self) -> Kernel | None:
-        """The kernel as the compiler would schedule it, if one of its strategies fits."""
+        """The kernel, asking for the default schedule, if one of the strategies fits it."""
         if len(self.naive.outputs) != 1:
             return None
         try:
-            return default_schedule(self.naive, self.target)[1].kernel
+            default_schedule(self.naive, self.target)
         except ScheduleError:
             return None
+        return replace(self.naive, auto_schedule=True)
 
     def sizes(self, chosen: Mapping[str, int]) -> Sizes:
         """Check the user's sizes, and fill in the rest."""
@@ -79,14 +83,16 @@ class Subject:
 
     @cached_property
     def _usual_size(self) -> int:
-        for size in _USUAL_SIZES:
+        has_vectors_only = all(buffer.rank <= 1 for buffer in self.naive.params)
+        for size in (_VECTOR_SIZE, *_USUAL_SIZES) if has_vectors_only else _USUAL_SIZES:
             sizes = (size,) * len(self.naive.sizes)
             try:
-                if max(self.flops(sizes), self._bytes(self.naive, sizes)) <= _LITTLE_WORK:
-                    return size
+                is_small = self._bytes(self.naive, sizes) <= _CHEAP_BYTES
             except BadValueError:  # so small that a shape is negative
                 break
-        return _USUAL_SIZES[2]
+            if is_small and self.flops(sizes) <= _CHEAP_FLOPS:
+                return size
+        return _LAST_RESORT_SIZE
 
     def _bytes(self, kernel: Kernel, sizes: Sizes) -> int:
         values = self.values(sizes)

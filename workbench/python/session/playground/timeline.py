@@ -165,7 +165,8 @@ def _lay_out_loop(loop: For, place: Place, lanes: int) -> tuple[list[Statement],
         digit, duration = Digit(loop.var, extent, weight), weight * extent
 
     def with_digit(each: Statement) -> Statement:
-        digits = sorted((digit, *each.digits), key=lambda one: (-one.weight, one.extent > 1))
+        # A loop that runs once weighs as much as the loop around it, and must come after it.
+        digits = sorted((digit, *each.digits), key=lambda one: (-one.weight, one.extent == 1))
         return replace(each, digits=tuple(digits))
 
     return [with_digit(each) for each in inner], duration

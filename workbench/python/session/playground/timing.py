@@ -5,11 +5,14 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorglass.compiler.arith.dims import evaluate_dim
+from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.driver.build import compile
 from tensorglass.compiler.driver.checking.faults import compare
 from tensorglass.compiler.driver.checking.inputs import seeded_inputs
@@ -18,7 +21,9 @@ from tensorglass.compiler.interpreter import interpret
 from tensorglass.compiler.interpreter.kernels import concrete_shape
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.calls import explicit_sizes
+from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.text.parser import parse
@@ -29,7 +34,10 @@ from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.workbench.session.playground import stopwatch
 from tensorglass.workbench.session.playground.stopwatch import Job, Result
 
-_INTERPRETER_SECONDS = 3.0  # of processor time; then the compiled naive kernel is the reference
+# If the interpreter needs more processor time than this, the compiled naive kernel is the
+# reference. If that has too much to do as well, the default schedule is.
+_INTERPRETER_SECONDS = 3.0
+_MOST_NAIVE_FLOPS = 2_000_000_000
 _TIMING_SECONDS = 0.3
 _FEWEST_RUNS, _MOST_RUNS = 5, 200
 
@@ -40,6 +48,7 @@ class _Reference(NamedTuple):
     inputs: tuple[Array, ...]
     results: tuple[Array, ...]
     source: str
+    kernel: Kernel | None = None  # the one that was compiled to give the results
 
 
 class _TooSlow(BaseException):
@@ -47,7 +56,8 @@ class _TooSlow(BaseException):
 
 
 def measure(job: Job) -> Result:
-    vm = VirtualMachine(compile(_calling(job.kernel, job.sizes), job.target))
+    module = _calling(job.kernel, job.sizes)
+    vm = VirtualMachine(compile(module, job.target))
     reference = _reference(job.reference, job.sizes, job.target)
     started = time.perf_counter()
     results = _as_tuple(vm["main"](*reference.inputs))
@@ -62,6 +72,7 @@ def measure(job: Job) -> Result:
         "runs": len(seconds),
         "threads": vm.threads,
         "reference": reference.source,
+        "isReference": reference.kernel in module.kernels,
         "fault": fault and fault.message,
     }
 
@@ -107,8 +118,13 @@ def _reference(text: str, sizes: Sizes, target: str) -> _Reference:
         inputs = tuple(
             random_array(concrete_shape(t.shape, {}), t.dtype, (1,), random) for t in types
         )
-        results = VirtualMachine(compile(module, target))["main"](*inputs)
-        return _Reference(inputs, _as_tuple(results), "the naive kernel")
+        [kernel] = module.kernels
+        flops = evaluate_dim(count_flops(kernel), {Var(name): size for name, size in sizes})
+        is_long = flops > _MOST_NAIVE_FLOPS and len(kernel.outputs) == 1
+        module = module.with_functions([replace(kernel, auto_schedule=is_long)])
+        results = _as_tuple(VirtualMachine(compile(module, target))["main"](*inputs))
+        source = "the default schedule" if is_long else "the naive kernel"
+        return _Reference(inputs, results, source, module.kernels[0])
 
 
 def _within(seconds: float, work: Callable[[], _Reference]) -> _Reference:

@@ -49,7 +49,8 @@ export class Accesses {
     [this.question, this.length, this.shown] = [length ? question : null, length, null];
     this.overlays = buffers.map((picture) => [picture, element("canvas", "")]);
     this.figures.replaceChildren(...this.overlays.map((each) => figure(...each)));
-    if (!buffers.length) this.figures.append(element("p", "tg-muted", problem || "It touches no array."));
+    if (!buffers.length)
+      this.figures.append(element("p", "tg-muted", problem || "It touches no array."));
     this.scrubber.max = String(Math.max(length - 1, 0));
     this.scrubber.disabled = this.play.disabled = !length;
     this.position.textContent = "";
@@ -68,16 +69,25 @@ export class Accesses {
   }
 
   private toggle(): void {
-    if (this.timer !== undefined) return this.pause();
+    if (this.timer !== undefined) {
+      this.pause();
+      return;
+    }
     if ((this.shown?.next ?? 0) >= this.length) this.go(0, 1);
     this.play.textContent = "Pause";
     this.timer = window.setInterval(() => this.advance(), FRAME_MILLISECONDS);
   }
 
   private advance(): void {
-    if (!this.el.offsetParent) return this.pause(); // its tab is hidden
-    if (!this.shown || this.shown.time !== this.wanted.time) return; // the last frame is on its way
-    if (this.shown.next >= this.length) return this.pause();
+    if (!this.el.offsetParent) {
+      this.pause();
+      return;
+    } // its tab is hidden
+    if (this.shown?.time !== this.wanted.time) return; // the last frame is on its way
+    if (this.shown.next >= this.length) {
+      this.pause();
+      return;
+    }
     const stride = +this.speed.value || Math.ceil(this.length / FRAMES_IN_A_RUN);
     this.go(Math.max(this.shown.next, this.shown.time + stride), 1);
   }
@@ -113,7 +123,7 @@ export class Accesses {
       key("tg-play-trail", `last ${moment.trail.toLocaleString("en")} stores`),
       key("tg-play-now", "now"),
     );
-    this.overlays.forEach(([picture, canvas], index) => mark(canvas, picture, moment.marks[index]!));
+    this.overlays.forEach(([picture, canvas], index) => mark(canvas, picture, moment.marks[index]));
     this.onStore(moment.store);
   }
 }
@@ -133,8 +143,9 @@ function figure(picture: Picture, canvas: HTMLCanvasElement): HTMLElement {
 }
 
 /** The trail is filled, and the elements of this very store are ringed. */
-function mark(canvas: HTMLCanvasElement, picture: Picture, cells: Moment["marks"][number]): void {
-  const context = canvas.getContext("2d")!;
+function mark(canvas: HTMLCanvasElement, picture: Picture, cells?: Moment["marks"][number]): void {
+  const context = canvas.getContext("2d");
+  if (!context || !cells) return;
   const [width, height] = [canvas.width / picture.columns, canvas.height / picture.rows];
   const fill = (cell: number, colour: string, margin: number) => {
     const [x, y] = [(cell % picture.columns) * width, Math.floor(cell / picture.columns) * height];

@@ -66,6 +66,8 @@ export interface Measurement {
   runs: number;
   threads: number;
   reference: string;
+  /** Then there was nothing else to compare it with. */
+  isReference: boolean;
   fault: string | null;
 }
 

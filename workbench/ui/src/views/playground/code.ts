@@ -18,7 +18,7 @@ export class Code {
     this.result = result;
     if (!result) return;
     const nest = result.nest.map(({ html, origins }) => linked(line(html), origins));
-    this.stores = nest.filter((_, index) => result.nest[index]!.isStore);
+    this.stores = nest.filter((_, index) => result.nest[index]?.isStore);
     this.el.ariaLabel = this.isPython ? "The schedule as Python" : "The loop nest";
     this.el.replaceChildren(...(this.isPython ? result.pythonLines.map(line) : nest));
     this.current = null;

@@ -76,20 +76,30 @@ export class Controls {
   }
 
   private sizeBox(name: string, size: number): HTMLElement {
-    const input = Object.assign(element("input", ""), { type: "number", min: "1", value: `${size}` });
-    input.onchange = () => this.change({ sizes: { ...this.settings().sizes, [name]: +input.value } });
+    const input = Object.assign(element("input", ""), {
+      type: "number",
+      min: "1",
+      value: String(size),
+    });
+    input.onchange = () =>
+      this.change({ sizes: { ...this.settings().sizes, [name]: +input.value } });
     return element("label", "tg-option", `${name} =`, input);
   }
 
   private slider({ name, extent, kind }: Arrangement["loops"][number]): HTMLElement[] {
     const chosen = new Map(Object.entries(this.settings().tiles)).get(name) ?? 0;
     const choices = [0, ...TILES.filter((tile) => tile < (extent ?? Infinity) || tile === chosen)];
-    const input = Object.assign(element("input", ""), { type: "range", max: `${choices.length - 1}` });
+    const input = Object.assign(element("input", ""), {
+      type: "range",
+      max: String(choices.length - 1),
+    });
     const value = element("span", "");
     const tile = () => choices[input.valueAsNumber] ?? 0;
     const describe = () => {
-      const whole = kind === "serial" ? `whole ${extent ?? ""}` : kind;
-      value.textContent = input.ariaValueText = tile() ? `${tile()} of ${extent ?? "it"}` : whole;
+      const whole = kind === "serial" ? `whole ${String(extent ?? "")}` : kind;
+      value.textContent = input.ariaValueText = tile()
+        ? [tile(), extent].filter(Boolean).join(" of ")
+        : whole;
       value.className = tile() ? "" : "tg-muted";
     };
     input.valueAsNumber = choices.indexOf(chosen);

@@ -12,9 +12,10 @@ import "./playground.css";
 
 const NAIVE: Settings = { sizes: {}, tiles: {}, order: [], switches: [] };
 
-export default function mount(el: HTMLElement, host: Host): (() => void) | void {
+export default function mount(el: HTMLElement, host: Host): (() => void) | undefined {
   if (host.isOffline) {
-    el.append(element("p", "tg-empty", "The playground compiles and times code, so it needs a running kernel."));
+    const why = "The playground compiles and times code, so it needs a running kernel.";
+    el.append(element("p", "tg-empty", why));
     return;
   }
   const playground = new Playground(el, host);
@@ -66,9 +67,26 @@ class Playground {
       if (this.result) host.download(`${this.kernel}.txt`, "text/plain", this.result.text);
     });
     const spacer = element("span", "tg-spacer");
-    const toolbar = element("div", "tg-toolbar", this.kernels, this.controls.sizes, spacer, reset, python, this.copy, save);
+    const toolbar = element(
+      "div",
+      "tg-toolbar",
+      this.kernels,
+      this.controls.sizes,
+      spacer,
+      reset,
+      python,
+      this.copy,
+      save,
+    );
     const middle = element("div", "tg-play-middle", this.controls.panel, this.code.el);
-    const body = element("div", "tg-play-body", this.controls.orderRow, middle, this.timings.el, this.accesses.el);
+    const body = element(
+      "div",
+      "tg-play-body",
+      this.controls.orderRow,
+      middle,
+      this.timings.el,
+      this.accesses.el,
+    );
     this.content = element("div", "tg-play", toolbar, this.problem, body);
     this.content.hidden = this.empty.hidden = true;
     this.problem.role = "alert";
@@ -84,7 +102,9 @@ class Playground {
     const { branch, function: chosen, selection } = this.host.state;
     const kernels = await this.newest(this.host.ask<KernelEntry[]>("kernels", { branch }));
     const named = (name: string | null) => kernels.find((each) => each.name === name);
-    const selected = kernels.filter(({ origins }) => origins.some((id) => selection.origins.includes(id)));
+    const selected = kernels.filter(({ origins }) =>
+      origins.some((id) => selection.origins.includes(id)),
+    );
     const kernel =
       (chosen === this.followedFunction ? undefined : named(chosen)) ??
       selected.find((each) => each.name === this.kernel) ??
@@ -94,7 +114,10 @@ class Playground {
     this.followedFunction = chosen;
     this.content.hidden = !kernel;
     this.empty.hidden = !!kernel;
-    if (!kernel) return this.stop();
+    if (!kernel) {
+      this.stop();
+      return;
+    }
     this.kernels.replaceChildren(...kernels.map(({ name }) => new Option(name, name)));
     this.kernels.value = kernel.name;
     if (kernel.name !== this.kernel || branch !== this.branch) this.open(kernel.name);
@@ -130,7 +153,11 @@ class Playground {
       const answer = await this.host.ask<Arrangement>("arrange", { branch, kernel, settings });
       if (kernel !== this.kernel) return;
       // The answer's order has a place for each new tile.
-      const question = { branch, kernel, settings: { ...settings, order: answer.order.map(([key]) => key) } };
+      const question = {
+        branch,
+        kernel,
+        settings: { ...settings, order: answer.order.map(([key]) => key) },
+      };
       const isCurrent = settings === this.settings && branch === this.branch;
       if (isCurrent) {
         this.settingsOf.set(kernel, question.settings);

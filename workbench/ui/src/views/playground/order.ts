@@ -15,8 +15,13 @@ export class LoopOrder {
   }
 
   show(loops: [key: string, name: string][]): void {
-    this.chips = new Map(loops.map(([key]) => [key, this.chips.get(key) ?? this.chip(key)]));
-    for (const [key, name] of loops) this.chips.get(key)!.textContent = name;
+    const old = this.chips;
+    this.chips = new Map();
+    for (const [key, name] of loops) {
+      const chip = old.get(key) ?? this.chip(key);
+      chip.textContent = name;
+      this.chips.set(key, chip);
+    }
     this.place();
   }
 
@@ -44,7 +49,9 @@ export class LoopOrder {
     const boxes = others.map(([, chip]) => chip.getBoundingClientRect());
     const { top, bottom } = this.el.getBoundingClientRect();
     const y = Math.min(Math.max(clientY, top + 1), bottom - 1);
-    const passed = boxes.filter((box) => y > box.bottom || (y >= box.top && clientX > box.x + box.width / 2));
+    const passed = boxes.filter(
+      (box) => y > box.bottom || (y >= box.top && clientX > box.x + box.width / 2),
+    );
     this.move(this.dragged, passed.length);
   }
 

@@ -1,6 +1,6 @@
 // The measured times. A measurement of other settings stays in view, marked stale.
 
-import { button, element, messageOf } from "../../dom";
+import { button, count, element, messageOf } from "../../dom";
 import type { Host } from "../../host";
 import type { Contender, Measurement, Outcome, Question, Timings } from "./answers";
 import { oneAtATime } from "./pacing";
@@ -34,8 +34,11 @@ export class TimingTable {
     });
     again.className = "tg-link";
     const cells = HEADINGS.map((text) => element("th", "tg-right", text));
-    this.el.append(element("thead", "", element("tr", "", element("th", "tg-play-title", "Time"), ...cells)), this.body);
-    cells.at(-1)!.append(again);
+    this.el.append(
+      element("thead", "", element("tr", "", element("th", "tg-play-title", "Time"), ...cells)),
+      this.body,
+    );
+    cells.at(-1)?.append(again);
     this.clear();
   }
 
@@ -73,7 +76,7 @@ export class TimingTable {
     if (!question) return;
     const { flops, results } = await this.host
       .ask<Timings>("measure", { ...question, client, round })
-      .catch((error): Timings => {
+      .catch((error: unknown): Timings => {
         const failure = { error: messageOf(error) };
         return { flops: 0, results: { yours: failure, naive: failure, default: failure } };
       });
@@ -87,7 +90,7 @@ export class TimingTable {
 
   private draw(): void {
     const medians = [...this.rows.values()].map((row) => measured(row)?.median ?? 0);
-    const naive = this.rows.get("naive")!;
+    const naive = this.rows.get("naive");
     const rows = [...this.rows].map(([name, row]) => {
       const line = element("tr", "", element("td", "", LABELS[name]));
       line.dataset.state = row.isStale ? "stale" : "fresh";
@@ -95,22 +98,27 @@ export class TimingTable {
       const waiting = [row.outcome ? "stale" : "", this.question ? "measuring…" : ""];
       const status = row.isStale ? waiting.filter(Boolean).join(", ") : "";
       if (!result) {
-        const text = row.outcome && "error" in row.outcome && !row.isStale ? row.outcome.error : status;
+        const text =
+          row.outcome && "error" in row.outcome && !row.isStale ? row.outcome.error : status;
         line.append(Object.assign(element("td", "tg-muted", text), { colSpan: HEADINGS.length }));
         return line;
       }
       const bar = element("div", "tg-play-bar");
-      bar.style.width = `${(100 * result.median) / Math.max(...medians)}%`;
-      const baseline = naive.flops === row.flops ? measured(naive) : null;
+      bar.style.width = `${((100 * result.median) / Math.max(...medians)).toFixed(2)}%`;
+      const baseline = naive?.flops === row.flops ? measured(naive) : null;
       const figures = [
         duration(result.median),
         result.runs > 1 ? `±${((100 * result.spread) / result.median).toFixed(0)}%` : "one run",
         row.flops ? rounded(row.flops / result.median / 1e9) : "–",
         baseline ? `${rounded(baseline.median / result.median)}×` : "",
       ];
-      line.title = `${result.runs} run(s), with ${result.threads} thread(s) to use. The spread is half the interquartile range.`;
-      line.append(element("td", "", bar), ...figures.map((text) => element("td", "tg-right", text)));
-      line.append(status ? element("td", "tg-right", status) : verdict(name, result));
+      const setting = `${count(result.runs, "run")}, with ${count(result.threads, "thread")} to use.`;
+      line.title = `${setting} The spread is half the interquartile range.`;
+      line.append(
+        element("td", "", bar),
+        ...figures.map((text) => element("td", "tg-right", text)),
+      );
+      line.append(status ? element("td", "tg-right", status) : verdict(result));
       return line;
     });
     this.body.replaceChildren(...rows);
@@ -121,8 +129,7 @@ function measured({ outcome }: Row): Measurement | null {
   return outcome && "median" in outcome ? outcome : null;
 }
 
-function verdict(name: Contender, { fault, reference }: Measurement): HTMLElement {
-  const isReference = name === "naive" && reference === "the naive kernel";
+function verdict({ fault, reference, isReference }: Measurement): HTMLElement {
   const text = fault ? "✗ wrong result" : isReference ? "the reference" : "✓ correct";
   const cell = element("td", `tg-right ${fault ? "tg-play-wrong" : "tg-muted"}`, text);
   cell.title = `Compared with ${reference}. ${fault ?? ""}`;
