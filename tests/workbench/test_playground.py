@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -102,11 +103,21 @@ def test_no_position_of_the_controls_changes_the_result(program):
         np.testing.assert_allclose(actual, tg.interpret(subject.naive, *inputs), rtol=1e-4)
 
 
+@cache
+def as_python(expr):
+    return compile(str(expr), "<expression>", "eval")
+
+
+@cache
+def positions_in(store):
+    return [(each, flat_index(each.element)) for each in accesses((store,))]
+
+
 def run_plainly(body, values, lanes=({},)):
     """The accesses in order, by running the loops in Python. Lanes go together at each store."""
 
     def value(expr, lane):
-        return eval(str(expr), {}, values | lane)
+        return eval(as_python(expr), {}, values | lane)
 
     for stmt in body:
         if isinstance(stmt, For):
@@ -122,11 +133,10 @@ def run_plainly(body, values, lanes=({},)):
                 active = [lane for lane in lanes if value(stmt.condition, lane) == holds]
                 yield from run_plainly(side, values, active)
         elif isinstance(stmt, Store):
-            found = accesses((stmt,))
             for lane in lanes:
-                for access in found:
+                for access, position in positions_in(stmt):
                     if all(value(each, lane) for each in access.place.conditions):
-                        yield access.buffer.name, value(flat_index(access.element), lane)
+                        yield access.buffer.name, value(position, lane)
 
 
 @pytest.mark.parametrize("name", ["matmul", "stencil", "triangle"])
