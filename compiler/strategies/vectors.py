@@ -16,6 +16,8 @@ from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.target import Target
 
 _ENOUGH_TASKS = 16
+_SHORT_ROW = 256
+_ROWS_AT_ONCE = 4
 
 
 def has_contiguous_rows(schedule: Schedule, rows: list[For]) -> bool:
@@ -38,15 +40,27 @@ def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Sche
     innermost = {place.loops[-1].var: place.loops[-1] for place in stores if place.loops}
     outer = {loop.var for place in stores for loop in place.loops[:-1]} | {row.var for row in rows}
     reducing = {each.place.loops[-1].var for each in nest.updates(schedule) if each.place.loops}
+    steps = []
+    lengths = [nest.trips(loop) for counter, loop in innermost.items() if counter not in outer]
+    has_many_rows = bool(rows) and nest.trips(rows[-1]) >= _ENOUGH_TASKS
+    is_interleaved = has_many_rows and max(lengths, default=0) <= _SHORT_ROW
     for counter, loop in innermost.items():
         lanes = _lanes_for(schedule, loop, target)
+        if is_interleaved:
+            lanes = min(lanes, target.lanes(schedule.kernel.outputs[0].dtype))
         if counter in outer or not _is_worth_vectors(schedule, loop, lanes, "along each row"):
             continue
-        schedule, _, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
+        schedule, step, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
         if counter in reducing:
             schedule = schedule.rfactor(lane)
         schedule = schedule.vectorize(lane)
-    return nest.parallelize(schedule, nest.names_of(rows))
+        steps.append(step)
+    tasks = nest.names_of(rows)
+    if is_interleaved and steps:
+        # The stages of a short row mostly wait for each other. Those of several rows overlap.
+        schedule, tasks[-1], row = nest.split(schedule, tasks[-1], _ROWS_AT_ONCE, "block", "row")
+        schedule = schedule.reorder(*steps, row).unroll(row)
+    return nest.parallelize(schedule, tasks)
 
 
 def merge_runs(schedule: Schedule, loops: list[For]) -> tuple[Schedule, list[For]]:
