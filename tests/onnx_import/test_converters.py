@@ -62,7 +62,8 @@ PER_CHANNEL = np.float32([0.5, 1, 2, 3])
 FLAGS = (Input(("n", 1), bool), Input((4,), bool))
 UNARY = "Abs Ceil Cos Elu Erf Exp Floor HardSigmoid HardSwish Identity IsNaN LeakyRelu Log Neg"
 UNARY += " Reciprocal Relu Sigmoid Sin Softplus Sqrt Tanh Dropout Shape Size Transpose Flatten"
-BINARY = "Add Sub Mul Div Equal Less LessOrEqual Greater GreaterOrEqual Max Min Sum PRelu"
+UNARY += " Mish Round Selu Sign Softsign IsInf LpNormalization ArgMax ArgMin"
+BINARY = "Add Sub Mul Div Equal Less LessOrEqual Greater GreaterOrEqual Max Min Sum PRelu Mean"
 REDUCE = "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare"
 SLIDING = [
     {"pads": [1, 0, 2, 1], "strides": [2, 1]},
@@ -72,6 +73,17 @@ SLIDING = [
     {"auto_pad": "VALID", "strides": [2, 2]},
 ]
 ROUNDING_UP = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 1, 0, 1], "ceil_mode": 1}
+ALIGNMENTS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+DOUBLE = np.float32([1, 1, 2, 2])
+
+
+def resized(alignment, **attributes):
+    sizes = [2, 4, 1, 13]
+    return Sample(
+        "Resize", IMAGE, None, None, sizes, coordinate_transformation_mode=alignment, **attributes
+    )
+
 
 SAMPLES = [
     *(Sample(name, X) for name in UNARY.split()),
@@ -149,6 +161,48 @@ SAMPLES = [
     *(Sample("MaxPool", IMAGE, kernel_shape=[3, 3], **each) for each in SLIDING),
     *(Sample("AveragePool", IMAGE, opset=19, kernel_shape=[3, 3], **each) for each in SLIDING),
     Sample("MaxPool", floats(1, 2, "n", "m"), **ROUNDING_UP),
+    Sample("Round", np.float32([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 0.49999997, 2**23 + 1, np.inf])),
+    Sample("Sign", ints(9)),
+    Sample("IsInf", np.float32([np.inf, -np.inf, np.nan, 1]), detect_positive=0),
+    Sample("ReduceLogSum", X, [1]),
+    Sample("ArgMax", ints(20, "n"), select_last_index=1, keepdims=0),
+    Sample("ArgMin", ints("n", 20), axis=-1),
+    Sample("Trilu", floats(2, "n", 4)),
+    Sample("Trilu", ints(4, "m"), -1, upper=0),
+    *(Sample("Pad", X, [2, 3, 0, 4, 0, 2], opset=19, mode=m) for m in ("edge", "reflect", "wrap")),
+    Sample("GroupNormalization", IMAGE, PER_CHANNEL, PER_CHANNEL, opset=21, num_groups=2),
+    Sample("RMSNormalization", X, floats(4, 3), opset=23, axis=1, epsilon=0.1),
+    Sample("LpNormalization", X, axis=1, p=1),
+    Sample("LRN", IMAGE, size=3, alpha=0.5),
+    *(Sample("DepthToSpace", floats(1, 8, "n", 3), blocksize=2, mode=m) for m in ("DCR", "CRD")),
+    Sample("SpaceToDepth", floats("n", 2, 6, 9), blocksize=3),
+    *(resized(each, mode=mode) for each in ALIGNMENTS for mode in ("nearest", "linear", "cubic")),
+    *(Sample("Resize", IMAGE, None, DOUBLE**-1, nearest_mode=each) for each in ROUNDINGS),
+    Sample("Resize", IMAGE, None, np.float32([1.7, 0.6]), axes=[3, 2], mode="linear"),
+    Sample("Resize", floats(1, 2, "n", "m"), None, np.float32([1, 1, 1.5, 2]), mode="linear"),
+    Sample("Resize", floats(1, 2, "n", "m"), None, None, [1, 2, 9, 4], mode="cubic"),
+    Sample("Resize", IMAGE, DOUBLE, opset=10, mode="linear"),
+    Sample("Upsample", IMAGE, DOUBLE, opset=9),
+    Sample("Upsample", IMAGE, opset=7, scales=[1.0, 1.0, 3.0, 2.0]),
+    Sample("ConvTranspose", IMAGE, floats(4, 3, 2, 2), strides=[2, 2]),
+    Sample(
+        "ConvTranspose", floats(1, 3, "n"), floats(3, 4, 8), PER_CHANNEL, strides=[4], pads=[2, 2]
+    ),
+    Sample("ConvTranspose", IMAGE, floats(4, 3, 3, 2), group=2, dilations=[2, 3], strides=[3, 1]),
+    Sample("ConvTranspose", IMAGE, floats(4, 1, 1, 3), strides=[3, 2], output_padding=[1, 1]),
+    Sample(
+        "ConvTranspose",
+        floats("n", 2, "m", 3),
+        floats(2, 5, 3, 4),
+        strides=[2, 2],
+        pads=[1, 0, 1, 0],
+        output_padding=[1, 1],
+    ),
+    Sample("Einsum", floats(2, "n", 3, 4), floats(2, "m", 3, 4), equation="bqhd, bkhd -> bhqk"),
+    Sample("Einsum", floats(2, 1, 3, 4), floats(1, 5, 4, 2), equation="...ij,...jk"),
+    Sample("Einsum", floats(2, 3), floats(3, 4, 6), floats(4, "n"), equation="ab,bcx,cd->da"),
+    Sample("Einsum", floats("n"), floats(3), equation="i,j->ij"),
+    Sample("Einsum", X, equation="ijk->k"),
     *(
         Sample("AveragePool", IMAGE, opset=19, count_include_pad=counted, **ROUNDING_UP, **more)
         for counted in (0, 1)
@@ -174,7 +228,14 @@ def test_docs_list_every_converter():
 
 
 REFUSED = [
-    (Sample("Pad", X, [0] * 6, mode="reflect"), "mode='reflect' is not supported"),
+    (Sample("Pad", X, [-1] * 6, mode="reflect"), "negative pads is not supported"),
+    (Sample("Resize", IMAGE, None, DOUBLE, antialias=1), "antialias=1"),
+    (Sample("Resize", IMAGE, None, DOUBLE, [2, 4, 9, 9]), "either 4 scales or 4 sizes"),
+    (Sample("Resize", IMAGE, None, -DOUBLE), "cannot scale by -1"),
+    (Sample("Resize", floats("n"), None, np.float32([0.7])), "shapes="),
+    (Sample("ConvTranspose", IMAGE, floats(4, 3, 2, 2), output_shape=[8, 9]), "output_shape"),
+    (Sample("Einsum", floats(3, 3), equation="ii->i"), "a diagonal"),
+    (Sample("Einsum", X, equation="ij->j"), "cannot apply 'ij->j'"),
     (Sample("Gelu", X, opset=20, approximate="fast"), "approximate='fast'"),
     (Sample("Dropout", X, 0.5, True), "training_mode=True"),
     (Sample("BatchNormalization", X, *[PER_CHANNEL] * 4, training_mode=1), "training mode"),

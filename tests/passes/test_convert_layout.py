@@ -62,6 +62,8 @@ def test_a_model_that_was_channels_last_all_along_loses_its_transposes():
         (conv("slice(concat(a, x, axis=1), (0, 1, 0, 2), (n, 8, 5, 6), (1, 2, 1, 1))"), 1),
         (conv("concat(a, other, axis=3)"), 2),
         (conv("add(a, other)"), 2),
+        (conv("gather(a, i64([0, 0, 5, 2]), axis=3)"), 1),
+        (conv("relu(transpose(softmax(transpose(a, (0, 2, 3, 1))), (0, 3, 1, 2)))"), 1),
         ("add(a, other)", 1),
         (f"a, {conv('a')}, a", 2),
         (conv("softmax(a, axis=2)"), 3),

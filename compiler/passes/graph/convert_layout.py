@@ -40,7 +40,7 @@ Order = tuple[int, ...]  # for each axis of the new layout, the axis that it was
 WINDOWED = (ops.conv, ops.max_pool, ops.sum_pool, ops.average_pool)
 REDUCTIONS = (ops.sum, ops.prod, ops.max, ops.min, ops.mean)
 # Beside the elementwise operators, these work in any layout once their attributes are reordered.
-FLEXIBLE = (*REDUCTIONS, ops.pad, ops.slice, ops.concat)
+FLEXIBLE = (*REDUCTIONS, ops.pad, ops.slice, ops.concat, ops.gather)
 
 
 @graph_pass(opt_level=2)
@@ -64,7 +64,16 @@ def _must_convert(binding: Binding) -> bool:
 
 def _is_flexible(binding: Binding) -> bool:
     op = binding.op
+    if op is ops.gather:  # with a vector of indices, as in a resize, every axis stays in place
+        return binding.args[1].type.rank == 1 and binding.args[0].type.rank > 1
     return isinstance(op, Operator) and (op.kind is Kind.ELEMENTWISE or op in FLEXIBLE)
+
+
+def _puts_channels_first(binding: Binding) -> bool:
+    """Whether it is a transpose of the model's own, whose input has the layout that we want."""
+    if binding.op is not ops.transpose or binding.result.type.rank < 3:
+        return False
+    return bool(binding.attrs["axes"] == _inverse(_channels_last(binding.result.type.rank)))
 
 
 def _channels_last(rank: int) -> Order:
@@ -105,6 +114,10 @@ class _Converter:
         for binding in self.function.bindings:
             if _must_convert(binding) or self._should_follow(binding):
                 self._convert(binding)
+            elif _puts_channels_first(binding) and binding.result in self.leads_to_window:
+                reason = "the model transposes it"
+                source = self._in_old_layout(binding.args[0], reason, binding.origins)
+                self.converted[binding.result] = source
             else:
                 reason = f"{binding.op.name} needs the channels first"
                 args = tuple(
@@ -127,7 +140,7 @@ class _Converter:
         if not any(arg in self.converted and arg.type.rank == rank for arg in binding.args):
             return False
         # Transposing another argument pays only if that saves a transpose further on.
-        is_free = all(self._is_free(arg, rank) for arg in binding.args)
+        is_free = binding.op is ops.gather or all(self._is_free(arg, rank) for arg in binding.args)
         return is_free or binding.result in self.leads_to_window
 
     def _is_free(self, arg: Operand, rank: int) -> bool:
@@ -145,6 +158,8 @@ class _Converter:
         attrs = dict(binding.attrs)
         if binding.op is ops.conv:
             orders[1] = (*range(2, rank), 1, 0)
+        elif binding.op is ops.gather:
+            orders[1] = (0,)
         if _must_convert(binding):
             attrs["layout"] = "channels_last"
         elif binding.op in FLEXIBLE:
@@ -167,7 +182,7 @@ class _Converter:
     def _in_order(self, arg: Operand, order: Order, user: Binding) -> Operand:
         if arg in self.converted and order == _channels_last(arg.type.rank):
             return self.converted[arg]
-        if all(size == 1 for size in arg.type.shape):
+        if len(order) == 1 or all(size == 1 for size in arg.type.shape):
             return self._in_old_layout(arg, "", user.origins)
         if (arg, order) not in self.copies:
             reason = f"{user.op.name} takes {arg.name} with its channels last"

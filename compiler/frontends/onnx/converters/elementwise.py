@@ -1,8 +1,10 @@
 """Arithmetic, comparisons, conversions and activation functions."""
 
+import math
 from collections.abc import Callable
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
@@ -29,6 +31,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "Less": ops.less,
     "LessOrEqual": ops.less_equal,
     "Log": ops.log,
+    "Mish": lambda x: ops.multiply(x, ops.tanh(FORMULAS["Softplus"](x))),
     "Mul": ops.multiply,
     "Neg": ops.negative,
     "Not": ops.logical_not,
@@ -36,10 +39,13 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "PRelu": lambda x, slope: ops.where(ops.less(x, 0), ops.multiply(x, slope), x),
     "Reciprocal": lambda x: ops.divide(1, x),
     "Relu": ops.relu,
+    "Round": lambda x: round_to_even(x),
     "Sigmoid": ops.sigmoid,
+    "Sign": lambda x: ops.where(ops.less(0, x), 1, ops.where(ops.less(x, 0), -1, x)),
     "Sin": ops.sin,
     # log(1 + exp(x)), arranged so that exp cannot overflow.
     "Softplus": lambda x: ops.add(ops.relu(x), ops.log(ops.add(decay(x), 1))),
+    "Softsign": lambda x: ops.divide(x, ops.add(ops.abs(x), 1)),
     "Sqrt": ops.sqrt,
     "Sub": ops.subtract,
     "Tanh": ops.tanh,
@@ -58,6 +64,14 @@ def clamp(x: Term, lowest: Term | None, highest: Term | None) -> Term:
 
 def decay(x: Term) -> Term:
     return ops.exp(ops.negative(ops.abs(x)))
+
+
+def round_to_even(x: Term) -> Term:
+    below = ops.floor(x)
+    rest = ops.subtract(x, below)
+    is_odd = ops.less(ops.multiply(ops.floor(ops.divide(below, 2)), 2), below)
+    goes_up = ops.where(is_odd, ops.less_equal(0.5, rest), ops.less(0.5, rest))
+    return ops.where(goes_up, ops.ceil(x), below)
 
 
 def broadcasting(formula: Callable[..., Term]) -> Callable[..., Term]:
@@ -82,6 +96,23 @@ for op_type, op in FOLDS.items():
 
 def as_dtype(x: Tensor, dtype: str) -> Tensor:
     return x if x.type.dtype == dtype else ops.cast(x, dtype=dtype)
+
+
+def size_as(size: Dim, dtype: str) -> Tensor:
+    """A size, even a symbolic one, as a number to compute with."""
+    return as_dtype(ops.sizes(values=size), dtype)
+
+
+@converter("Mean")
+def mean(node: Node, *xs: Operand) -> Term:
+    return ops.divide(folding(ops.add)(node, *xs), len(xs))
+
+
+@converter("IsInf")
+def is_inf(node: Node, x: Operand, *, detect_negative: int = 1, detect_positive: int = 1) -> Term:
+    sought = [(-math.inf, detect_negative), (math.inf, detect_positive)]
+    # Nothing equals NaN.
+    return ops.logical_or(*(ops.equal(x, value if is_on else math.nan) for value, is_on in sought))
 
 
 @converter("Pow")
@@ -137,6 +168,11 @@ def leaky_relu(node: Node, x: Operand, *, alpha: float = 0.01) -> Term:
 @converter("Elu")
 def elu(node: Node, x: Operand, *, alpha: float = 1.0) -> Term:
     return ops.where(ops.less(x, 0), ops.multiply(ops.subtract(ops.exp(x), 1), alpha), x)
+
+
+@converter("Selu")
+def selu(node: Node, x: Operand, *, alpha: float = 1.67326319, gamma: float = 1.05070102) -> Term:
+    return ops.multiply(elu(node, x, alpha=alpha), gamma)
 
 
 @converter("HardSigmoid")

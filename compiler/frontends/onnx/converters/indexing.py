@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import apply
+from tensorglass.compiler.frontends.onnx.converters.elementwise import clamp, size_as
 from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, plainest
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
@@ -83,6 +84,22 @@ def concat(node: Node, *xs: Operand, axis: int) -> Term:
     return ops.concat(*(node.fit(x, shared) for x in xs), axis=axis)
 
 
+def continued(x: Tensor, axis: int, before: Dim, after: Dim, mode: str) -> Tensor:
+    """Pad one axis with elements of its own."""
+    size = x.type.shape[axis]
+    counter, last = ops.arange(size=before + size + after), size_as(size - 1, "i64")
+    if mode == "edge":
+        at = clamp(ops.subtract(counter, size_as(before, "i64")), 0, last)
+        return ops.gather(x, at, axis=axis)
+    period = as_dim(apply("max", size if mode == "wrap" else 2 * (size - 1), 1))
+    shifted = ops.add(counter, size_as(as_dim((0 - before) % period), "i64"))
+    length = size_as(period, "i64")
+    at = ops.subtract(shifted, ops.multiply(ops.divide(shifted, length), length))
+    if mode == "reflect":  # the second half of a period runs backwards
+        at = ops.subtract(last, ops.abs(ops.subtract(last, at)))
+    return ops.gather(x, at, axis=axis)
+
+
 @converter("Pad")
 def pad(
     node: Node,
@@ -94,7 +111,7 @@ def pad(
     mode: str = "constant",
 ) -> Term:
     """A negative width crops."""
-    node.require("mode", mode, "constant")
+    node.require("mode", mode, "constant", "edge", "reflect", "wrap")
     amounts = node.sizes(pads, "pads")
     chosen = chosen_axes(node, x, axes, x.type.rank)
     if len(amounts) != 2 * len(chosen):
@@ -104,14 +121,32 @@ def pad(
         [apply("max", amount, 0) for amount in pairs.get(axis, (0, 0))]
         for axis in range(x.type.rank)
     ]
-    fill = node.scalar(value, "constant_value") if isinstance(value, Operand) else value or 0
-    padded = ops.pad(x, widths=widths, value=fill)
+    if mode == "constant":
+        fill = node.scalar(value, "constant_value") if isinstance(value, Operand) else value or 0
+        padded: Tensor = ops.pad(x, widths=widths, value=fill)
+    elif all(map(is_nonnegative, amounts)):
+        padded = x
+        for axis, pair in pairs.items():
+            padded = padded if pair == (0, 0) else continued(padded, axis, *pair, mode)
+    else:
+        raise node.unsupported(f"mode={mode!r} and negative pads")
     crops = {
         axis: (apply("max", 0 - before, 0), padded.type.shape[axis] + apply("min", after, 0), 1)
         for axis, (before, after) in pairs.items()
         if not (is_nonnegative(before) and is_nonnegative(after))
     }
     return cut(padded, crops)
+
+
+@converter("Trilu")
+def trilu(node: Node, x: Operand, k: Term | None = None, *, upper: int = 1) -> Term:
+    if x.type.rank < 2:
+        raise node.invalid(f"needs matrices, but got {x.type}")
+    rows, columns = x.type.shape[-2:]
+    row = ops.reshape(ops.arange(size=rows), shape=(rows, 1))
+    diagonal, border = ops.subtract(ops.arange(size=columns), row), 0 if k is None else k
+    is_kept = ops.less_equal(border, diagonal) if upper else ops.less_equal(diagonal, border)
+    return ops.where(is_kept, x, 0)
 
 
 @converter("Gather")

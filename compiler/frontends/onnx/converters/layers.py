@@ -1,11 +1,13 @@
 """Matrix products and normalisation layers."""
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.arith.dims import as_dim, product
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor, plainest
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.ops.broadcasting import require_broadcasts_to
+from tensorglass.compiler.ops.checks import as_axis
 
 
 @converter("MatMul")
@@ -89,3 +91,66 @@ def layer_normalization(
     operands = node.broadcast(x, scale, *([] if bias is None else [bias]))
     no_bias = [0] if bias is None else []
     return ops.layer_norm(*operands, *no_bias, axis=axis, epsilon=epsilon)
+
+
+@converter("GroupNormalization", since=21)
+def group_normalization(
+    node: Node,
+    x: Operand,
+    scale: Operand,
+    bias: Operand,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Term:
+    node.require("stash_type", stash_type, 1)
+    fitted = node.fit(x, {1: scale.type.size})
+    if x.type.rank < 2 or num_groups < 1:
+        raise node.invalid(f"cannot make {num_groups} groups of the channels of {x.type}")
+    batch, channels, *space = fitted.type.shape
+    groups = ops.reshape(fitted, shape=(batch, num_groups, as_dim(channels // num_groups), *space))
+    normalized = ops.normalize(groups, axes=tuple(range(2, x.type.rank + 1)), epsilon=epsilon)
+    whole = ops.reshape(normalized, shape=fitted.type.shape)
+    scaled = ops.multiply(whole, per_channel(node, scale, fitted))
+    return ops.add(scaled, per_channel(node, bias, fitted))
+
+
+@converter("RMSNormalization")
+def rms_normalization(
+    node: Node,
+    x: Tensor,
+    scale: Tensor,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Term:
+    node.require("stash_type", stash_type, 1)
+    x, scale = node.broadcast(x, scale)
+    axes = tuple(range(as_axis(axis, x.type.rank), x.type.rank))
+    root = ops.sqrt(ops.add(ops.mean(ops.multiply(x, x), axes=axes, keepdims=True), epsilon))
+    return ops.multiply(ops.multiply(x, ops.divide(1, root)), scale)
+
+
+@converter("LpNormalization")
+def lp_normalization(node: Node, x: Operand, *, axis: int = -1, p: int = 2) -> Term:
+    node.require("p", p, 1, 2)
+    total = ops.sum(ops.abs(x) if p == 1 else ops.multiply(x, x), axes=axis, keepdims=True)
+    norm = node.emit(total if p == 1 else ops.sqrt(total))
+    return ops.where(ops.equal(norm, 0), 0, ops.divide(x, norm))
+
+
+@converter("LRN")
+def local_response_normalization(
+    node: Node, x: Operand, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> Term:
+    if x.type.rank < 2 or size < 1:
+        raise node.invalid(f"cannot take {size} neighbouring channels of {x.type}")
+    # Seen as an image of one channel, its neighbouring channels are a window to pool over.
+    batch, channels, *space = x.type.shape
+    squares = ops.reshape(ops.multiply(x, x), shape=(batch, 1, channels, product(space)))
+    padding = (((size - 1) // 2, size // 2), (0, 0))
+    sums = ops.sum_pool(squares, window=(size, 1), strides=1, padding=padding)
+    energy = ops.add(ops.multiply(ops.reshape(sums, shape=x.type.shape), alpha / size), bias)
+    return ops.divide(x, ops.power(energy, beta))

@@ -7,12 +7,13 @@ from tensorglass.compiler.arith.dims import product
 from tensorglass.compiler.frontends.onnx.node import Node, Setting
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Operator, Term
-from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ir.values import MAX_ELEMENTS, Operand
 from tensorglass.compiler.ops.checks import as_axis
 
 REDUCTIONS: dict[str, Callable[..., Term]] = {
     "ReduceL1": lambda x, **attrs: ops.sum(ops.abs(x), **attrs),
     "ReduceL2": lambda x, **attrs: ops.sqrt(ops.sum(ops.multiply(x, x), **attrs)),
+    "ReduceLogSum": lambda x, **attrs: ops.log(ops.sum(x, **attrs)),
     "ReduceMax": ops.max,
     "ReduceMean": ops.mean,
     "ReduceMin": ops.min,
@@ -20,6 +21,7 @@ REDUCTIONS: dict[str, Callable[..., Term]] = {
     "ReduceSum": ops.sum,
     "ReduceSumSquare": lambda x, **attrs: ops.sum(ops.multiply(x, x), **attrs),
 }
+EXTREMES = {"ArgMax": ops.max, "ArgMin": ops.min}
 GLOBAL_POOLS = {"GlobalAveragePool": ops.mean, "GlobalMaxPool": ops.max}
 SOFTMAXES = {"LogSoftmax": ops.log_softmax, "Softmax": ops.softmax}
 
@@ -36,6 +38,23 @@ def reducing(formula: Callable[..., Term]) -> Callable[..., Term]:
         given = [] if axes is None else node.integers(axes, "axes")
         chosen = given if given or noop_with_empty_axes else None
         return formula(x, axes=chosen, keepdims=bool(keepdims))
+
+    return convert
+
+
+def locating(extreme: Operator) -> Callable[..., Term]:
+    """Find the extreme, and then its first or last place. As in NumPy, NaN beats any number."""
+
+    def convert(
+        node: Node, x: Operand, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+    ) -> Term:
+        axis = as_axis(axis, x.type.rank)
+        size, trailing = x.type.shape[axis], (1,) * (x.type.rank - 1 - axis)
+        is_extreme = ops.equal(x, extreme(x, axes=axis, keepdims=True))
+        is_found = ops.logical_or(is_extreme, ops.logical_not(ops.equal(x, x)))
+        places = ops.reshape(ops.arange(size=size), shape=(size, *trailing))
+        choose, never = (ops.max, 0) if select_last_index else (ops.min, MAX_ELEMENTS)
+        return choose(ops.where(is_found, places, never), axes=axis, keepdims=bool(keepdims))
 
     return convert
 
@@ -63,6 +82,8 @@ def along_trailing_axes(op: Operator) -> Callable[..., Term]:
 
 for op_type, formula in REDUCTIONS.items():
     converter(op_type)(reducing(formula))
+for op_type, op in EXTREMES.items():
+    converter(op_type)(locating(op))
 for op_type, op in GLOBAL_POOLS.items():
     converter(op_type)(pooling_globally(op))
 for op_type, op in SOFTMAXES.items():
