@@ -16,7 +16,7 @@ help:
 	@echo "make test       run the checks and the tests (ARGS go to pytest)"
 	@echo "make test-full  the same, with the long suites run whole"
 	@echo "make check      run only the linters and type checkers"
-	@echo "make benchmark  time real models beside ONNX Runtime and OpenVINO (ARGS go to the script)"
+	@echo "make benchmark  measure every figure of docs/performance.md"
 
 lab: .venv/installed
 	$(BIN)/tensorglass lab $(ARGS)
@@ -37,7 +37,10 @@ check: .venv/installed-dev $(NPM_PROJECTS:=/node_modules/.package-lock.json)
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet openvino
-	$(BIN)/python benchmarks/models.py $(ARGS)
+	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/browser.py
 
 $(BIN)/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

@@ -138,7 +138,7 @@ def save_widget_state(lab: Lab) -> None:
 
 
 def main() -> None:
-    known = [*MODELS, "graph"]
+    known = ["minilm", "resnet", "graph"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(known)}; all by default")
     names = parser.parse_args().cases or known

@@ -1,6 +1,6 @@
 """Tensorglass beside ONNX Runtime and OpenVINO on real models: speed, agreement, compile time.
 
-    python benchmarks/models.py [minilm] [resnet] [gpt2] [vit]
+    python benchmarks/models.py [MODEL ...]
 
 Run it on a quiet machine. docs/performance.md has the method and the latest figures.
 """
@@ -16,14 +16,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from other_models import OTHER_MODELS
 from real_models import MODELS, Model
-from timing import interleaved_medians, peer_session
+from timing import Turns, peer_session, take_turns
 
 import tensorglass as tg
 
 THREADS = (1, 2)
-ROUNDS = 11
-CALLS_PER_ROUND = 3
+ROUNDS = 21
+CALLS_PER_ROUND = 1
 COMPILE_ROUNDS = 5
 
 
@@ -37,8 +38,8 @@ def start_table(*headings: str) -> None:
     print("|---" * len(headings) + "|")
 
 
-def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:.1f} ms"
+def milliseconds(turns: Turns) -> str:
+    return f"{turns.typical * 1000:.1f} ms"
 
 
 def shapes_of(model: Model) -> dict[str, tuple[int, ...]]:
@@ -82,8 +83,8 @@ def compare_running(models: list[Model]) -> None:
             calls = [make(model, threads) for make in (our_call, onnxruntime_call, openvino_call)]
             expected = calls[1]()
             error = np.abs(calls[0]() - expected).max() / np.abs(expected).max()
-            ours, *peers = times = interleaved_medians(calls, ROUNDS, CALLS_PER_ROUND)
-            ratios[threads].append(ours / min(peers))
+            ours, *peers = times = take_turns(calls, ROUNDS, CALLS_PER_ROUND, threads)
+            ratios[threads].append(max(map(ours.over, peers)))
             figures = (*map(milliseconds, times), f"{ratios[threads][-1]:.2f}", f"{error:.0e}")
             print_row(model.title, threads, *figures)
     for threads, each in ratios.items():
@@ -94,8 +95,8 @@ def compare_symbolic(model: Model) -> None:
     start_table("Model", "Threads", "Symbolic sizes", "Fixed sizes", "Ratio")
     for threads in THREADS:
         calls = [our_call(model, threads, is_fixed) for is_fixed in (False, True)]
-        times = interleaved_medians(calls, ROUNDS, CALLS_PER_ROUND)
-        print_row(model.title, threads, *map(milliseconds, times), f"{times[0] / times[1]:.2f}")
+        symbolic, fixed = times = take_turns(calls, ROUNDS, CALLS_PER_ROUND, threads)
+        print_row(model.title, threads, *map(milliseconds, times), f"{symbolic.over(fixed):.2f}")
 
 
 def in_new_process(statement: str, cache: str) -> tuple[float, float]:
@@ -136,18 +137,23 @@ def compare_compiling(models: list[Model]) -> None:
 
 
 def main() -> None:
+    known = [*MODELS, *OTHER_MODELS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"any of {', '.join(MODELS)}; all by default")
-    names = parser.parse_args().models or list(MODELS)
-    if not set(names) <= set(MODELS):
-        parser.error(f"the models are {', '.join(MODELS)}")
-    models = [MODELS[name] for name in names]
+    parser.add_argument("models", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    names = parser.parse_args().models or known
+    if not set(names) <= set(known):
+        parser.error(f"the models are {', '.join(known)}")
+    headline, others = (
+        [table[name] for name in names if name in table] for table in (MODELS, OTHER_MODELS)
+    )
     peers = f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
     print(f"{tg.Target().processor.name}, {peers}")
-    compare_running(models)
+    for models in filter(None, (headline, others)):
+        compare_running(models)
     if "minilm" in names:
         compare_symbolic(MODELS["minilm"])
-    compare_compiling(models)
+    if headline:
+        compare_compiling(headline)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from timing import interleaved_medians, peer_session
+from timing import peer_session, take_turns
 
 import tensorglass as tg
 
@@ -49,11 +49,11 @@ def compare(title: str, model: onnx.ModelProto, threads: int) -> str:
     session = peer_session(model.SerializeToString(), threads)
     calls = [lambda: vm["main"](x), lambda: session.run(None, {"x": x})]
     batches: list[Callable[[], object]] = [partial(batch_of, call) for call in calls]
-    seconds = interleaved_medians(batches, ROUNDS, BATCHES_PER_ROUND)
-    mine, theirs = (each / CALLS_PER_BATCH * 1e6 for each in seconds)
+    turns = take_turns(batches, ROUNDS, BATCHES_PER_ROUND, threads)
+    mine, theirs = (each.typical / CALLS_PER_BATCH * 1e6 for each in turns)
     expected = session.run(None, {"x": x})[0]
     error = np.abs(vm["main"](x) - expected).max() / np.abs(expected).max()
-    times = f"{mine:.1f} us | {theirs:.1f} us | {mine / theirs:.2f}"
+    times = f"{mine:.1f} us | {theirs:.1f} us | {turns[0].over(turns[1]):.2f}"
     return f"| {title} | {threads} | {times} | {error:.0e} |"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -33,22 +34,38 @@ def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
     }
 
 
-def exported(repository: str, architecture: str, inputs: Inputs, **settings: object) -> Path:
-    """A `transformers` model as `torch.onnx.export` writes it: its weights in a second file."""
+def exported(name: str, build: Callable[[], Any], inputs: Inputs) -> Path:
+    """A PyTorch model as `torch.onnx.export` writes it: its weights in a second file."""
     cache = user_cache_path("tensorglass-benchmarks", ensure_exists=True)
-    folder = cache / repository.split("/")[1]
+    folder = cache / name
     if not folder.exists():
         import torch
-        import transformers
 
-        model = getattr(transformers, architecture).from_pretrained(repository, **settings).eval()
         example = tuple(map(torch.from_numpy, inputs.values()))
         with TemporaryDirectory(dir=cache) as scratch:
             unfinished = Path(scratch, "export")
             unfinished.mkdir()
-            torch.onnx.export(model, example, unfinished / "model.onnx", verbose=False)
+            torch.onnx.export(build().eval(), example, unfinished / "model.onnx", verbose=False)
             unfinished.rename(folder)
     return folder / "model.onnx"
+
+
+def published(
+    title: str,
+    repository: str,
+    architecture: str,
+    make_inputs: Callable[[], Inputs],
+    part: str = "",
+    **settings: object,
+) -> Model:
+    def build() -> Any:
+        import transformers
+
+        model = getattr(transformers, architecture).from_pretrained(repository, **settings)
+        return model.get_submodule(part)
+
+    name = repository.split("/")[1]
+    return Model(title, lambda: exported(name, build, make_inputs()), make_inputs)
 
 
 def image_inputs() -> Inputs:
@@ -59,21 +76,22 @@ def prompt_inputs() -> Inputs:
     return {"input_ids": minilm_inputs(tokens=64)["input_ids"]}
 
 
-def fetch_resnet() -> Path:
-    return exported("microsoft/resnet-50", "ResNetForImageClassification", image_inputs())
-
-
-def fetch_gpt2() -> Path:
-    return exported("distilbert/distilgpt2", "GPT2LMHeadModel", prompt_inputs(), use_cache=False)
-
-
-def fetch_vit() -> Path:
-    return exported("google/vit-base-patch16-224", "ViTForImageClassification", image_inputs())
-
-
 MODELS = {
     "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs),
-    "resnet": Model("ResNet-50, 224x224", fetch_resnet, image_inputs),
-    "gpt2": Model("DistilGPT2, 64 tokens", fetch_gpt2, prompt_inputs),
-    "vit": Model("ViT-B/16, 224x224", fetch_vit, image_inputs),
+    "resnet": published(
+        "ResNet-50, 224x224", "microsoft/resnet-50", "ResNetForImageClassification", image_inputs
+    ),
+    "gpt2": published(
+        "DistilGPT2, 64 tokens",
+        "distilbert/distilgpt2",
+        "GPT2LMHeadModel",
+        prompt_inputs,
+        use_cache=False,
+    ),
+    "vit": published(
+        "ViT-B/16, 224x224",
+        "google/vit-base-patch16-224",
+        "ViTForImageClassification",
+        image_inputs,
+    ),
 }

@@ -1,6 +1,6 @@
 """Single operators beside ONNX Runtime, over many shapes, to show where speed is not general.
 
-    python benchmarks/sweep.py [--threads N] [WORD ...]
+    python benchmarks/sweep.py [WORD ...]
 
 Only the cases whose titles hold one of the words are run. Each is a model of one node, so the
 times include any change of layout at its ends.
@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
-from timing import SETTLE_SECONDS, interleaved_medians, peer_session
+from timing import peer_session, take_turns
 
 import tensorglass as tg
 
+ROUNDS = 5
+CALLS_PER_ROUND = 9
 RANDOM = np.random.default_rng(0)
 
 
@@ -125,19 +127,19 @@ def compare(case: Case, threads: int) -> str:
     [expected] = peer.run(None, feed)
     np.testing.assert_allclose(ours(**feed), expected, rtol=0, atol=1e-4 * np.abs(expected).max())
     contenders = [lambda: ours(*case.inputs), lambda: peer.run(None, feed)]
-    mine, theirs = interleaved_medians(contenders, 5, 5, SETTLE_SECONDS if threads > 1 else 0)
-    return f"| {case.title} | {mine * 1e6:,.0f} | {theirs * 1e6:,.0f} | {mine / theirs:.2f} |"
+    mine, theirs = take_turns(contenders, ROUNDS, CALLS_PER_ROUND, threads)
+    return f"{mine.typical * 1e6:,.0f} | {theirs.typical * 1e6:,.0f} | {mine.over(theirs):.2f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Kernel | Tensorglass (us) | ONNX Runtime (us) | Ratio |\n" + "|---" * 4 + "|")
+    print("\n| Kernel | 1 thread (us) | Peer (us) | Ratio | 2 threads (us) | Peer (us) | Ratio |")
+    print("|---" * 7 + "|")
     for case in (*matmuls(), *convolutions(), *the_rest()):
         if any(word in case.title for word in arguments.words):
-            print(compare(case, arguments.threads), flush=True)
+            print(f"| {case.title} | {compare(case, 1)} | {compare(case, 2)} |", flush=True)
 
 
 if __name__ == "__main__":

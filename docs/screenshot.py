@@ -16,7 +16,7 @@ from PIL import Image
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "tests"), str(HERE.parent / "benchmarks")]
 
-from real_models import fetch_resnet  # noqa: E402
+from real_models import MODELS  # noqa: E402
 from support.lab import run_cell, run_command, running_lab  # noqa: E402
 
 NOTEBOOK = "resnet.ipynb"
@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--output", type=Path, default=HERE / "screenshot.png")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
-        (lab.folder / "resnet50").symlink_to(fetch_resnet().parent)
+        (lab.folder / "resnet50").symlink_to(MODELS["resnet"].fetch().parent)
         lab.write_notebook(NOTEBOOK, [CELL])
         with lab.page(NOTEBOOK, width=1900, height=880, scale=1.25) as page:
             arrange(page, arguments.theme)

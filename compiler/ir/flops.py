@@ -11,7 +11,8 @@ from tensorglass.runtime.core.dtypes import is_float
 
 def count_flops(kernel: Kernel) -> Dim:
     """Exact for plain loop nests. A branch counts as its dearer side, and an extent that varies
-    as its value halfway through the outer loops. If data decides an extent, the count is 0."""
+    as its value halfway through the outer loops. Work that only a test of the data sets off is
+    left out. If data decides an extent, the count is 0."""
     if kernel.flops is not None:
         return kernel.flops
     try:
@@ -27,6 +28,8 @@ def _count(body: Body, halfway: dict[Var, Expr]) -> Expr:
             case For(var, extent, inner):
                 trips = apply("max", substitute(extent, halfway), 0)
                 total += trips * _count(inner, halfway | {var: trips // 2})
+            case If(condition, _, ()) if condition.reads_memory:
+                pass
             case If(_, taken, orelse):
                 total += apply("max", _count(taken, halfway), _count(orelse, halfway))
             case Store(_, value):

@@ -44,6 +44,7 @@ from tensorglass.compiler.ops.rows import normalize, softmax
 from tensorglass.compiler.ops.selection import concat, gather, pad
 from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
 from tensorglass.compiler.ops.slicing import slice_ as slice
+from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
 
 __all__ = [
     "abs",
@@ -88,6 +89,7 @@ __all__ = [
     "power",
     "prod",
     "relu",
+    "repair_conv",
     "reshape",
     "shape_of",
     "sigmoid",
@@ -103,4 +105,6 @@ __all__ = [
     "transpose",
     "unpack_panels",
     "where",
+    "winograd_input",
+    "winograd_output",
 ]

@@ -2,7 +2,8 @@
 
 A tile works on a few dozen columns at a time. In a row-major matrix those lie in short pieces,
 a whole row apart. Packing cuts the last axis into panels of that width, and stores each panel
-in one piece: packed[p, ..., c] is weights[..., p * width + c].
+in one piece: packed[p, ..., c] is weights[..., p * width + c]. In a batch of matrices, each has
+panels of its own, so p is not the first axis.
 """
 
 import numpy as np
@@ -18,37 +19,38 @@ from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 
 
-def pack_panels(weights: Array, width: int) -> Array:
+def pack_panels(weights: Array, width: int, axis: int) -> Array:
     """The last panel is filled up with zeros."""
-    *depth, columns = weights.shape
+    *others, columns = weights.shape
     starts = range(0, columns, width)
-    packed = aligned_empty((len(starts), *depth, width), dtype_name(weights.dtype))
-    for panel, start in zip(packed, starts, strict=True):
+    shape = (*others[:axis], len(starts), *others[axis:], width)
+    packed = aligned_empty(shape, dtype_name(weights.dtype))
+    for panel, start in zip(np.moveaxis(packed, axis, 0), starts, strict=True):
         part = weights[..., start : start + width]
         panel[..., : part.shape[-1]] = part
         panel[..., part.shape[-1] :] = 0
     return packed
 
 
-def unpack_panels_type(packed: TensorType, *, columns: int) -> TensorType:
+def unpack_panels_type(packed: TensorType, *, columns: int, axis: int = 0) -> TensorType:
     columns = as_integer("columns", columns, lowest=1)
-    match packed.shape:
+    match packed.shape[as_integer("axis", axis, lowest=0) :]:
         case (int(panels), *depth, int(width)) if columns <= panels * width:
-            return TensorType((*depth, columns), packed.dtype)
+            return TensorType((*packed.shape[:axis], *depth, columns), packed.dtype)
     raise ShapeError(
-        f"{packed} does not hold {columns} columns in panels.",
-        remedy="Shape it as (panels, ..., width), with both sizes known.",
+        f"{packed} does not hold {columns} columns in panels along axis {axis}.",
+        remedy="Shape it as (..., panels, ..., width), with both sizes known.",
     )
 
 
-def unpack_panels_compute(index: Index, packed: te.Tensor, *, columns: int) -> Expr:
-    *depth, column = index
+def unpack_panels_compute(index: Index, packed: te.Tensor, *, columns: int, axis: int) -> Expr:
+    *others, column = index
     width = packed.shape[-1]
-    return packed[(column // width, *depth, column % width)]
+    return packed[(*others[:axis], column // width, *others[axis:], column % width)]
 
 
-def unpack_panels_reference(packed: Array, *, columns: int) -> Array:
-    return np.concatenate(list(packed), axis=-1)[..., :columns]
+def unpack_panels_reference(packed: Array, *, columns: int, axis: int) -> Array:
+    return np.concatenate(list(np.moveaxis(packed, axis, 0)), axis=-1)[..., :columns]
 
 
 unpack_panels = define(

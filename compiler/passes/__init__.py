@@ -19,6 +19,7 @@ from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
+from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
 from tensorglass.compiler.passes.infrastructure import extensions as extensions
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.config import register_config
@@ -82,6 +83,7 @@ __all__ = [
     "SimplifyIndices",
     "SpecializeTails",
     "UnrollLoops",
+    "UseWinograd",
     "VectorizeLoops",
     "any_attributes",
     "any_constant",

@@ -27,7 +27,7 @@ class Contraction:
 
 def find_contraction(schedule: Schedule) -> Contraction | None:
     """Recognise a kernel whose one reduction has already moved into its innermost loop."""
-    updates = nest.updates(schedule)
+    updates = nest.usual_updates(schedule)
     if len(updates) != 1 or nest.stage_names(schedule):
         return None
     touched = accesses(schedule.kernel.body)

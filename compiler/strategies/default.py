@@ -19,6 +19,7 @@ from tensorglass.compiler.strategies.vectors import (
     merge_runs,
     vectorize_across,
     vectorize_along,
+    vectorize_blocks,
 )
 from tensorglass.compiler.target import Target
 
@@ -34,6 +35,9 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
             tiled = split_at_quotient(schedule, loops[-1], "group", "member")
         if contraction := find_contraction(tiled):
             return "a register tile", schedule_contraction(tiled, contraction, target)
+    has_blocks = independent != loops and nest.switches(schedule.kernel.body)
+    if has_blocks and independent and not nest.updates(schedule):
+        return "small blocks", vectorize_blocks(schedule, independent)
     schedule = merge_reduced_runs(schedule, independent)
     if loops and loops[-1] in independent and not has_contiguous_rows(schedule, independent):
         schedule, merged = merge_runs(schedule, independent)
@@ -76,5 +80,8 @@ def _separates_every_stage(schedule: Schedule, loop: For) -> bool:
         if not axes:
             return False
         stage = find_stage(kernel, buffer)
-        readers.append((accesses(stage.body), stage.element.indices[min(axes)]))
+        counter = stage.element.indices[min(axes)]
+        if counter in nest.switches(stage.around(stage.body)):
+            return False  # its formulas share their loads, so they should stay together
+        readers.append((accesses(stage.body), counter))
     return True

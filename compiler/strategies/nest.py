@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from math import inf, prod
 
-from tensorglass.compiler.arith.expr import Const, Var
+from tensorglass.compiler.arith.expr import Apply, Const, Var
 from tensorglass.compiler.arith.polynomial import Polynomial
+from tensorglass.compiler.arith.walk import subexpressions
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
-from tensorglass.compiler.ir.loops import Allocate, For, Kernel, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Store, expressions, walk
 from tensorglass.compiler.schedule.lookup import unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
@@ -15,6 +16,7 @@ from tensorglass.compiler.schedule.stages import find_stage
 # Waking the other threads costs about as much as this many element updates.
 PARALLEL_THRESHOLD = 16384
 FEWEST_LANES = 4  # a shorter vector is no quicker than scalar code
+_MOST_FORMULAS = 8
 
 
 def trips(*loops: For) -> float:
@@ -75,3 +77,23 @@ def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
     explain(schedule.kernel, "threads", True, f"shares {updates} updates among the threads.")
     schedule, task = fuse(schedule, loops, "task")
     return schedule.parallel(task)
+
+
+def usual_updates(schedule: Schedule) -> list[Access]:
+    """Those that do not wait for a test of the data. The others are taken to be rare."""
+    return [
+        update
+        for update in updates(schedule)
+        if not any(condition.reads_memory for condition in update.place.conditions)
+    ]
+
+
+def switches(body: Body) -> set[Var]:
+    """The counters that choose among formulas, as in `a if i == 0 else b`."""
+    found = set()
+    for node in subexpressions(*(expr for stmt in walk(body) for expr in expressions(stmt))):
+        match node:
+            case Apply("select", (Apply("eq", (Var() as counter, Const())), _, _)):
+                found.add(counter)
+    loops = [stmt for stmt in walk(body) if isinstance(stmt, For)]
+    return found - {loop.var for loop in loops if trips(loop) > _MOST_FORMULAS}

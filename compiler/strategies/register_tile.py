@@ -94,6 +94,10 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     packs = bool(found.rows) and not nest.is_contiguous(reads[read], Var(lane))
     # The inner tile loop reuses its outer one's data. Weights that fit the cache need no help.
     wide_bytes = nest.trips(found.column, *found.reduced) * size_in_bytes(wide.dtype)
+    if _is_in_panels(found, width):  # a batch of weights comes from memory, however small each is
+        wide_bytes *= nest.trips(
+            *(loop for loop in found.batch if loop.var in found.wide.element.variables)
+        )
     if wide_bytes <= target.l2_bytes // 2 and not packs:
         tiles.reverse()
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)

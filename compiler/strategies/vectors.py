@@ -11,9 +11,11 @@ from tensorglass.compiler.arith.expr import Const
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
 from tensorglass.compiler.ir.loops import For, Store, walk
+from tensorglass.compiler.schedule.prefetching import CACHE_LINE_BYTES
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.dtypes import size_in_bytes
 
 _ENOUGH_TASKS = 16
 _SHORT_ROW = 256
@@ -22,7 +24,7 @@ _ROWS_AT_ONCE = 4
 
 def has_contiguous_rows(schedule: Schedule, rows: list[For]) -> bool:
     """Whether some reduction walks through an input element by element, for long enough."""
-    for update in nest.updates(schedule):
+    for update in nest.usual_updates(schedule):
         for loop in update.place.loops[len(rows) :][-1:]:
             reads = [a for a in accesses(schedule.kernel.body) if a.place.loops[-1:] == (loop,)]
             inputs = [read for read in reads if read.buffer in schedule.kernel.inputs]
@@ -134,8 +136,26 @@ def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
     lanes = min(map(target.lanes, dtypes))
     if isinstance(loop.extent, Const) and loop.extent.value < lanes:
         return 1 << int(loop.extent.value - 1).bit_length()
-    if isinstance(loop.extent, Const) and nest.updates(schedule):
+    if isinstance(loop.extent, Const) and nest.usual_updates(schedule):
         for wide in (4 * lanes, 2 * lanes):
             if loop.extent.value % wide == 0 or loop.extent.value > 8 * wide:  # little is wasted
                 return wide
     return lanes
+
+
+def vectorize_blocks(schedule: Schedule, loops: list[For]) -> Schedule:
+    """For each of `loops`, the kernel computes a small block, with a formula for each place.
+
+    Unrolling the counters that choose the formulas leaves straight code. The places of a block lie
+    far apart, so each gets a whole cache line's worth of lanes.
+    """
+    *outer, loop = loops
+    switches = sorted(counter.name for counter in nest.switches(schedule.kernel.body))
+    lanes = CACHE_LINE_BYTES // size_in_bytes(schedule.kernel.outputs[0].dtype)
+    inner = loop.var.name
+    if _is_worth_vectors(schedule, loop, lanes, "with one block in each"):
+        schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
+        schedule = schedule.vectorize(lane)
+    for counter in switches:
+        schedule = schedule.unroll(counter)
+    return nest.parallelize(schedule, [*nest.names_of(outer), inner])

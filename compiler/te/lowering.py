@@ -25,6 +25,7 @@ from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Apply, Expr, Load, Var, apply, as_expr
 from tensorglass.compiler.arith.walk import (
     guarded_operands,
+    is_op,
     loads,
     subexpressions,
     substitute,
@@ -32,7 +33,7 @@ from tensorglass.compiler.arith.walk import (
 )
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.diagnostics.span import Origins, merge_origins
-from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store
+from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Stmt, Store
 from tensorglass.compiler.ir.names import NameSupply, identifier
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 from tensorglass.compiler.te.tensor import Axis, Reduce, Tensor, identity_of
@@ -205,8 +206,12 @@ class _Lowering:
 
         if isinstance(value, Reduce):
             start = Store(target, identity_of(value.op, value.dtype), self.origins)
-            update = Apply(value.op, (target, substitute(value.body, counters)))
-            self.body += nest(axes, (start, *nest(reduced, self.store(target, update))))
+            condition, term = _split_condition(value)
+            update = Apply(value.op, (target, substitute(term, counters)))
+            loops = nest(reduced, self.store(target, update))
+            if condition is not None:
+                loops = (If(substitute(condition, counters), loops, origins=self.origins),)
+            self.body += nest(axes, (start, *loops))
         else:
             self.body += nest(axes, self.store(target, substitute(value, counters)))
 
@@ -231,6 +236,20 @@ class _Lowering:
             statements.append(Store(temporary[()], shared, self.origins))
             value = _replace(value, shared, temporary[()])
         return (*statements, Store(target, value, self.origins))
+
+
+def _split_condition(reduction: Reduce) -> tuple[Expr | None, Expr]:
+    """A test of the data that skips either all of a reduction or none of it, and what it guards."""
+    if is_op(reduction.body, "if_else"):
+        condition, term, otherwise = reduction.body.operands
+        is_skipping = otherwise is identity_of(reduction.op, reduction.dtype)
+        if (
+            is_skipping
+            and condition.reads_memory
+            and condition.variables.isdisjoint(reduction.axes)
+        ):
+            return condition, term
+    return None, reduction.body
 
 
 def _has_reduction(expr: Expr) -> bool:

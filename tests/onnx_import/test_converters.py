@@ -163,6 +163,7 @@ SAMPLES = [
     Sample("MaxPool", floats(1, 2, "n", "m"), **ROUNDING_UP),
     Sample("Round", np.float32([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 0.49999997, 2**23 + 1, np.inf])),
     Sample("Sign", ints(9)),
+    Sample("AveragePool", IMAGE, kernel_shape=[9999, 5], strides=[9999, 5], ceil_mode=1),
     Sample("IsInf", np.float32([np.inf, -np.inf, np.nan, 1]), detect_positive=0),
     Sample("ReduceLogSum", X, [1]),
     Sample("ArgMax", ints(20, "n"), select_last_index=1, keepdims=0),

@@ -37,16 +37,20 @@ class PackWeights(Pass):
         target = as_target(self.target)
 
         @cache  # tied weights are packed once
-        def packed(weights: Constant) -> Constant:
+        def packed(weights: Constant, axis: int) -> Constant:
             width = tile_columns(target, weights.type.dtype, weights.data.shape[-1])
-            panels = remembered((self, weights), lambda: pack_panels(weights.data, width))
+            panels = remembered(
+                (self, weights, axis), lambda: pack_panels(weights.data, width, axis)
+            )
             return Constant(f"{weights.name}.packed", panels)
 
         def pack_into_panels(binding: Binding, graph: Rewriter) -> Term | None:
             match binding.args:
                 case (x, Constant() as weights) if _reads_by_columns(binding, weights, target):
-                    unpacked = unpack_panels(packed(weights), columns=weights.data.shape[-1])
                     op = ops.matmul if binding.op is ops.matmul else ops.conv
+                    axis = weights.data.ndim - 2 if op is ops.matmul else 0
+                    columns = weights.data.shape[-1]
+                    unpacked = unpack_panels(packed(weights, axis), columns=columns, axis=axis)
                     return op(x, unpacked, **binding.attrs)
             return None
 
@@ -59,6 +63,6 @@ def _reads_by_columns(binding: Binding, weights: Constant, target: Target) -> bo
     if binding.op is ops.conv:
         is_tiled = binding.attrs["layout"] == "channels_last" and binding.attrs["groups"] == 1
     else:
-        is_tiled = binding.op is ops.matmul and weights.data.ndim == 2
+        is_tiled = binding.op is ops.matmul and weights.data.ndim >= 2
     # Padding a few columns out to a whole vector would multiply the memory that they take.
     return bool(is_tiled and weights.data.shape[-1] >= target.lanes(weights.type.dtype))

@@ -15,6 +15,7 @@ from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
+from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
 
 GRAPH_PASSES = (
     InferType,
@@ -34,6 +35,7 @@ GRAPH_PASSES = (
     Decompose,
     # The last four passes leave new work of the first kind.
     FoldConstant,
+    UseWinograd,  # only now are the weights constants with their channels last
     SimplifyAlgebra,
     EliminateCommonSubexpr,
 )

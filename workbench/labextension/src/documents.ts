@@ -60,12 +60,22 @@ const pathOnly: DocumentRegistry.IModelFactory<DocumentModel> = {
   dispose: () => null,
   preferredLanguage: () => "python",
   createNew() {
-    // JupyterLab copies any document into a checkpoint on opening it, unless it is collaborative.
-    const model = new DocumentModel({ languagePreference: "python", collaborationEnabled: true });
+    const model = new DocumentModel({ languagePreference: "python" });
     model.readOnly = true;
     return model;
   },
 };
+
+/** JupyterLab would save this document as an empty file, and copy the model into a checkpoint. */
+function forbidWriting(context: DocumentRegistry.Context): void {
+  context.save = () => Promise.resolve();
+  context.listCheckpoints = () => Promise.resolve([]);
+  context.createCheckpoint = () => Promise.resolve({ id: "", last_modified: "" });
+  context.saveAs = () => {
+    Notification.info("Use Duplicate in the file browser to copy a model.", { autoClose: 5000 });
+    return Promise.resolve(false);
+  };
+}
 
 export class ModelFactory extends ABCWidgetFactory<ModelDocument> {
   /** Files that were closed while their kernel was starting, which JupyterLab would leave running. */
@@ -94,12 +104,7 @@ export class ModelFactory extends ABCWidgetFactory<ModelDocument> {
   }
 
   protected createNewWidget(context: DocumentRegistry.Context): ModelDocument {
-    // JupyterLab saves even a read-only document, and this one would be saved as an empty file.
-    context.save = () => Promise.resolve();
-    context.saveAs = () => {
-      Notification.info("Use Duplicate in the file browser to copy a model.", { autoClose: 5000 });
-      return Promise.resolve(false);
-    };
+    forbidWriting(context);
     this.abandoned.delete(context.path);
     context.sessionContext.disposed.connect(({ session, path }) => {
       if (!session) this.abandoned.add(path);

@@ -52,12 +52,22 @@ class Geometry:
             raise self.node.unsupported(what, "Fix that size with shapes=.")
         return total
 
-    def rounded_up(self, padding: Padding) -> Padding:
-        """ceil_mode: room for a last, partial window, unless it would begin past the input."""
-        return [
-            (before, max(after, min(after + stride - 1, span - 1)))
-            for (before, after), stride, span in zip(padding, self.strides, self.spans, strict=True)
-        ]
+    def round_up(self, padding: Padding) -> Padding:
+        """ceil_mode: room for a last, partial window, unless it would begin past the input.
+
+        That may be the only window, and far larger than the image. Then it is cut down instead.
+        """
+        window, rounded = list(self.window), []
+        for axis, (before, after) in enumerate(padding):
+            extent = before + self.space[axis] + after
+            span, stride = self.spans[axis], self.strides[axis]
+            if isinstance(extent, int) and extent > 0 and 0 < span - extent < stride:
+                window[axis] = (extent - 1) // self.dilations[axis] + 1
+                rounded.append((before, after))
+            else:
+                rounded.append((before, max(after, min(after + stride - 1, span - 1))))
+        self.window = tuple(window)
+        return rounded
 
 
 @converter("Conv")
@@ -99,7 +109,7 @@ def max_pool(
     geometry = Geometry(node, x, kernel_shape, strides, dilations)
     padding = geometry.padding(auto_pad, pads)
     if ceil_mode and auto_pad == "NOTSET":
-        padding = geometry.rounded_up(padding)
+        padding = geometry.round_up(padding)
     return ops.max_pool(x, window=geometry.window, **geometry.attrs(padding))
 
 
@@ -118,7 +128,7 @@ def average_pool(
 ) -> Term:
     geometry = Geometry(node, x, kernel_shape, strides, dilations)
     given = geometry.padding(auto_pad, pads)
-    padding = geometry.rounded_up(given) if ceil_mode and auto_pad == "NOTSET" else given
+    padding = geometry.round_up(given) if ceil_mode and auto_pad == "NOTSET" else given
     count_padding = bool(count_include_pad)
     if count_padding and padding != given:
         # The given padding counts towards the average, but what ceil_mode adds does not.
