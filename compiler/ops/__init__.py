@@ -34,7 +34,7 @@ from tensorglass.compiler.ops.elementwise import (
 from tensorglass.compiler.ops.external import call_external
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
 from tensorglass.compiler.ops.norms import batch_norm, layer_norm
-from tensorglass.compiler.ops.packing import unpack_panels
+from tensorglass.compiler.ops.packing import pack_panels, unpack_panels
 from tensorglass.compiler.ops.pooling import max_pool, sum_pool
 from tensorglass.compiler.ops.reductions import max_ as max
 from tensorglass.compiler.ops.reductions import min_ as min
@@ -85,6 +85,7 @@ __all__ = [
     "multiply",
     "negative",
     "normalize",
+    "pack_panels",
     "pad",
     "power",
     "prod",

@@ -9,7 +9,7 @@ panels of its own, so p is not the first axis.
 import numpy as np
 
 from tensorglass.compiler import te
-from tensorglass.compiler.arith.expr import Expr
+from tensorglass.compiler.arith.expr import Expr, const
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.operator import Kind
 from tensorglass.compiler.ir.values import TensorType
@@ -19,17 +19,37 @@ from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 
 
-def pack_panels(weights: Array, width: int, axis: int) -> Array:
+def pack_panels_type(x: TensorType, *, width: int, axis: int = 0) -> TensorType:
+    as_integer("width", width, lowest=1)
+    as_integer("axis", axis, 0, x.rank - 1)
+    *others, columns = x.shape
+    panels = (columns + width - 1) // width
+    return TensorType((*others[:axis], panels, *others[axis:], width), x.dtype)
+
+
+def pack_panels_compute(index: Index, x: te.Tensor, *, width: int, axis: int) -> Expr:
+    column = index[axis] * width + index[-1]
+    element = x[(*index[:axis], *index[axis + 1 : -1], column)]
+    return te.if_else(column < x.shape[-1], element, const(0, x.dtype))
+
+
+def pack_panels_reference(x: Array, *, width: int, axis: int) -> Array:
     """The last panel is filled up with zeros."""
-    *others, columns = weights.shape
+    *others, columns = x.shape
     starts = range(0, columns, width)
     shape = (*others[:axis], len(starts), *others[axis:], width)
-    packed = aligned_empty(shape, dtype_name(weights.dtype))
+    packed = aligned_empty(shape, dtype_name(x.dtype))
     for panel, start in zip(np.moveaxis(packed, axis, 0), starts, strict=True):
-        part = weights[..., start : start + width]
+        part = x[..., start : start + width]
         panel[..., : part.shape[-1]] = part
         panel[..., part.shape[-1] :] = 0
     return packed
+
+
+# Not an index map, which fusion would fold away: here the copy is the point.
+pack_panels = define(
+    "pack_panels", Kind.SELECTION, pack_panels_type, pack_panels_compute, pack_panels_reference
+)
 
 
 def unpack_panels_type(packed: TensorType, *, columns: int, axis: int = 0) -> TensorType:

@@ -12,7 +12,7 @@ leave the memory idle. Spread over all twenty, the same transfer costs nothing.
 
 from dataclasses import replace
 
-from tensorglass.compiler.arith.dims import as_dim, flatten_index, product
+from tensorglass.compiler.arith.dims import Dim, as_dim, flatten_index, product
 from tensorglass.compiler.arith.expr import Expr, Var, apply, as_expr
 from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.ir.accesses import accesses, flat_index, stride_along
@@ -50,12 +50,14 @@ def prefetch(kernel: Kernel, name: str, ahead: str, at: str) -> Kernel:
 
     at_start: dict[Var, Expr] = {loop.var: as_expr(0) for loop in within}
     start = substitute(flat_index(reads[0].element), at_start | {outer: outer + 1})
-    extents = [as_dim(loop.extent) for loop in spread]
-    trips, line = product(extents), CACHE_LINE_BYTES // size_in_bytes(buffer.dtype)
-    share = as_dim((as_expr(stride.offset) + trips - 1) // trips)
-    lines = min(-(-share // line), _MOST_LINES) if isinstance(share, int) else 1
-    step = apply("min", share, lines * line)
-    position = start + flatten_index([loop.var for loop in spread], extents) * step
+    # Each run of the last loop has its share of the block. It may stray into the next share, but
+    # must not carry that excess along: past the end of a buffer, a prefetch can be very slow.
+    *extents, last = (as_dim(loop.extent) for loop in spread)
+    share = _ceil_divide(stride.offset, product(extents))
+    wanted, line = _ceil_divide(share, last), CACHE_LINE_BYTES // size_in_bytes(buffer.dtype)
+    lines = min(-(-wanted // line), _MOST_LINES) if isinstance(wanted, int) else 1
+    run = flatten_index([loop.var for loop in spread[:-1]], extents)
+    position = start + run * share + spread[-1].var * apply("min", wanted, lines * line)
     hints = [Prefetch(buffer, position + n * line, spread[-1].origins) for n in range(lines)]
 
     def insert(stmt: Stmt) -> Stmt:
@@ -63,3 +65,7 @@ def prefetch(kernel: Kernel, name: str, ahead: str, at: str) -> Kernel:
         return replace(spread[-1], body=(*hints, *spread[-1].body)) if is_host else stmt
 
     return tidied(replace(kernel, body=map_statements(kernel.body, insert)))
+
+
+def _ceil_divide(total: Dim, parts: Dim) -> Dim:
+    return as_dim((as_expr(total) + parts - 1) // apply("max", parts, 1))

@@ -27,6 +27,9 @@ from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 _MOST_ROWS = 8  # each row needs an address, and general registers run out too
+_STEPS_AT_ONCE = 4
+_FEW_ROWS = 64
+_SHORT_SUM = 128
 _SUMS_IN_FLIGHT = 8  # two multiply-add units, each four cycles deep
 
 
@@ -92,28 +95,38 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     reads = [each for each in accesses(schedule.kernel.body) if each.buffer == wide]
     read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
     packs = bool(found.rows) and not nest.is_contiguous(reads[read], Var(lane))
-    # The inner tile loop reuses its outer one's data. Weights that fit the cache need no help.
-    wide_bytes = nest.trips(found.column, *found.reduced) * size_in_bytes(wide.dtype)
-    if _is_in_panels(found, width):  # a batch of weights comes from memory, however small each is
-        wide_bytes *= nest.trips(
-            *(loop for loop in found.batch if loop.var in found.wide.element.variables)
-        )
-    if wide_bytes <= target.l2_bytes // 2 and not packs:
+    if not packs and not _keeps_one_panel(found, width, target):
         tiles.reverse()
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
     schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
+    depth = nest.trips(found.reduced[-1])
+    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
+    if depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE):
+        unrolled.append(reduced[-1])
+    elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0:
+        # The loop's own instructions, and the prefetch, compete with the multiply-adds.
+        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step")
+        unrolled.insert(0, step)
     if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
         schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]
     elif found.rows and tiles[0] == panel and _is_in_panels(found, width):
         schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
 
-    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
-    if nest.trips(found.reduced[-1]) <= (_MOST_ROWS if found.is_depthwise else 4):
-        unrolled.append(reduced[-1])
     schedule = nest.parallelize(schedule, batch + tiles).vectorize(lane)
     for loop in reversed(unrolled):
         schedule = schedule.unroll(loop)
     return schedule
+
+
+def _keeps_one_panel(found: Contraction, width: int, target: Target) -> bool:
+    """Whether to finish a panel before the next, or else a strip. The inner of those two loops
+    reuses the outer one's data, but an operand that fits the cache needs no such help."""
+    depth = nest.trips(*found.reduced)
+    wide_bytes = depth * nest.trips(found.column) * size_in_bytes(found.wide.buffer.dtype)
+    if _is_in_panels(found, width) and found.batch and nest.trips(*found.rows) <= _FEW_ROWS:
+        return True  # each matrix is soon done with, so the next must be prefetched
+    # A short sum is mostly stores, and those are quickest along the rows of the result.
+    return wide_bytes > target.l2_bytes * (2 if depth <= _SHORT_SUM else 0.5)
 
 
 def _is_in_panels(found: Contraction, width: int) -> bool:

@@ -57,6 +57,14 @@ def like(value: float, other: Operand) -> Operand:
     return literal(value, other.element, other.lanes)
 
 
+def compare_lanes(out: FunctionWriter, predicate: str, limit: Operand, lanes: int) -> Operand:
+    """Compare 0, 1, 2, ... with an index. Held near that range, it fits lanes as narrow as f32."""
+    near = out.intrinsic("smin", out.intrinsic("smax", limit, like(-1, limit)), like(lanes, limit))
+    numbers = Operand("i32", f"<{', '.join(f'i32 {lane}' for lane in range(lanes))}>", lanes)
+    limits = out.broadcast(out.convert("trunc", near, "i32"), lanes)
+    return out.binary(f"icmp {predicate}", numbers, limits)
+
+
 def _on_floats(out: FunctionWriter, op: str, operands: list[Operand]) -> Operand:
     first = operands[0]
     if op in _FLOAT_OPCODES:

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from tensorglass.compiler.arith.bounds import Bounds
+from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
@@ -102,6 +102,8 @@ class Scope:
                 return self._choose(left, right, FALSE, expr.lanes)
             case Apply("or", (left, right)) if not _is_harmless(right):
                 return self._choose(left, TRUE, right, expr.lanes)
+            case Apply("lt" | "le") if found := _lane_limit(expr):
+                return arithmetic.compare_lanes(out, found[0], self.value(found[1]), expr.lanes)
             case Apply("checked"):
                 return self._check(expr, "an axis")
             case Apply("floordiv" | "mod" | "truncdiv"):
@@ -240,6 +242,18 @@ def _terms_outside(position: Polynomial, counters: list[Var]) -> tuple[Polynomia
     return position.partition(
         lambda term: bool(term) and all(atom.variables.isdisjoint(counters) for atom in term)
     )
+
+
+def _lane_limit(test: Expr) -> tuple[str, Expr] | None:
+    """Most masks compare the number of the lane with a limit. Return how, and the limit."""
+    ramp = Polynomial.atom(Ramp(test.lanes))
+    for margin in inequalities(test) if test.lanes > 1 else ():
+        varying, uniform = margin.partition(lambda term: any(a.lanes > 1 for a in term))
+        if varying == ramp * -1:
+            return "sle", uniform.to_expr()
+        if varying == ramp:
+            return "sge", (uniform * -1).to_expr()
+    return None
 
 
 def _is_nonzero_constant(expr: Expr) -> bool:

@@ -29,6 +29,7 @@ from tensorglass.compiler.passes.rewriting.describe import describe
 ANCHORS = (Kind.CONTRACTION, Kind.REDUCTION, Kind.ROW)
 MAX_GROUP_SIZE = 32
 MAX_INDEX_MAPS = 4  # on one path: each reshape can multiply the size of an index expression
+LONG_ROW = 64  # elements
 
 _RULE_NAMES = {
     **dict.fromkeys(ANCHORS, "take-epilogue"),
@@ -53,6 +54,7 @@ class Seat:
     # Element i of the group's result needs just element i of this, as in an epilogue.
     is_aligned: bool = True
     feeds: Binding | None = None  # the anchor, if it reads this through any number of members
+    is_first_operand: bool = False  # whether the anchor reads it as that
     index_maps: int = 0  # how many lie between this and the group's result
 
 
@@ -148,8 +150,11 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
         return "it is read at several positions, and would be computed for each"
     if kind is Kind.INDEX_MAP:
         anchor = _anchor_fed_by(reader)
-        if anchor and _moves_last_axis(binding) and _reads_channels_as_vectors(anchor):
-            return f"{anchor.op.name} would gather its vectors, once for each place in its window"
+        if anchor and _moves_last_axis(binding) and _is_first_operand(binding, reader):
+            if _reads_channels_as_vectors(anchor):
+                return f"{anchor.op.name} would gather its vectors, once for each place in a window"
+            if _rereads_long_rows(anchor):
+                return f"{anchor.op.name} would read across its rows, once for each panel"
         is_deep = reader.index_maps >= MAX_INDEX_MAPS
         return f"{MAX_INDEX_MAPS} index maps follow it already" if is_deep else None
     if is_aligned:
@@ -162,6 +167,20 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
 def _moves_last_axis(index_map: Binding) -> bool:
     order = index_map.attrs.get("axes", ())
     return bool(order and order[-1] != len(order) - 1)
+
+
+def _is_first_operand(binding: Binding, reader: Seat) -> bool:
+    if kind_of(reader.binding) in ANCHORS:
+        return reader.binding.args[0] is binding.result
+    return reader.is_first_operand
+
+
+def _rereads_long_rows(anchor: Binding) -> bool:
+    """A register tile goes over its first operand many times, and along the last axis."""
+    if kind_of(anchor) is not Kind.CONTRACTION or anchor.attrs.get("layout") == "channels_first":
+        return False
+    sizes = (*anchor.args[0].type.shape[-1:], *anchor.result.type.shape[-1:])
+    return not any(isinstance(size, int) and size < LONG_ROW for size in sizes)
 
 
 def _reads_channels_as_vectors(anchor: Binding) -> bool:
@@ -192,4 +211,5 @@ def _join(binding: Binding, readers: list[Seat]) -> Seat:
     reader = readers[0]
     index_maps = reader.index_maps + (kind_of(binding) is Kind.INDEX_MAP)
     is_aligned = all(_reads_aligned(other, binding) for other in readers)
-    return Seat(binding, reader.group, is_aligned, _anchor_fed_by(reader), index_maps)
+    is_first = _is_first_operand(binding, reader)
+    return Seat(binding, reader.group, is_aligned, _anchor_fed_by(reader), is_first, index_maps)

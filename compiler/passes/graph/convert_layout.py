@@ -40,7 +40,7 @@ Order = tuple[int, ...]  # for each axis of the new layout, the axis that it was
 WINDOWED = (ops.conv, ops.max_pool, ops.sum_pool, ops.average_pool)
 REDUCTIONS = (ops.sum, ops.prod, ops.max, ops.min, ops.mean)
 # Beside the elementwise operators, these work in any layout once their attributes are reordered.
-FLEXIBLE = (*REDUCTIONS, ops.pad, ops.slice, ops.concat, ops.gather)
+FLEXIBLE = (*REDUCTIONS, ops.pad, ops.slice, ops.concat, ops.gather, ops.normalize)
 
 
 @graph_pass(opt_level=2)

@@ -24,7 +24,7 @@ from tensorglass.runtime.core.dtypes import is_float
 
 x, y, inner, outer = wildcards("x", "y", "inner", "outer")
 shape, axis, axes, value = wildcards("shape", "axis", "axes", "value")
-divisor = any_constant("divisor")
+divisor, factor, weights, bias = map(any_constant, ("divisor", "factor", "weights", "bias"))
 
 
 def keeps_type(match: Match) -> bool:
@@ -53,6 +53,27 @@ def one_pad(match: Match) -> Term:
     pairs = zip(match[inner], match[outer], strict=True)
     widths = [(first[0] + second[0], first[1] + second[1]) for first, second in pairs]
     return ops.pad(match[x], widths=widths, value=match[value])
+
+
+def scale_first(match: Match) -> Term | None:
+    """Before an index map, a scale can be the epilogue of whatever made the elements."""
+    moving = next(filter(None, map(match.graph.producer, match.root.args)))
+    if match[factor].type.rank > 0 or any(map(match.has_other_users, match.inner_calls)):
+        return None
+    assert isinstance(moving.op, Operator)
+    return moving.op(ops.multiply(match[x], match[factor]), **moving.attrs)
+
+
+def reshape_first(match: Match) -> Term | None:
+    """Exporters flatten the rows for a layer, and the reshape back would cut off its epilogue."""
+    *rows, columns = match.root.result.type.shape or (1,)
+    w, b = match[weights], match[bias]
+    is_layer = match[x].type.rank == w.type.rank == 2 and b.type.rank <= 1
+    if not is_layer or len(rows) < 2 or columns != w.type.shape[1]:
+        return None
+    if any(map(match.has_other_users, match.inner_calls)):
+        return None
+    return ops.add(ops.matmul(ops.reshape(match[x], shape=(*rows, w.type.shape[0])), w), b)
 
 
 TRANSPOSE_RULES = (
@@ -86,6 +107,9 @@ RULES = (
     Rule("identity-broadcast", ops.broadcast_to(x), x, when=keeps_type),
     Rule("identity-match-shape", ops.match_shape(x), x, when=keeps_type),
     Rule("concat-of-one", ops.concat(x, axis=axis), x),
+    Rule("scale-first", ops.multiply(ops.transpose(x), factor), scale_first),
+    Rule("scale-first", ops.multiply(ops.reshape(x), factor), scale_first),
+    Rule("reshape-first", ops.reshape(ops.add(ops.matmul(x, weights), bias)), reshape_first),
     Rule("merge-pads", ops.pad(ops.pad(x, inner, value), outer, value), one_pad),
     Rule(
         "merge-broadcasts", ops.broadcast_to(ops.broadcast_to(x), shape), ops.broadcast_to(x, shape)
