@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import gcd, inf
 
 from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Ramp, Var, as_expr
@@ -29,6 +30,20 @@ class Bounds:
     extents: Mapping[Var, Expr] = field(default_factory=dict)  # the loops around, outermost first
     facts: tuple[Polynomial, ...] = ()  # each is at least zero
     _intervals: dict[Expr, Interval] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _key(self) -> tuple[object, ...]:
+        return (*self.extents.items(), *(tuple(fact.terms.items()) for fact in self.facts))
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bounds) and self._key == other._key
 
     def within(self, var: Var, extent: ExprLike) -> Bounds:
         """What is known inside `for var in range(extent)`."""

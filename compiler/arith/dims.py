@@ -55,7 +55,7 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 def symbols_of(dims: Iterable[object]) -> list[Var]:
     """The symbolic sizes that `dims` mention, in order of first appearance."""
-    groups = (dim.variables for dim in dims if isinstance(dim, Expr))
+    groups = dict.fromkeys(dim.variables for dim in dims if isinstance(dim, Expr))
     return list(dict.fromkeys(var for group in groups for var in sorted(group, key=repr)))
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -244,14 +244,21 @@ def const(value: float, dtype: str) -> Const:
     if is_float(dtype):
         with np.errstate(over="ignore"):
             return Const(float(to_numpy(dtype).type(value)), dtype)
-    limits = np.iinfo(to_numpy(dtype)) if is_integer(dtype) else None
-    lowest, highest = (limits.min, limits.max) if limits else (0, 1)
+    lowest, highest = _limits(dtype)
     if not lowest <= value <= highest or value != int(value):
         raise ShapeError(
             f"{value} is not a value of {dtype}.",
             remedy="Convert the other operand first, for example with f32(...).",
         )
-    return Const(int(value) if limits else bool(value), dtype)
+    return Const(bool(value) if dtype == "bool" else int(value), dtype)
+
+
+@cache
+def _limits(dtype: str) -> tuple[int, int]:
+    if dtype == "bool":
+        return 0, 1
+    limits = np.iinfo(to_numpy(dtype))
+    return limits.min, limits.max
 
 
 def as_expr(value: ExprLike, dtype: str | None = None) -> Expr:

@@ -27,10 +27,23 @@ class Polynomial:
     __slots__ = ("terms",)
 
     def __init__(self, terms: Iterable[tuple[Monomial, int]] = ()) -> None:
-        total: dict[Monomial, int] = {}
+        self.terms: dict[Monomial, int] = {}
+        self._include(terms)
+
+    def _include(self, terms: Iterable[tuple[Monomial, int]], scale: int = 1) -> None:
+        """Only for one that is still being made."""
+        own = self.terms
         for monomial, coefficient in terms:
-            total[monomial] = total.get(monomial, 0) + coefficient
-        self.terms = {monomial: value for monomial, value in total.items() if value}
+            if total := own.get(monomial, 0) + coefficient * scale:
+                own[monomial] = total
+            else:
+                own.pop(monomial, None)
+
+    def _plus(self, other: Polynomial | int, scale: int) -> Polynomial:
+        total = Polynomial()
+        total.terms = self.terms.copy()
+        total._include([((), other)] if isinstance(other, int) else other.terms.items(), scale)
+        return total
 
     @staticmethod
     def constant(value: int) -> Polynomial:
@@ -57,15 +70,16 @@ class Polynomial:
         return isinstance(other, Polynomial) and self.terms == other.terms
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        added = [((), other)] if isinstance(other, int) else other.terms.items()
-        return Polynomial([*self.terms.items(), *added])
+        return self._plus(other, 1)
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + other * -1
+        return self._plus(other, -1)
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         if isinstance(other, int):
-            return Polynomial((monomial, value * other) for monomial, value in self.terms.items())
+            return Polynomial()._plus(self, other)
+        if other.is_constant:
+            return self * other.offset
         degree = max(map(len, self.terms), default=0) + max(map(len, other.terms), default=0)
         if len(self.terms) * len(other.terms) > MAX_TERMS or degree > MAX_DEGREE:
             raise ShapeError(

@@ -4,10 +4,13 @@ Only the `index` dtype is rewritten. Tensor elements are left alone, because flo
 integers do not obey ordinary algebra: infinity times zero is not zero.
 """
 
+from functools import lru_cache, reduce
+from operator import mul
+
 from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.division import divide, recombine
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, ExprLike, Var, as_expr
-from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
+from tensorglass.compiler.arith.polynomial import Monomial, Polynomial, polynomial_of
 from tensorglass.compiler.arith.walk import guarded_operands
 from tensorglass.runtime.core.dtypes import INDEX
 
@@ -17,98 +20,86 @@ FALSE = Const(False, "bool")
 
 def simplify(expr: ExprLike, bounds: Bounds | None = None) -> Expr:
     """Return an equal expression in normal form. Variables are taken to be non-negative."""
-    return Simplifier(bounds or Bounds()).simplify(as_expr(expr))
+    return _simplified(as_expr(expr), bounds or Bounds())
 
 
 def can_prove(condition: Expr | bool, bounds: Bounds | None = None) -> bool:
     return simplify(condition, bounds) is TRUE
 
 
-class Simplifier:
-    """Simplifies under one set of bounds, and remembers its results."""
+# Each step of a schedule simplifies a whole kernel again, of which it has changed little.
+@lru_cache(maxsize=16384)
+def _simplified(expr: Expr, bounds: Bounds) -> Expr:
+    if expr.dtype != INDEX:
+        return _decide(_with_simple_operands(expr, bounds), bounds)
+    # The copies of an unrolled loop differ only in their constants, and share the work on the rest.
+    whole = polynomial_of(expr)
+    return (
+        _simple_terms(tuple((whole - whole.offset).terms.items()), bounds) + whole.offset
+    ).to_expr()
 
-    def __init__(self, bounds: Bounds) -> None:
-        self.bounds = bounds
-        self._done: dict[Expr, Expr] = {}
-        self._guarded: dict[Expr, Simplifier] = {}
 
-    def simplify(self, expr: Expr) -> Expr:
-        if not expr.operands and not isinstance(expr, Var):
-            return expr
-        if expr not in self._done:
-            if expr.dtype == INDEX:
-                self._done[expr] = recombine(self._polynomial(expr), self.bounds).to_expr()
-            else:
-                self._done[expr] = self._decide(self._with_simple_operands(expr))
-        return self._done[expr]
+def _with_simple_operands(expr: Expr, bounds: Bounds) -> Expr:
+    operands = [_simplified(part, bounds.assuming(guard)) for part, guard in guarded_operands(expr)]
+    return expr.with_operands(tuple(operands))
 
-    def _with_simple_operands(self, expr: Expr) -> Expr:
-        operands = [self._under(guard).simplify(part) for part, guard in guarded_operands(expr)]
-        return expr.with_operands(tuple(operands))
 
-    def _under(self, guard: Expr | None) -> "Simplifier":
-        if guard is None:
-            return self
-        if guard not in self._guarded:
-            bounds = self.bounds.assuming(guard)
-            self._guarded[guard] = self if bounds is self.bounds else Simplifier(bounds)
-        return self._guarded[guard]
+@lru_cache(maxsize=4096)
+def _simple_terms(terms: tuple[tuple[Monomial, int], ...], bounds: Bounds) -> Polynomial:
+    """Multiply out, with each atom replaced by its simplest form."""
+    total = Polynomial()
+    for monomial, coefficient in terms:
+        total += reduce(mul, (_atom(atom, bounds) for atom in monomial)) * coefficient
+    return recombine(total, bounds)
 
-    def _polynomial(self, expr: Expr) -> Polynomial:
-        """Multiply out, with each atom replaced by its simplest form."""
-        total = Polynomial()
-        for monomial, coefficient in polynomial_of(expr).terms.items():
-            term = Polynomial.constant(coefficient)
-            for atom in monomial:
-                term = term * self._atom(atom)
-            total = total + term
-        return total
 
-    def _atom(self, atom: Expr) -> Polynomial:
-        if isinstance(atom, Var):
-            only_zero = self.bounds.extents.get(atom) is Const(1, INDEX)
-            return Polynomial() if only_zero else Polynomial.atom(atom)
-        atom = self._with_simple_operands(atom)
-        match atom:
-            case Apply("floordiv" | "mod" | "truncdiv" as op, (left, right)):
-                value, divisor = polynomial_of(left), polynomial_of(right)
-                if op != "truncdiv" or all(map(self.bounds.is_nonnegative, (value, divisor))):
-                    quotient, remainder = divide(value, divisor, self.bounds)
-                    return remainder if op == "mod" else quotient
-            case Apply("min" | "max" as op, (left, right)):
-                for smaller, larger in ((left, right), (right, left)):
-                    if self.bounds.is_nonnegative(polynomial_of(larger) - polynomial_of(smaller)):
-                        return polynomial_of(smaller if op == "min" else larger)
-                atom = Apply(op, tuple(sorted((left, right), key=_constants_last)))
-            case Apply("checked", (index, extent)):
-                if self.bounds.is_below(polynomial_of(index), polynomial_of(extent)):
-                    return polynomial_of(index)
-            case Cast(Cast(size, "i64")) if size.dtype == INDEX:
-                return polynomial_of(size)
-        return polynomial_of(self._decide(atom))
+@lru_cache(maxsize=4096)
+def _atom(atom: Expr, bounds: Bounds) -> Polynomial:
+    if isinstance(atom, Var):
+        only_zero = bounds.extents.get(atom) is Const(1, INDEX)
+        return Polynomial() if only_zero else Polynomial.atom(atom)
+    atom = _with_simple_operands(atom, bounds)
+    match atom:
+        case Apply("floordiv" | "mod" | "truncdiv" as op, (left, right)):
+            value, divisor = polynomial_of(left), polynomial_of(right)
+            if op != "truncdiv" or all(map(bounds.is_nonnegative, (value, divisor))):
+                quotient, remainder = divide(value, divisor, bounds)
+                return remainder if op == "mod" else quotient
+        case Apply("min" | "max" as op, (left, right)):
+            for smaller, larger in ((left, right), (right, left)):
+                if bounds.is_nonnegative(polynomial_of(larger) - polynomial_of(smaller)):
+                    return polynomial_of(smaller if op == "min" else larger)
+            atom = Apply(op, tuple(sorted((left, right), key=_constants_last)))
+        case Apply("checked", (index, extent)):
+            if bounds.is_below(polynomial_of(index), polynomial_of(extent)):
+                return polynomial_of(index)
+        case Cast(Cast(size, "i64")) if size.dtype == INDEX:
+            return polynomial_of(size)
+    return polynomial_of(_decide(atom, bounds))
 
-    def _decide(self, expr: Expr) -> Expr:
-        """Fold a condition, or a choice, whose outcome is known."""
-        match expr:
-            case Apply("select" | "if_else", (Const(holds), if_true, if_false)):
-                return if_true if holds else if_false
-            case Apply("not", (Const(holds),)):
-                return FALSE if holds else TRUE
-            case Apply("and" | "or" as op, (Const(holds) as known, other)) | Apply(
-                "and" | "or" as op, (other, Const(holds) as known)
-            ):
-                return other if holds == (op == "and") else known
-            case Apply("lt" | "le" | "eq", (left, _)) if left.dtype == INDEX:
-                gaps = inequalities(expr)
-                if all(map(self.bounds.is_nonnegative, gaps)):
-                    return TRUE
-                if any(self.bounds.is_nonnegative(gap * -1 - 1) for gap in gaps):
-                    return FALSE
-            case Apply("ne", operands) if operands[0].dtype == INDEX:
-                equal = self._decide(Apply("eq", operands))
-                if isinstance(equal, Const):
-                    return FALSE if equal.value else TRUE
-        return expr
+
+def _decide(expr: Expr, bounds: Bounds) -> Expr:
+    """Fold a condition, or a choice, whose outcome is known."""
+    match expr:
+        case Apply("select" | "if_else", (Const(holds), if_true, if_false)):
+            return if_true if holds else if_false
+        case Apply("not", (Const(holds),)):
+            return FALSE if holds else TRUE
+        case Apply("and" | "or" as op, (Const(holds) as known, other)) | Apply(
+            "and" | "or" as op, (other, Const(holds) as known)
+        ):
+            return other if holds == (op == "and") else known
+        case Apply("lt" | "le" | "eq", (left, _)) if left.dtype == INDEX:
+            gaps = inequalities(expr)
+            if all(map(bounds.is_nonnegative, gaps)):
+                return TRUE
+            if any(bounds.is_nonnegative(gap * -1 - 1) for gap in gaps):
+                return FALSE
+        case Apply("ne", operands) if operands[0].dtype == INDEX:
+            equal = _decide(Apply("eq", operands), bounds)
+            if isinstance(equal, Const):
+                return FALSE if equal.value else TRUE
+    return expr
 
 
 def _constants_last(expr: Expr) -> tuple[bool, str]:

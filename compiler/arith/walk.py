@@ -5,22 +5,23 @@ from collections.abc import Callable, Iterator, Mapping
 from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Load, Var, as_expr
 
 
-def subexpressions(*roots: Expr) -> Iterator[Expr]:
-    """Yield every distinct node, operands before their users."""
+def subexpressions(*roots: Expr, only: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
+    """Yield every distinct node, operands before their users. `only` prunes the search."""
     seen: set[Expr] = set()
     stack = [(root, False) for root in reversed(roots)]
     while stack:
         node, operands_done = stack.pop()
         if operands_done:
             yield node
-        elif node not in seen:
+        elif node not in seen and (only is None or only(node)):
             seen.add(node)
             stack.append((node, True))
             stack.extend((operand, False) for operand in reversed(node.operands))
 
 
 def loads(*roots: Expr) -> list[Load]:
-    return [node for node in subexpressions(*roots) if isinstance(node, Load)]
+    nodes = subexpressions(*roots, only=lambda node: node.reads_memory)
+    return [node for node in nodes if isinstance(node, Load)]
 
 
 def transform(root: Expr, change: Callable[[Expr], Expr]) -> Expr:

@@ -6,6 +6,7 @@ from mmap import mmap
 import numpy as np
 
 from tensorglass.compiler.codegen.bytecode import ConstantPool, generate_bytecode
+from tensorglass.compiler.codegen.cache_filler import CacheFiller
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.diagnostics.progress import report_progress
@@ -19,6 +20,7 @@ from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.executable.kernel import Failure
 
 
 class GenerateCode(Pass):
@@ -34,22 +36,32 @@ class GenerateCode(Pass):
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         pool: ConstantPool = {}
         functions = [generate_bytecode(function, module, pool) for function in module.graphs]
-        constants = [remembered(each, partial(_owned, each)) for each in pool]
-        kernels = []
-        for number, kernel in enumerate(module.kernels, start=1):
-            report_progress(f"kernel {number} of {len(module.kernels)}")
-            kernels.append(remembered(self.target, partial(self._compile, kernel), kernel))
+        waiting = [kernel for kernel in module.kernels if kernel.name not in self.prebuilt]
+        with CacheFiller(self.target.processor) as filler:
+            written = []
+            for number, kernel in enumerate(waiting, start=1):
+                report_progress(f"writing kernel {number} of {len(waiting)}")
+                write = partial(self._write, kernel, filler)
+                written.append((kernel, remembered((self.target, "llvm"), write, kernel)))
+            constants = [remembered(each, partial(_owned, each)) for each in pool]
+            built = dict(self.prebuilt)
+            # From the far end, until we meet the filler.
+            for number, (kernel, source) in enumerate(reversed(written), start=1):
+                report_progress(f"compiling kernel {number} of {len(waiting)}")
+                build = partial(self._compile, kernel.name, *source)
+                built[kernel.name] = remembered((self.target, "object"), build, kernel)
+        kernels = [built[kernel.name] for kernel in module.kernels]
         self.executable = vm.Executable(functions, constants, kernels, self.target.processor)
         return module
 
-    def _compile(self, kernel: Kernel) -> vm.Kernel:
-        if kernel.name in self.prebuilt:
-            return self.prebuilt[kernel.name]
+    def _write(self, kernel: Kernel, filler: CacheFiller) -> tuple[str, tuple[Failure, ...]]:
         text, failures = generate_llvm(kernel, self.target.processor)
+        filler.offer(text)
+        return text, failures
+
+    def _compile(self, name: str, text: str, failures: tuple[Failure, ...]) -> vm.Kernel:
         object_code = compile_cached(text, self.target.processor)
-        return vm.Kernel(
-            kernel.name, ENTRY_SYMBOL, object_code, f"; {kernel.name}\n{text}", failures
-        )
+        return vm.Kernel(name, ENTRY_SYMBOL, object_code, f"; {name}\n{text}", failures)
 
 
 def _owned(constant: Constant) -> Array:

@@ -24,9 +24,13 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser() if chosen else user_cache_path("tensorglass")
 
 
-def compile_cached(llvm_text: str, processor: Processor) -> bytes:
+def cache_entry(llvm_text: str, processor: Processor) -> Path:
     key = hashlib.sha256(f"{_toolchain()}\n{processor}\n{llvm_text}".encode()).hexdigest()
-    entry = cache_folder() / "objects" / f"{key}.o"
+    return cache_folder() / "objects" / f"{key}.o"
+
+
+def compile_cached(llvm_text: str, processor: Processor) -> bytes:
+    entry = cache_entry(llvm_text, processor)
     with suppress(OSError):
         if llvm.is_intact(stored := entry.read_bytes()):
             return stored

@@ -1,6 +1,8 @@
 """The pipeline, from top to bottom. `compile`, `lower` and `trace` all run this one list."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from tensorglass.compiler import passes
 from tensorglass.compiler.ir.module import IRModule
@@ -46,6 +48,18 @@ def is_users(pass_: passes.Pass) -> bool:
     return not pass_.is_builtin or isinstance(pass_, Sequential)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The passes make millions of small objects and few cycles. Looking for those costs a fifth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Pipeline(PassGroup):
     """Runs a plan: a list of passes that the context has already agreed to."""
 
@@ -57,6 +71,7 @@ class Pipeline(PassGroup):
         self.plan = plan
         self.after_each = after_each
 
+    @_without_collections()
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         for each in self.plan:
             result = each.run_instrumented(module, context)

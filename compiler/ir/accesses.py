@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from typing import Literal, TypeVar
 
 from tensorglass.compiler.arith.bounds import Bounds
@@ -14,7 +14,7 @@ from tensorglass.compiler.arith.expr import Apply, Expr, Load, Var
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
 from tensorglass.compiler.arith.simplifier import simplify
-from tensorglass.compiler.arith.walk import guarded_operands, loads, transform
+from tensorglass.compiler.arith.walk import guarded_operands, loads
 from tensorglass.compiler.ir.loops import (
     Allocate,
     Body,
@@ -148,10 +148,14 @@ def allocated_buffers(body: Body) -> list[Buffer]:
 def map_elements(body: Body, change: Callable[[Load], Expr]) -> Body:
     """Change every element that is loaded or stored."""
 
+    @cache
     def visit(node: Expr) -> Expr:
-        return change(node) if isinstance(node, Load) else node
+        if not node.reads_memory:
+            return node
+        rebuilt = node.with_operands(tuple(map(visit, node.operands)))
+        return change(rebuilt) if isinstance(rebuilt, Load) else rebuilt
 
-    return map_expressions(body, lambda expr: transform(expr, visit) if expr.reads_memory else expr)
+    return map_expressions(body, visit)
 
 
 def flat_index(element: Load) -> Expr:

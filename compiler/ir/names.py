@@ -4,10 +4,12 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _RESERVED = frozenset({*keyword.kwlist, "inf", "nan", "__debug__"})
 
 
+@lru_cache(maxsize=1024)
 def identifier(text: str) -> str:
     """Turn any text, such as the name of an ONNX tensor, into a plain identifier."""
     name = re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_") or "v"

@@ -1,21 +1,21 @@
 """Simplify every index and condition of a kernel, using what the loops around it guarantee."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TypeGuard
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.expr import Const
-from tensorglass.compiler.arith.simplifier import Simplifier
+from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Stmt, with_expressions
 
 
 def simplify_body(body: Body, bounds: Bounds | None = None) -> Body:
     """Also removes branches that are never taken and loops that do nothing."""
-    simplifier = Simplifier(bounds or Bounds())
-    bounds = simplifier.bounds
+    bounds = bounds or Bounds()
     result: list[Stmt] = []
     for stmt in body:
-        stmt = with_expressions(stmt, simplifier.simplify)
+        stmt = with_expressions(stmt, partial(simplify, bounds=bounds))
         match stmt:
             case For(extent=Const(count)) if count <= 0:
                 pass

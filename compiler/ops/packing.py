@@ -36,13 +36,14 @@ def pack_panels_compute(index: Index, x: te.Tensor, *, width: int, axis: int) ->
 def pack_panels_reference(x: Array, *, width: int, axis: int) -> Array:
     """The last panel is filled up with zeros."""
     *others, columns = x.shape
-    starts = range(0, columns, width)
-    shape = (*others[:axis], len(starts), *others[axis:], width)
+    whole, rest = divmod(columns, width)
+    shape = (*others[:axis], whole + (rest > 0), *others[axis:], width)
     packed = aligned_empty(shape, dtype_name(x.dtype))
-    for panel, start in zip(np.moveaxis(packed, axis, 0), starts, strict=True):
-        part = x[..., start : start + width]
-        panel[..., : part.shape[-1]] = part
-        panel[..., part.shape[-1] :] = 0
+    panels = np.moveaxis(packed, axis, -2)  # a view, shaped as (*others, panels, width)
+    panels[..., :whole, :] = x[..., : whole * width].reshape(*others, whole, width)
+    if rest:
+        panels[..., whole, :rest] = x[..., whole * width :]
+        panels[..., whole, rest:] = 0
     return packed
 
 

@@ -54,13 +54,14 @@ def shared_accesses(loop: For, scope: For | None = None) -> list[Access]:
 def carried_dependence(loop: For, bounds: Bounds) -> Dependence | None:
     """A reason why the iterations of a loop cannot all run at once, if there is one."""
     shared = shared_accesses(loop)
-    found = find_dependence(shared, shared, {loop.var: Direction.LATER}, bounds)
-    if found and (nest := _unfused(loop, found.first, bounds)):
+    # A proof about a fused loop is much shorter in terms of the loops that it came from.
+    store = next((access for access in shared if access.is_write), None)
+    if store and (nest := _unfused(loop, store, bounds)):
         outer, inner = nest
         inside = bounds.within(outer.var, outer.extent)
         if not carried_dependence(outer, bounds) and not carried_dependence(inner, inside):
             return None
-    return found
+    return find_dependence(shared, shared, {loop.var: Direction.LATER}, bounds)
 
 
 def _unfused(loop: For, access: Access, bounds: Bounds) -> tuple[For, For] | None:

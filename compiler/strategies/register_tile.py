@@ -105,7 +105,9 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
         unrolled.append(reduced[-1])
     elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0:
         # The loop's own instructions, and the prefetch, compete with the multiply-adds.
-        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step")
+        schedule, reduced[-1], step = nest.split(
+            schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step"
+        )
         unrolled.insert(0, step)
     if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
         schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]

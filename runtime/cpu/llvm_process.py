@@ -31,11 +31,12 @@ def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None 
     job = {"modules": modules, "processor": asdict(processor), "dumping": dumping}
     seconds = _SECONDS_FOR_EACH_MODULE * max(len(modules), 1)
     remedy = "Choose another kernel or architecture."
+    command, environment = python_command(__name__)
     try:
         child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
+            command,
             input=json.dumps(job),
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+            env=environment,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -47,6 +48,12 @@ def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None 
         reason = _complaint(child.stderr) or f"it ended with status {child.returncode}"
         raise BadValueError(f"LLVM cannot compile this for {processor.name}: {reason}", remedy)
     return Observed(json.loads(child.stdout), child.stderr)
+
+
+def python_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment that run one of our modules, from this same installation."""
+    search_path = os.pathsep.join(filter(None, map(str, sys.path)))
+    return [sys.executable, "-P", "-m", module], {**os.environ, "PYTHONPATH": search_path}
 
 
 def _complaint(stderr: str) -> str:

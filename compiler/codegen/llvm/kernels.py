@@ -137,6 +137,11 @@ class _Function:
         )
         inner = replace(scope.nested(), bounds=scope.bounds.within(loop.var, loop.extent))
         inner.lasting[loop.var] = counter
+        if loop.kind == "parallel" and any(isinstance(stmt, For) for stmt in walk(loop.body)):
+            # LLVM would search long for the best way to step every address of the loops inside,
+            # to save a few instructions per tile. Empty assembly hides that this is a counter.
+            hidden = f'call i64 asm "", "=r,0"({counter}) nounwind memory(none)'
+            inner.lasting[loop.var] = out.compute(hidden, "i64", hint=name)
         yield inner
         out.do(f"br label %{bottom}")
         out.start_block(bottom)

@@ -17,8 +17,8 @@ from tensorglass.compiler.arith.bounds import inequalities
 from tensorglass.compiler.arith.expr import Const, Expr, Var
 from tensorglass.compiler.arith.polynomial import Polynomial
 from tensorglass.compiler.arith.walk import conjuncts
-from tensorglass.compiler.ir.accesses import Place, placed
-from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, map_statements
+from tensorglass.compiler.ir.accesses import Place, accesses, placed
+from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, map_statements, walk
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
 
@@ -32,11 +32,24 @@ def SpecializeTails(kernel: Kernel) -> Kernel:
             return stmt
         body: Body = stmt.body
         for whole in _whole_tile_tests(stmt)[:_MOST_TESTS]:
-            body = (If(whole, body, body, stmt.origins),)
+            body = (If(whole, body, map_statements(body, _rolled_up), stmt.origins),)
         return replace(stmt, body=body)
 
     body = map_statements(kernel.body, specialize)
     return kernel if body == kernel.body else replace(kernel, body=simplify_body(body))
+
+
+def _rolled_up(stmt: Stmt) -> Stmt:
+    """The last tile runs seldom, so keep its code short. Unrolling must stay where the counter
+    picks a register, or decides a test."""
+    if not isinstance(stmt, For) or stmt.kind != "unrolled":
+        return stmt
+    inner = list(walk(stmt.body))
+    deciding = [each.condition for each in inner if isinstance(each, If)]
+    deciding += [each.element for each in accesses(stmt.body) if each.buffer.scope != "global"]
+    is_nest = any(isinstance(each, For) and each.kind == "unrolled" for each in inner)
+    is_needed = any(stmt.var in each.variables for each in deciding)
+    return replace(stmt, kind="serial") if is_nest and not is_needed else stmt
 
 
 def _whole_tile_tests(loop: For) -> list[Expr]:
