@@ -5,28 +5,32 @@ they work on whole vectors. Each is within a few units in the last place, and ke
 """
 
 from collections.abc import Callable, Sequence
-from math import factorial, log
+from math import log
 
 from tensorglass.compiler.arith.expr import Apply, Expr, apply, as_expr
 
-# x * 2**n, for a float n that is a whole number from -252 to 254. Only the code generator has it.
-TIMES_POWER_OF_TWO = "times_power_of_two"
+# 2**n / 2, for a whole float n up to 128, but 0 for -126. Only the code generator has it.
+HALF_POWER = "half_power_of_two"
 
 _ROUNDER = 1.5 * 2**23  # adding this pushes all of a small f32's fraction bits out
 _LN2_HIGH = 355 / 512  # so few bits that multiplying by it is exact
 _LN2_LOW = log(2) - _LN2_HIGH
-_EXP_LOWEST, _EXP_HIGHEST = -104.0, 89.0  # beyond these, the result is 0 or infinity anyway
+_EXP_LOWEST, _EXP_HIGHEST = -87.4, 89.0  # these give 0 and infinity
+# Taylor's 1, 1, 1/2, 1/6, ..., nudged to make the largest relative error small.
+_EXP_SERIES = (1, 1, 0.499999934, 0.166665205, 0.0416683899, 0.00836873621, 0.00138145581)
 
 
 def exp(x: Expr) -> Expr:
-    """e**x = 2**n * e**r, where n is the nearest integer to x / ln 2, so that |r| < 0.35."""
-    underflows = x < _EXP_LOWEST
-    # Masked attention scores all underflow, and some processors are very slow at doing that.
-    x = apply("select", underflows, 0.0, apply("min", x, _EXP_HIGHEST))
+    """e**x = 2**n * e**r, where n is the nearest integer to x / ln 2, so that |r| < 0.35.
+
+    A result under 2e-38 is 0. Masked attention scores all are, and some processors are very slow
+    at making denormal numbers.
+    """
+    x = apply("max", apply("min", x, _EXP_HIGHEST), _EXP_LOWEST)
     n = x * (1 / log(2)) + _ROUNDER - _ROUNDER
     r = x - n * _LN2_HIGH - n * _LN2_LOW
-    series = _polynomial(r, [1 / factorial(power) for power in range(8)])
-    return apply("select", underflows, 0.0, Apply(TIMES_POWER_OF_TWO, (series, n)))
+    # 2**128 is no f32, so one factor of 2 goes into the series.
+    return _polynomial(r, [2.0 * each for each in _EXP_SERIES]) * Apply(HALF_POWER, (n,))
 
 
 # The coefficients are least-squares fits of f(x) / x, by relative error, from 0 to the limit.

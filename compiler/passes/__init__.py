@@ -18,6 +18,7 @@ from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
+from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
 from tensorglass.compiler.passes.infrastructure import extensions as extensions
@@ -78,6 +79,7 @@ __all__ = [
     "Rule",
     "ScheduleKernels",
     "SeparatePadding",
+    "SeparatePools",
     "Sequential",
     "SimplifyAlgebra",
     "SimplifyIndices",

@@ -13,6 +13,7 @@ from tensorglass.compiler.ir.accesses import Access, accesses, reduction_of
 from tensorglass.compiler.ir.loops import For, walk
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.strategies.vectors import walks_down_columns
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
         rows = rows[:1]  # neighbours in one row of the image share most of their window
     if not rows and nest.is_contiguous(wide, reduced[-1].var):
         return None  # a matrix times a vector: better to put the lanes along k
+    if not rows and walks_down_columns(schedule, column, reduced[-1]):
+        return None  # a vector times a wide matrix that is not packed
     batch = [loop for loop in outer if loop not in rows]
     return Contraction(batch, rows[::-1], column, reduced, wide, is_depthwise=bool(others))
 

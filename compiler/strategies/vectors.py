@@ -6,6 +6,7 @@ and are folded at its end: right for softmax and the norms, whose rows are conti
 """
 
 from itertools import pairwise
+from math import inf
 
 from tensorglass.compiler.arith.expr import Const
 from tensorglass.compiler.arith.polynomial import polynomial_of
@@ -18,6 +19,7 @@ from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 _ENOUGH_TASKS = 16
+_BAND = 512
 _SHORT_ROW = 256
 _ROWS_AT_ONCE = 4
 
@@ -28,8 +30,10 @@ def has_contiguous_rows(schedule: Schedule, rows: list[For]) -> bool:
         for loop in update.place.loops[len(rows) :][-1:]:
             reads = [a for a in accesses(schedule.kernel.body) if a.place.loops[-1:] == (loop,)]
             inputs = [read for read in reads if read.buffer in schedule.kernel.inputs]
+            # An input that neighbouring results share is no reason: each lane could use it as well.
+            own = [r for r in inputs if all(row.var in r.element.variables for row in rows[-1:])]
             is_long = nest.trips(loop) >= 2 * nest.FEWEST_LANES
-            if is_long and any(nest.is_contiguous(read, loop.var) for read in inputs):
+            if is_long and any(nest.is_contiguous(read, loop.var) for read in own):
                 return True
     return False
 
@@ -98,14 +102,46 @@ def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Sc
     *outer, loop = loops
     tasks, inner = nest.names_of(outer), loop.var.name
     lanes = _lanes_for(schedule, loop, target)
+    reduced = _reduced_loops(schedule, loops)
     if _is_worth_vectors(schedule, loop, lanes, "with one result in each"):
-        schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
+        if reduced and walks_down_columns(schedule, loop, reduced[-1]):
+            schedule, inner, column = nest.split(schedule, inner, _BAND, "band", "column")
+            schedule, step, lane = nest.split(schedule, column, lanes, "step", "lane")
+            schedule, group, row = nest.split(
+                schedule, reduced[-1].var.name, _ROWS_AT_ONCE, "group", "row"
+            )
+            schedule = schedule.reorder(*nest.names_of(reduced[:-1]), group, step, row).unroll(row)
+        else:
+            schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
+            if reduced and nest.trips(*reduced) <= _ROWS_AT_ONCE:
+                for each in reduced:
+                    schedule = schedule.unroll(each.var.name)
         schedule = schedule.vectorize(lane)
     elif outer:
         return nest.parallelize(schedule, tasks).unroll(inner)
     if nest.trips(*outer) < _ENOUGH_TASKS:
         tasks.append(inner)
     return nest.parallelize(schedule, tasks)
+
+
+def _reduced_loops(schedule: Schedule, independent: list[For]) -> list[For]:
+    """Those of the kernel's reduction, if it has just one."""
+    updates = nest.usual_updates(schedule)
+    return list(updates[0].place.loops[len(independent) :]) if len(updates) == 1 else []
+
+
+def walks_down_columns(schedule: Schedule, across: For, down: For) -> bool:
+    """Whether each step of a reduction jumps to another long row. The processor fetches ahead
+    only along rows, so a whole band of sums in the cache beats a few in registers."""
+    if not _BAND <= nest.trips(across) < inf or nest.trips(down) < _ENOUGH_TASKS:
+        return False
+    return any(
+        read.buffer in schedule.kernel.inputs
+        and nest.is_contiguous(read, across.var)
+        and (jump := stride_along(read, down.var)) is not None
+        and jump.offset >= _BAND
+        for read in accesses(schedule.kernel.body)
+    )
 
 
 def _is_worth_vectors(schedule: Schedule, loop: For, lanes: int, how: str) -> bool:

@@ -1,6 +1,6 @@
 """The scalar operations as LLVM instructions. Each works on vectors just the same."""
 
-from tensorglass.compiler.codegen.approximations import TIMES_POWER_OF_TWO
+from tensorglass.compiler.codegen.approximations import HALF_POWER
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
     Operand,
@@ -80,22 +80,16 @@ def _on_floats(out: FunctionWriter, op: str, operands: list[Operand]) -> Operand
         beats = out.binary("fcmp olt" if op == "min" else "fcmp ogt", second, first)
         best = out.select(beats, second, first)
         return out.select(out.binary("fcmp uno", second, second), second, best)
-    if op == TIMES_POWER_OF_TWO:
-        return _times_power_of_two(out, *operands)
+    if op == HALF_POWER:
+        return _half_power_of_two(out, first)
     return _call_c_library(out, op + ("f" if first.element == "float" else ""), operands)
 
 
-def _times_power_of_two(out: FunctionWriter, value: Operand, power: Operand) -> Operand:
-    # Converting NaN gives poison. Any integer will do for it, as the value is NaN too.
+def _half_power_of_two(out: FunctionWriter, power: Operand) -> Operand:
+    # Converting NaN gives poison. Any integer will do for it, as the other factor is NaN too.
     n = out.compute(f"freeze {out.convert('fptosi', power, 'i32')}", "i32", power.lanes)
-    if "avx512f" in out.module.processor.enabled_features:  # which has an instruction for this
-        name = f"llvm.ldexp.{overload(value)}.{overload(n)}"
-        return out.call(name, [value, n], "float", value.lanes)
-    half = out.binary("ashr", n, like(1, n))  # 2**n itself may not be an f32, but its halves are
-    for part in (half, out.binary("sub", n, half)):
-        bits = out.binary("shl", out.binary("add", part, like(127, n)), like(23, n))
-        value = out.binary("fmul", value, out.convert("bitcast", bits, "float"))
-    return value
+    exponent_field = out.binary("shl", out.binary("add", n, like(126, n)), like(23, n))
+    return out.convert("bitcast", exponent_field, "float")
 
 
 def _call_c_library(out: FunctionWriter, function: str, operands: list[Operand]) -> Operand:

@@ -90,6 +90,9 @@ class Scope:
                 return Operand("i64", f"<{counted}>", lanes) if lanes > 1 else literal(0, "i64")
             case Load() if _is_whole_register(expr) and (stride := _even_stride(expr)):
                 return self._load_column(expr, stride)
+            case Load(buffer) if (first := _first_of_every_other(expr)) is not None:
+                address, mask = self.address(first), self.mask_for(expr.lanes)
+                return memory.load_every_other(out, buffer, address, expr.lanes, mask)
             case Load(buffer):
                 mask = None if _is_whole_register(expr) else self.mask_for(expr.lanes)
                 address = self.address(expr)
@@ -283,6 +286,16 @@ def _even_stride(element: Load) -> int:
     )
     is_column = is_column and isinstance(size, int) and size % (stride * element.lanes) == 0
     return stride if is_column and stride > 1 and stride.bit_count() == 1 else 0
+
+
+def _first_of_every_other(element: Load) -> Load | None:
+    """If the lanes read every other element, the one that the first lane reads."""
+    if element.lanes % 2 or element.buffer.scope == "register":
+        return None
+    first = (
+        polynomial_of(flat_index(element)) - Polynomial.atom(Ramp(element.lanes)) * 2
+    ).to_expr()
+    return Load(element.buffer, (first,)) if first.lanes == 1 else None
 
 
 def _is_whole_register(element: Load) -> bool:

@@ -38,6 +38,21 @@ def load(
     return out.binary("icmp ne", value, like(0, value)) if buffer.dtype == "bool" else value
 
 
+def load_every_other(
+    out: FunctionWriter, buffer: Buffer, address: Operand, lanes: int, mask: Operand | None
+) -> Operand:
+    """Two loads and a shuffle beat a gather. They overlap, so as to end on the last element."""
+    element, half = memory_type(buffer.dtype), lanes // 2
+    halves = []
+    for part in (0, 1):
+        step = f"getelementptr {element}, {address}, i64 {part * (lanes - 1)}"
+        # Each lane's mask goes to the place of its element, and the places between are off.
+        places = [part * half + n // 2 if n % 2 == part else lanes for n in range(lanes)]
+        spread = mask and _shuffle(out, mask, like(False, mask), places)
+        halves.append(load(out, buffer, out.compute(step, "ptr"), lanes, spread, is_input=False))
+    return _shuffle(out, halves[0], halves[1], [2 * n + (n >= half) for n in range(lanes)])
+
+
 def store(
     out: FunctionWriter, buffer: Buffer, address: Operand, value: Operand, mask: Operand | None
 ) -> None:
@@ -58,10 +73,12 @@ def prefetch(out: FunctionWriter, address: Operand) -> None:
 
 def every_other(out: FunctionWriter, first: Operand, second: Operand, start: int) -> Operand:
     """The even (0) or the odd (1) lanes of two vectors."""
-    lanes = first.lanes
-    picks = ", ".join(f"i32 {start + 2 * lane}" for lane in range(lanes))
-    shuffle = f"shufflevector {first}, {second}, <{lanes} x i32> <{picks}>"
-    return out.compute(shuffle, first.element, lanes)
+    return _shuffle(out, first, second, [start + 2 * lane for lane in range(first.lanes)])
+
+
+def _shuffle(out: FunctionWriter, first: Operand, second: Operand, places: list[int]) -> Operand:
+    picks = f"<{len(places)} x i32> <{', '.join(f'i32 {place}' for place in places)}>"
+    return out.compute(f"shufflevector {first}, {second}, {picks}", first.element, len(places))
 
 
 def _masked(name: str, value: Operand, address: Operand) -> str:

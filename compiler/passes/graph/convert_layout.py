@@ -41,14 +41,15 @@ WINDOWED = (ops.conv, ops.max_pool, ops.sum_pool, ops.average_pool)
 REDUCTIONS = (ops.sum, ops.prod, ops.max, ops.min, ops.mean)
 # Beside the elementwise operators, these work in any layout once their attributes are reordered.
 FLEXIBLE = (*REDUCTIONS, ops.pad, ops.slice, ops.concat, ops.gather, ops.normalize)
+_LONG_ROW = 16
 
 
 @graph_pass(opt_level=2)
 def ConvertLayout(function: GraphFunction) -> GraphFunction:
     """Give convolutions and pools their channels last, with as few transposes as possible."""
-    if not any(map(_must_convert, function.bindings)) or is_planned(function):
-        return function
     converter = _Converter(function)
+    if not converter.windows or is_planned(function):
+        return function
     # The model may have transposes of its own, which cancel with ours.
     converted = rewrite(converter.run(), TRANSPOSE_RULES)
     for binding in converted.bindings:
@@ -58,8 +59,15 @@ def ConvertLayout(function: GraphFunction) -> GraphFunction:
     return converted
 
 
-def _must_convert(binding: Binding) -> bool:
+def _is_channels_first(binding: Binding) -> bool:
     return binding.op in WINDOWED and binding.attrs["layout"] == "channels_first"
+
+
+def _pools_long_rows(binding: Binding) -> bool:
+    """Then vectors can run along the rows, which beats two transposes."""
+    width = binding.result.type.shape[-1]
+    is_long = not isinstance(width, int) or width >= _LONG_ROW
+    return binding.op is not ops.conv and is_long and binding.attrs["strides"][-1] <= 2
 
 
 def _is_flexible(binding: Binding) -> bool:
@@ -105,14 +113,19 @@ class _Converter:
         self.copies: dict[tuple[Operand, Order], Operand] = {}  # other operands, transposed
         self.reasons: dict[Operand, str] = {}  # why each transpose of ours is there
         self.leads_to_window: set[Operand] = set()
+        self.windows: set[Operand] = set()  # the results of those that must be converted
         for binding in reversed(function.bindings):
-            passes_on = _is_flexible(binding) and binding.result in self.leads_to_window
-            if passes_on or _must_convert(binding):
+            leads_on = not self.leads_to_window.isdisjoint(binding.results)
+            if _is_channels_first(binding):
+                is_alone = binding.args[0] in function.params and not leads_on
+                if not (is_alone and _pools_long_rows(binding)):
+                    self.windows.add(binding.result)
+            if (leads_on and _is_flexible(binding)) or not self.windows.isdisjoint(binding.results):
                 self.leads_to_window.update(binding.args)
 
     def run(self) -> GraphFunction:
         for binding in self.function.bindings:
-            if _must_convert(binding) or self._should_follow(binding):
+            if not self.windows.isdisjoint(binding.results) or self._should_follow(binding):
                 self._convert(binding)
             elif _puts_channels_first(binding) and binding.result in self.leads_to_window:
                 reason = "the model transposes it"
@@ -160,7 +173,7 @@ class _Converter:
             orders[1] = (*range(2, rank), 1, 0)
         elif binding.op is ops.gather:
             orders[1] = (0,)
-        if _must_convert(binding):
+        if _is_channels_first(binding):
             attrs["layout"] = "channels_last"
         elif binding.op in FLEXIBLE:
             attrs = _reordered(attrs, order)
@@ -169,7 +182,7 @@ class _Converter:
         new = self.builder.emit(Call(binding.op, tuple(args), attrs), binding.origins, old.name)
         if is_recording():
             texts = describe([old], [binding]), describe([new], self.builder.bindings[-1:])
-            rule = "channels-last" if _must_convert(binding) else "sink-transpose"
+            rule = "channels-last" if _is_channels_first(binding) else "sink-transpose"
             record_rewrite(Rewrite(rule, *texts, binding.origins))
         if new.type.rank == rank:
             self.converted[old] = new

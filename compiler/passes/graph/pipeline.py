@@ -14,6 +14,7 @@ from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
+from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
 
@@ -33,7 +34,8 @@ GRAPH_PASSES = (
     ConvertLayout,
     SeparatePadding,
     Decompose,
-    # The last four passes leave new work of the first kind.
+    SeparatePools,
+    # The last five passes leave new work of the first kind.
     FoldConstant,
     UseWinograd,  # only now are the weights constants with their channels last
     SimplifyAlgebra,
