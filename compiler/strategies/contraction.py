@@ -71,8 +71,12 @@ def split_at_quotient(schedule: Schedule, loop: For, *names: str) -> Schedule:
     In a grouped convolution that quotient is the group, and within one group what is left is an
     ordinary contraction. In a product that reads attention's result, it is the head.
     """
+    sizes = [1]
     for node in subexpressions(*(access.element for access in accesses(schedule.kernel.body))):
         match node:
-            case Apply("floordiv", (loop.var, Const(size))) if size > 1:
-                return nest.split(schedule, loop.var.name, size, *names)[0]
-    return schedule
+            case Apply("floordiv", (loop.var, Const(size))):
+                sizes.append(size)
+    # The largest, as a group may hold several panels of packed weights.
+    return (
+        nest.split(schedule, loop.var.name, max(sizes), *names)[0] if max(sizes) > 1 else schedule
+    )

@@ -199,6 +199,15 @@ def movement_cases():
     yield case(ops.gather, [f32(4, 3), tensor("i64", 0)], lambda x, i: x[i])
     panels = [f32(2, n, 4)]
     yield case(ops.unpack_panels, panels, lambda x: np.hstack(list(x))[:, :7], columns=7)
+    batched = [f32(3, 2, n, 4)]
+    yield case(
+        ops.unpack_panels, batched, lambda x: np.dstack([x[:, 0], x[:, 1]]), columns=8, axis=1
+    )
+
+    def two_panels(x):
+        return np.stack(np.split(np.pad(x, ((0, 0), (0, 0), (0, 1))), 2, axis=2), axis=1)
+
+    yield case(ops.pack_panels, [f32(3, n, m)], two_panels, width=4, axis=1)
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))
     yield case(ops.arange, [], lambda: np.int64([0, 1, 2]), size=3)
@@ -273,6 +282,29 @@ def contraction_cases():
     yield case(ops.conv, [f32(1, 2, n), f32(3, 2, 3)], lopsided, padding=((0, 3),))
 
 
+def winograd_cases():
+    # The textbook matrices for tiles of 2, but for the signs that the weights' matrix makes up for.
+    into = np.float32([[-1, 0, 1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, -1, 0, 1]])
+    back = np.float32([[1, 1, 1, 0], [0, 1, -1, 1]])
+
+    def spectra(x):
+        patches = np.stack([x[:, :, :4], x[:, :, 2:]], axis=1).reshape(-1, 4, 4, 3)
+        return np.einsum("ai,bj,pijc->abpc", into, into, patches)
+
+    def repaired(estimate, x, w):
+        direct = channels_last(by_torch("conv2d"))(x, w)[:, :2, :2]
+        return np.where(np.isfinite(estimate), estimate, direct)
+
+    yield case(ops.winograd_input, [f32(n, 4, 6, 3)], spectra, tile=2)
+    yield case(
+        ops.winograd_output,
+        [f32(4, 4, n, 3)],
+        lambda x: np.einsum("ai,bj,ijpc->pabc", back, back, x),
+    )
+    estimate = SPECIAL.reshape(1, 2, 2, 2)
+    yield case(ops.repair_conv, [estimate, f32(1, 4, 6, 3), f32(3, 3, 3, 2)], repaired)
+
+
 def pooling_cases():
     image, sliding = [f32(2, 3, n, 8)], {"window": 3, "strides": 2, "padding": 1}
     yield case(ops.max_pool, image, by_torch("max_pool2d", 2), window=2)
@@ -297,5 +329,6 @@ CASES = [
     *movement_cases(),
     *reduction_cases(),
     *contraction_cases(),
+    *winograd_cases(),
     *pooling_cases(),
 ]

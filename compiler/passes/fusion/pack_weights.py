@@ -55,6 +55,9 @@ class PackWeights(Pass):
                 return None
             op = ops.matmul if binding.op is ops.matmul else ops.conv
             width = tile_columns(target, dtype, columns)
+            groups = binding.attrs.get("groups", 1)
+            if groups > 1 and columns // groups % width:
+                return None  # a panel must lie within one group
             axis = weights.type.rank - 2 if op is ops.matmul else 0
             source = graph.producer(weights)
             if isinstance(weights, Constant):
@@ -72,7 +75,7 @@ class PackWeights(Pass):
 def _reads_by_columns(binding: Binding) -> bool:
     """Whether a register tile will load the second operand as vectors along its last axis."""
     if binding.op is ops.conv:
-        return bool(binding.attrs["layout"] == "channels_last" and binding.attrs["groups"] == 1)
+        return bool(binding.attrs["layout"] == "channels_last")
     return binding.op is ops.matmul and binding.args[1].type.rank >= 2
 
 
