@@ -47,7 +47,7 @@ class GenerateCode(Pass):
             built = dict(self.prebuilt)
             # From the far end, until we meet the filler.
             for number, (kernel, source) in enumerate(reversed(written), start=1):
-                report_progress(f"compiling kernel {number} of {len(waiting)}")
+                report_progress(f"building kernel {number} of {len(waiting)}")
                 build = partial(self._compile, kernel.name, *source)
                 built[kernel.name] = remembered((self.target, "object"), build, kernel)
         kernels = [built[kernel.name] for kernel in module.kernels]

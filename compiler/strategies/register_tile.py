@@ -14,12 +14,14 @@ Done one element at a time, each multiply-add needs two loads. A tile of 6 rows 
         ...                                    # apply the epilogue, and store
 """
 
+from contextlib import suppress
 from math import ceil
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.arith.polynomial import Polynomial
 from tensorglass.compiler.ir.accesses import accesses, stride_along
+from tensorglass.compiler.schedule.lookup import ScheduleError
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import Contraction
@@ -112,7 +114,8 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
         schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]
     elif found.rows and tiles[0] == panel and _is_in_panels(found, width):
-        schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
+        with suppress(ScheduleError):  # only a hint, which an odd layout can do without
+            schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
 
     schedule = nest.parallelize(schedule, batch + tiles).vectorize(lane)
     for loop in reversed(unrolled):

@@ -276,7 +276,7 @@ def test_a_long_compilation_shows_progress_in_a_terminal(monkeypatch, capsys):
     tg.compile(network())
     shown = capsys.readouterr().err
     assert "Compiling: FuseOps" in shown
-    assert "Compiling: kernel 2 of" in shown
+    assert "Compiling: building kernel 2 of" in shown
     assert shown.endswith("\r\x1b[K")
 
 

@@ -44,6 +44,16 @@ FIRES = [
     ),
     ("merge-transposes", "transpose(transpose(x))", "return x"),
     ("transpose-as-reshape", "transpose(u, axes=(1, 0, 2))", "y = reshape(u, shape=(1, n, 8))"),
+    (
+        "scale-first",
+        "multiply(0.5, transpose(x))",
+        "multiply = multiply(x, 0.5); y = transpose(multiply, axes=(2, 1, 0))",
+    ),
+    (
+        "reshape-first",
+        "reshape(reshape(x, (6, 4)) @ f32([[1.0], [2.0], [3.0], [4.0]]) + 1.0, (2, 3, 1))",
+        "matmul_1 = matmul(x, f32([[1.0], [2.0], [3.0], [4.0]])); y = add(matmul_1, 1.0)",
+    ),
     ("merge-pads", f"pad(pad(x, {PAD}), {PAD})", "y = pad(x, widths=((0, 0), (2, 0), (0, 4)))"),
     (
         "merge-broadcasts",
@@ -54,6 +64,8 @@ FIRES = [
 
 STAYS = [
     "multiply(x, 0.0)",
+    "multiply(transpose(x), f32([1.0, 2.0]))",
+    "reshape(reshape(x, (6, 4)) @ f32([[1.0], [2.0], [3.0], [4.0]]) + 1.0, (1, 3, 2))",
     "subtract(x, x)",
     "add(x, 0.0)",
     "subtract(x, -0.0)",

@@ -19,9 +19,10 @@ inputs = tokenize(sentences[0])
 [expected] = onnxruntime.InferenceSession(model_path).run(None, inputs)
 assert abs(encoder["main"](**inputs) - expected).max() <= 1e-4 * abs(expected).max()
 
+diff = explorer.view("diff")
 for index, step in enumerate(explorer.trace.steps):
     explorer.step = index
-    assert f"After {step.name}" in explorer.view("diff")._repr_mimebundle_()[0]["text/html"]
+    assert f"After {step.name}" in diff._repr_mimebundle_()[0]["text/html"]
 """
 
 
