@@ -99,10 +99,10 @@ def compare_symbolic(model: Model) -> None:
         print_row(model.title, threads, *map(milliseconds, times), f"{symbolic.over(fixed):.2f}")
 
 
-def in_new_process(statement: str, cache: str) -> tuple[float, float]:
+def in_new_process(statement: str, cache: str, setup: str = "import onnx") -> tuple[float, float]:
     """The seconds that a statement takes in a fresh interpreter, and that one's peak megabytes."""
     script = (
-        f"import time; start = time.perf_counter(); {statement}; end = time.perf_counter()\n"
+        f"{setup}; import time; start = time.perf_counter(); {statement}; end = time.perf_counter()\n"
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
         "print(end - start, int(peak) * 1024 / 1e6)"
     )
@@ -132,8 +132,9 @@ def compare_compiling(models: list[Model]) -> None:
         peak = max(megabytes for each in rounds for _, megabytes in each)
         times = (f"{cold:.1f} s", f"{warm:.1f} s", f"{traced / cold - 1:+.0%}")
         print_row(model.title, *times, f"{weights / 1e6:.0f} MB", f"{peak:.0f} MB")
-    importing = median(in_new_process("import tensorglass", "")[0] for _ in range(COMPILE_ROUNDS))
-    print(f"\n`import tensorglass`: {importing:.2f} s")
+    for statement in ("import tensorglass", "import onnx"):
+        seconds = median(in_new_process(statement, "", "pass")[0] for _ in range(COMPILE_ROUNDS))
+        print(f"\n`{statement}`: {seconds:.2f} s")
 
 
 def main() -> None:

@@ -97,12 +97,17 @@ def find_dependence(
         for second in seconds
         if first.buffer == second.buffer and (first.is_write or second.is_write)
     ]
+    settled: set[object] = set()
     # A store that collides with itself is the least likely cause, so it is reported last.
     for first, second in sorted(candidates, key=lambda pair: pair[0] is pair[1]):
         if reductions_commute and first.reduction and first.reduction == second.reduction:
             continue
         if any(loop.var in directions and loop.extent is as_expr(1) for loop in first.place.loops):
             continue  # there is no other iteration
+        question = (first.element, id(first.place), second.element, id(second.place))
+        if question in settled:
+            continue  # the load and the store of `t = t + ...` ask the same
+        settled.add(question)
         pairs = _subscript_pairs(first, second, bounds)
         if not any(_never_equal(first, second, pair, directions, bounds) for pair in pairs):
             return Dependence(first, second, next(iter(directions)))
@@ -148,6 +153,8 @@ def _never_equal(
 ) -> bool:
     if pair[0].reads_memory or pair[1].reads_memory:
         return False
+    if pair[0] is pair[1] and pair[0].variables.isdisjoint(directions):
+        return False  # the same index, which these loops do not move
     earlier: dict[Var, Expr] = {}
     later: dict[Var, Expr] = {var: Var(f"{var}'") for var in second.place.counters}
     for var, direction in directions.items():
