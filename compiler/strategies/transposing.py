@@ -6,6 +6,7 @@ where the code generator turns it over with shuffles.
 """
 
 from dataclasses import dataclass
+from math import ceil
 
 from tensorglass.compiler.ir.accesses import accesses
 from tensorglass.compiler.ir.loops import For
@@ -13,6 +14,10 @@ from tensorglass.compiler.schedule.caching import COPY_SUFFIX
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.target import Target
+
+_FEW_STREAMS = 32
+_SHORT_ROW = 256
+_RUN = 192  # elements of the input to read in one go
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,17 @@ def schedule_transposition(
     outer = nest.names_of([loop for loop in loops[:-1] if loop != found.along_input])
     schedule, band, row = nest.split(schedule, found.along_input.var.name, size, "band", "row")
     schedule, tile, lane = nest.split(schedule, loops[-1].var.name, size, "tile", "lane")
-    schedule = schedule.reorder(*outer, band, tile, row, lane)
-    schedule = schedule.cache_read(found.buffer, tile, layout="memory")
-    schedule = nest.parallelize(schedule, [*outer, band])
+    tasks, inner = [*outer, band], [tile]
+    if _FEW_STREAMS < nest.trips(loops[-1]) <= _SHORT_ROW:
+        # A band reads a little from every row of the input, which no prefetcher can follow. So
+        # stay on a few of those for a while. What that leaves half written waits in the cache.
+        run = nest.trips(found.along_input)
+        *tasks, last = outer if outer and run < _RUN else tasks
+        factor = _RUN // size if last == band else ceil(_RUN / run)
+        schedule, block, within = nest.split(schedule, last, factor, "block", "within")
+        tasks, inner = [*tasks, block], [tile, within, *([] if last == band else [band])]
+    schedule = schedule.reorder(*tasks, *inner, row, lane)
+    schedule = schedule.cache_read(found.buffer, inner[-1], layout="memory")
+    schedule = nest.parallelize(schedule, tasks)
     schedule = schedule.vectorize(row + COPY_SUFFIX).unroll(lane + COPY_SUFFIX)
     return schedule.vectorize(lane).unroll(row)

@@ -19,7 +19,7 @@ from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 _ENOUGH_TASKS = 16
-_BAND = 512
+_BAND = 1024
 _SHORT_ROW = 256
 _ROWS_AT_ONCE = 4
 
