@@ -45,12 +45,16 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
                 break
             signature += (array.shape, array.dtype)
         else:
-            if not arrays_by_name and (plan := plans.get(signature)):
+            if (
+                not arrays_by_name
+                and (plan := plans.get(signature))
+                and not interpreter.instrumented
+            ):
                 return plan.replay(arrays)
         return run_checked(check_arguments(function, arrays, arrays_by_name))
 
     def run_checked(arguments: Sequence[Any]) -> Any:
-        if not is_recordable:
+        if not is_recordable or interpreter.instrumented:
             return _export(interpreter.run(name, arguments), interpreter.memory, set())
         signature = _signature_of(arguments)
         if plan := plans.get(signature):

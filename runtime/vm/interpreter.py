@@ -11,7 +11,7 @@ from tensorglass.runtime.cpu.call_table import table_walker
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
 from tensorglass.runtime.executable import Call, Executable, Function
-from tensorglass.runtime.vm.steps import RESULT, Callee, Frame, PreparedFunction, Step
+from tensorglass.runtime.vm.steps import RESULT, Callee, Enter, Frame, PreparedFunction, Step
 
 MAX_CALL_DEPTH = 10_000
 
@@ -38,6 +38,7 @@ class Interpreter:
             for function in executable.functions
         }
         self._steps = {name: function.steps for name, function in self.functions.items()}
+        self.instrumented: dict[str, list[Step]] | None = None  # these replace the usual steps
         self.memory = memory
         self.pool = pool
         self.walk_table = table_walker()
@@ -48,11 +49,11 @@ class Interpreter:
         self, name: str, arguments: Sequence[Any], steps: Mapping[str, list[Step]] | None = None
     ) -> Any:
         """Run a function. The profiler and the recorder pass `steps` that wrap the usual ones."""
-        steps = steps or self._steps
+        steps = steps or self.instrumented or self._steps
         self.pool.start_workers()
         memory = KernelMemory(self._slot_count, self.pool)
         frame = self.functions[name].new_frame(arguments, memory)
-        callers: list[tuple[str, Frame, int, int]] = []
+        callers: list[tuple[str, Frame, int, Enter]] = []
         position = 0
         try:
             while True:
@@ -65,14 +66,16 @@ class Interpreter:
                     result = frame[RESULT]
                     if not callers:
                         return result
-                    name, frame, position, destination = callers.pop()
-                    frame[destination] = result
+                    name, frame, position, entered = callers.pop()
+                    frame[entered.destination] = result
+                    if entered.on_return:
+                        entered.on_return(result)
                 elif isinstance(outcome, int):
                     position = outcome
                 elif outcome is not None:
                     if len(callers) == MAX_CALL_DEPTH:
                         raise BadValueError(f"Calls are nested more than {MAX_CALL_DEPTH} deep.")
-                    callers.append((name, frame, position + 1, outcome.destination))
+                    callers.append((name, frame, position + 1, outcome))
                     name, position = outcome.name, 0
                     frame = self.functions[name].new_frame(outcome.fetch(frame), memory)
         except Error as error:

@@ -1,19 +1,27 @@
 """The virtual machine as users see it: NumPy arrays in, NumPy arrays out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Memory
 from tensorglass.runtime.core.allocators import Allocator
 from tensorglass.runtime.core.devices import Device, cpu
-from tensorglass.runtime.core.errors import BadValueError, OutOfRangeError, UnknownNameError
+from tensorglass.runtime.core.errors import (
+    BadTypeError,
+    BadValueError,
+    OutOfRangeError,
+    UnknownNameError,
+)
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.cpu.thread_pool import shared_pool
 from tensorglass.runtime.executable import Executable, Function
 from tensorglass.runtime.vm import options
 from tensorglass.runtime.vm.arguments import check_arguments
 from tensorglass.runtime.vm.entry import make_entry
+from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
 from tensorglass.runtime.vm.interpreter import Interpreter
+from tensorglass.runtime.vm.timing import Timing, make_timer
 
 
 class VirtualMachine:
@@ -40,27 +48,102 @@ class VirtualMachine:
         self._entries = {
             name: make_entry(self._interpreter, name) for name in self._interpreter.functions
         }
+        self._inputs: dict[str, list[Any]] = {}
+        self._outputs: dict[str, Any] = {}
 
     def __repr__(self) -> str:
-        names = ", ".join(self._interpreter.functions)
+        names = ", ".join(self._entries)
         return f"<VirtualMachine {names} on {self.devices[0]}, threads={self.threads}>"
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name in self._interpreter.functions
+        return isinstance(name, str) and name in self._entries
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         try:
             return self._entries[name]
         except (KeyError, TypeError):
-            raise self._unknown(name) from None
+            raise _unknown(name, self._entries) from None
 
     @property
     def threads(self) -> int:
         return self._threads
 
+    def save_function(
+        self,
+        name: str,
+        saved: str,
+        /,
+        *arrays: object,
+        include_return: bool = True,
+        **arrays_by_name: object,
+    ) -> None:
+        """Bind copies of the arguments now, so that `vm[saved]()` runs on them later."""
+        if not isinstance(saved, str) or saved in self._interpreter.functions:
+            raise BadValueError(
+                f"{saved!r} cannot name a saved function.",
+                remedy="Choose a string that names none of the program's functions.",
+            )
+        arguments = _copies(check_arguments(self._function(name), arrays, arrays_by_name))
+        entry = self._entries[name]
+
+        def call_saved() -> Any:
+            result = entry(*arguments)
+            return result if include_return else None
+
+        self._entries[saved] = call_saved
+
+    def set_input(self, name: str, /, *arrays: object, **arrays_by_name: object) -> None:
+        """Keep copies of a function's arguments, for `invoke_stateful` and `profile`."""
+        self._inputs[name] = _copies(check_arguments(self._function(name), arrays, arrays_by_name))
+
+    def invoke_stateful(self, name: str) -> None:
+        """Run a function on the arguments of `set_input`, and keep its result."""
+        self._outputs[name] = self[name](*self._stored(self._inputs, name, "set_input"))
+
+    def get_outputs(self, name: str) -> Any:
+        return self._stored(self._outputs, name, "invoke_stateful")
+
+    def get_output_arity(self, name: str, *path: int) -> int:
+        """The length of the tuple that `path` leads to in the result, or -1 for an array."""
+        field = self._output_at(name, path)
+        return len(field) if isinstance(field, tuple) else -1
+
+    def get_output(self, name: str, *path: int) -> Any:
+        if isinstance(field := self._output_at(name, path), tuple):
+            cause = f"The result of {name} has a tuple of {len(field)} at {list(path)}."
+            raise BadValueError(cause, remedy="Add an index, or call get_outputs.")
+        return field
+
+    def set_instrument(self, instrument: Instrument | None) -> None:
+        """Call `instrument(func, symbol, before_run, ret, *args)` around every call, or stop."""
+        if instrument is None:
+            self._interpreter.instrumented = None
+        elif callable(instrument):
+            self._interpreter.instrumented = {
+                name: instrumented_steps(function, instrument)
+                for name, function in self._interpreter.functions.items()
+            }
+        else:
+            raise BadTypeError(f"An instrument is a function or None, not {instrument!r}.")
+
+    def time_evaluator(
+        self,
+        name: str,
+        device: Device,
+        number: int = 10,
+        repeat: int = 1,
+        min_repeat_ms: float = 0,
+    ) -> Callable[..., Timing]:
+        """Return a function that takes the arguments of `name`, and times calls with them."""
+        self.allocator(device)  # refuses one that is not ours
+        return make_timer(self[name], number, repeat, min_repeat_ms)
+
     def profile(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Any:
         """Run a function once to warm up, then again timing each call. Return a `Profile`."""
-        arguments = check_arguments(self._function(name), arrays, arrays_by_name)
+        function = self._function(name)
+        if not arrays and not arrays_by_name:
+            arrays = tuple(self._inputs.get(name, ()))
+        arguments = check_arguments(function, arrays, arrays_by_name)
         return find_hook("vm.profile")(self, self._interpreter, name, arguments)
 
     def allocator(self, device: Device | None = None) -> Allocator:
@@ -81,10 +164,31 @@ class VirtualMachine:
         return parameters[index].name
 
     def _function(self, name: str) -> Function:
-        if name not in self:
-            raise self._unknown(name)
+        if not isinstance(name, str) or name not in self._interpreter.functions:
+            raise _unknown(name, self._interpreter.functions)
         return self._interpreter.functions[name].function
 
-    def _unknown(self, name: object) -> UnknownNameError:
-        known = ", ".join(map(repr, self._interpreter.functions)) or "none"
-        return UnknownNameError(f"There is no function {name!r}.", f"Functions: {known}.")
+    def _stored(self, store: dict[str, Any], name: str, first: str) -> Any:
+        if self._function(name).name not in store:
+            cause = f"{first} has not been called for {name}."
+            raise BadValueError(cause, remedy=f"Call vm.{first} first.")
+        return store[name]
+
+    def _output_at(self, name: str, path: Sequence[int]) -> Any:
+        field = self.get_outputs(name)
+        for index in path:
+            length = len(field) if isinstance(field, tuple) else 0
+            if not isinstance(index, Integral) or index not in range(length):
+                cause = f"The result of {name} has nothing at {list(path)}."
+                raise OutOfRangeError(cause, remedy="get_output_arity gives a tuple's length.")
+            field = field[index]
+        return field
+
+
+def _copies(arguments: Iterable[Any]) -> list[Any]:
+    return [_copies(each) if isinstance(each, tuple) else each.numpy().copy() for each in arguments]
+
+
+def _unknown(name: object, names: Iterable[str]) -> UnknownNameError:
+    known = ", ".join(map(repr, names)) or "none"
+    return UnknownNameError(f"There is no function {name!r}.", f"Functions: {known}.")

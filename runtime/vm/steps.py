@@ -43,6 +43,7 @@ class Enter:
     name: str
     fetch: Fetch
     destination: int
+    on_return: Callable[[Any], None] | None = None
 
 
 class PreparedFunction:
@@ -54,7 +55,7 @@ class PreparedFunction:
     ) -> None:
         self.function = function
         self._constants = constants
-        self._callees = callees
+        self.callees = callees
         # Every call starts from a copy of this frame.
         self._blank: Frame = [None] * function.register_count
         self._places: dict[Operand, int] = {}
@@ -89,7 +90,7 @@ class PreparedFunction:
             case Call(_, Builtin.RELEASE, (Register(index),)):
                 return _release_step(index)
             case Call(dst, name, args):
-                callee, fetch = self._callees[name], self.fetcher(args)
+                callee, fetch = self.callees[name], self.fetcher(args)
                 destination = RESULT if dst is None else dst.index
                 if isinstance(callee, LoadedKernel):
                     return _kernel_step(callee, fetch, len(args))
