@@ -102,7 +102,8 @@ def compare_symbolic(model: Model) -> None:
 def in_new_process(statement: str, cache: str, setup: str = "import onnx") -> tuple[float, float]:
     """The seconds that a statement takes in a fresh interpreter, and that one's peak megabytes."""
     script = (
-        f"{setup}; import time; start = time.perf_counter(); {statement}; end = time.perf_counter()\n"
+        f"{setup}; import time\n"
+        f"start = time.perf_counter(); {statement}; end = time.perf_counter()\n"
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
         "print(end - start, int(peak) * 1024 / 1e6)"
     )

@@ -1,8 +1,6 @@
 """The pipeline, from top to bottom. `compile`, `lower` and `trace` all run this one list."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from tensorglass.compiler import passes
 from tensorglass.compiler.ir.module import IRModule
@@ -12,6 +10,7 @@ from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, 
 from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
 from tensorglass.compiler.passes.loops.insert_checks import RecheckKernels
 from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.garbage import without_collections
 
 
 def lowering_passes(target: Target) -> list[passes.Pass]:
@@ -48,18 +47,6 @@ def is_users(pass_: passes.Pass) -> bool:
     return not pass_.is_builtin or isinstance(pass_, Sequential)
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """The passes make millions of small objects and few cycles. Looking for those costs a fifth."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Pipeline(PassGroup):
     """Runs a plan: a list of passes that the context has already agreed to."""
 
@@ -71,7 +58,7 @@ class Pipeline(PassGroup):
         self.plan = plan
         self.after_each = after_each
 
-    @_without_collections()
+    @without_collections()
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         for each in self.plan:
             result = each.run_instrumented(module, context)

@@ -6,6 +6,7 @@ Each of the three linear steps is a small matrix, applied along the rows and alo
 """
 
 import operator
+from collections.abc import Sequence
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
@@ -66,10 +67,10 @@ def transform_weights(w: Array, tile: int) -> Array:
     """From (3, 3, channels, outputs) to (tile + 2, tile + 2, channels, outputs)."""
     both_ways = np.kron(matrices(tile).weights, matrices(tile).weights).astype(w.dtype)
     with np.errstate(all="ignore"):
-        return (both_ways @ w.reshape(9, -1)).reshape(tile + 2, tile + 2, *w.shape[2:])
+        return np.reshape(both_ways @ w.reshape(9, -1), (tile + 2, tile + 2, *w.shape[2:]))
 
 
-def row_times(matrix: Array, row: Expr, vector: list[Expr]) -> Expr:
+def row_times(matrix: Array, row: Expr, vector: Sequence[Expr]) -> Expr:
     """Each row has a formula of its own, without its zeros. Unrolling `row` will pick one."""
 
     def formula(coefficients: Array) -> Expr:

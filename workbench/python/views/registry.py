@@ -1,11 +1,13 @@
 """The views, by name. Each is a module here and a front end in workbench/ui/src/views."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeVar
 
 from tensorglass.runtime.core.errors import UnknownNameError
+from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 
@@ -54,7 +56,8 @@ class View:
     def ask(self, session: Session, request: str, params: dict[str, JSON]) -> JSON:
         if request not in self.handlers:
             raise UnknownNameError(f"The view {self.name!r} has no request {request!r}.")
-        return self.handlers[request](session, **params)
+        with nullcontext() if request in self.actions else without_collections():
+            return self.handlers[request](session, **params)
 
 
 def find_view(name: str) -> View:

@@ -17,6 +17,7 @@ from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.files import PathLike
+from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.workbench.session import choices
 from tensorglass.workbench.session.playground.subject import start_from
 from tensorglass.workbench.session.session import Session, session_of
@@ -140,6 +141,7 @@ class Explorer(anywidget.AnyWidget):
         steps = self.trace.steps
         return f"<Explorer at {steps[self.step].name if steps else 'the source'}>"
 
+    @without_collections()
     def _ipython_display_(self) -> None:
         """Show the widget at once. The static forms take longer, so they follow in an update."""
         display = import_module("IPython.display").display

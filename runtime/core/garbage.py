@@ -1,0 +1,20 @@
+"""Pausing Python's search for reference cycles."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """For work that makes millions of small objects, and little cyclic garbage.
+
+    The collector would go over all of them again and again, which can take half of the time.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
