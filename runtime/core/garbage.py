@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """For work that makes millions of small objects, and little cyclic garbage.
+    """For work that makes very many small objects, and little cyclic garbage.
 
     The collector would go over all of them again and again, which can take half of the time.
     """

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.runtime.core.hooks import provide_hook
 
 _MODULES = {
@@ -65,6 +66,7 @@ def load_ipython_extension(shell: Any) -> None:
     import_module("tensorglass.workbench.magics").register(shell)
 
 
+@without_collections()
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         value = import_module(f"tensorglass.{_MODULES[name]}")

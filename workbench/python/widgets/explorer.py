@@ -42,6 +42,7 @@ _CHOOSERS = {
 }
 
 
+@without_collections()
 def explore(
     program: Trace | IRModule | Function | Schedule,
     target: Target | str | None = None,
