@@ -24,6 +24,7 @@ class Contraction:
     reduced: list[For]
     wide: Access  # the operand that moves along the columns, and is loaded as vectors
     is_depthwise: bool  # the other operand moves along the columns too
+    is_grouped: bool  # the last batch loop lies between the rows and the columns
 
 
 def find_contraction(schedule: Schedule) -> Contraction | None:
@@ -58,7 +59,8 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
     if not rows and walks_down_columns(schedule, column, reduced[-1]):
         return None  # a vector times a wide matrix that is not packed
     batch = [loop for loop in outer if loop not in rows]
-    return Contraction(batch, rows[::-1], column, reduced, wide, is_depthwise=bool(others))
+    is_grouped = bool(rows) and outer[-1] not in rows
+    return Contraction(batch, rows[::-1], column, reduced, wide, bool(others), is_grouped)
 
 
 def _is_plain_load(expr: Expr) -> bool:

@@ -100,6 +100,11 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     if not packs and not _keeps_one_panel(found, width, target):
         tiles.reverse()
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
+    all_bytes = wide.size * size_in_bytes(wide.dtype)
+    all_fit = isinstance(all_bytes, int) and all_bytes <= target.l2_bytes // 2
+    if found.is_grouped and all_fit and tiles[0] != panel:
+        # The groups of a pixel share cache lines, so do them all before the next strip.
+        tiles.insert(1, batch.pop())
     schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
     depth = nest.trips(found.reduced[-1])
     # One row of a window, whose loads the tile's rows then share, or the colours of an image.
