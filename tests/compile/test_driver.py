@@ -270,7 +270,8 @@ def test_the_cache_saves_work_and_survives_damage(tmp_path, monkeypatch):
     assert [count_compilations(), count_compilations()] == [1, 1]
 
 
-def test_a_long_compilation_shows_progress_in_a_terminal(monkeypatch, capsys):
+def test_a_long_compilation_shows_progress_in_a_terminal(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("TENSORGLASS_CACHE", str(tmp_path))  # or there is nothing left to build
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     tg.compile(network())
