@@ -105,7 +105,8 @@ def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Sc
     reduced = _reduced_loops(schedule, loops)
     if _is_worth_vectors(schedule, loop, lanes, "with one result in each"):
         if reduced and walks_down_columns(schedule, loop, reduced[-1]):
-            schedule, inner, column = nest.split(schedule, inner, _BAND, "band", "column")
+            width = int(min(_BAND, nest.trips(loop)))
+            schedule, inner, column = nest.split(schedule, inner, width, "band", "column")
             schedule, step, lane = nest.split(schedule, column, lanes, "step", "lane")
             schedule, group, row = nest.split(
                 schedule, reduced[-1].var.name, _ROWS_AT_ONCE, "group", "row"
@@ -133,13 +134,13 @@ def _reduced_loops(schedule: Schedule, independent: list[For]) -> list[For]:
 def walks_down_columns(schedule: Schedule, across: For, down: For) -> bool:
     """Whether each step of a reduction jumps to another long row. The processor fetches ahead
     only along rows, so a whole band of sums in the cache beats a few in registers."""
-    if not _BAND <= nest.trips(across) < inf or nest.trips(down) < _ENOUGH_TASKS:
+    if not _SHORT_ROW <= nest.trips(across) < inf or nest.trips(down) < _ENOUGH_TASKS:
         return False
     return any(
         read.buffer in schedule.kernel.inputs
         and nest.is_contiguous(read, across.var)
         and (jump := stride_along(read, down.var)) is not None
-        and jump.offset >= _BAND
+        and jump.offset >= _SHORT_ROW
         for read in accesses(schedule.kernel.body)
     )
 
