@@ -49,6 +49,10 @@ def per_channel(node: Node, vector: Tensor, x: Tensor) -> Tensor:
     return node.reshape(vector, (x.type.shape[1],) + (1,) * (x.type.rank - 2))
 
 
+def scale_channels(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Term:
+    return ops.add(ops.multiply(x, per_channel(node, scale, x)), per_channel(node, bias, x))
+
+
 @converter("BatchNormalization")
 def batch_normalization(
     node: Node,
@@ -72,8 +76,7 @@ def instance_normalization(
 ) -> Term:
     fitted = node.fit(x, {1: scale.type.size})
     normalized = ops.normalize(fitted, axes=tuple(range(2, x.type.rank)), epsilon=epsilon)
-    scaled = ops.multiply(normalized, per_channel(node, scale, fitted))
-    return ops.add(scaled, per_channel(node, bias, fitted))
+    return scale_channels(node, normalized, scale, bias)
 
 
 @converter("LayerNormalization")
@@ -111,9 +114,7 @@ def group_normalization(
     batch, channels, *space = fitted.type.shape
     groups = ops.reshape(fitted, shape=(batch, num_groups, as_dim(channels // num_groups), *space))
     normalized = ops.normalize(groups, axes=tuple(range(2, x.type.rank + 1)), epsilon=epsilon)
-    whole = ops.reshape(normalized, shape=fitted.type.shape)
-    scaled = ops.multiply(whole, per_channel(node, scale, fitted))
-    return ops.add(scaled, per_channel(node, bias, fitted))
+    return scale_channels(node, ops.reshape(normalized, shape=fitted.type.shape), scale, bias)
 
 
 @converter("RMSNormalization")
