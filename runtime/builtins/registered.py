@@ -1,4 +1,4 @@
-"""The builtin that calls a user's Python function."""
+"""Calling a user's Python function: a registered one, or a device's driver."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from tensorglass.runtime.builtins.tensors import Memory, Tensor
 from tensorglass.runtime.core.dtypes import to_numpy
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.registry import get_global_func
+from tensorglass.runtime.executable import Kernel
 
 
 def call_registered(memory: Memory, name: str, dtype: str, rank: int, *arguments: Any) -> Tensor:
@@ -28,6 +29,14 @@ def call_registered(memory: Memory, name: str, dtype: str, rank: int, *arguments
     output = memory.alloc_tensor(dtype, *result.shape)
     np.copyto(output.numpy(), result)
     return output
+
+
+def call_driver(kernel: Kernel, *arguments: Tensor | int) -> None:
+    assert kernel.driver
+    arrays = [each.numpy() for each in arguments if isinstance(each, Tensor)]
+    for array in arrays[: len(arrays) - kernel.outputs]:
+        array.flags.writeable = False
+    kernel.driver(*arrays, *arguments[len(arrays) :])
 
 
 def _as_python(value: Any) -> Any:

@@ -7,18 +7,21 @@ from typing import Any
 
 from tensorglass.runtime.builtins import sizes
 from tensorglass.runtime.builtins.registered import call_registered
-from tensorglass.runtime.builtins.tensors import Memory, reshape, tensor_at
+from tensorglass.runtime.builtins.tensors import Memory, reshape, reshape_by, tensor_at, tensor_in
 from tensorglass.runtime.executable.signatures import Builtin
 
 
 def builtin_functions(memory: Memory) -> dict[str, Callable[..., Any]]:
-    """RELEASE is not here: it changes a register, so the interpreter carries it out itself."""
+    """RELEASE and the closures' builtins are not here: the interpreter carries them out itself."""
     return {
         Builtin.ALLOC_WORKSPACE: memory.alloc_workspace,
         Builtin.TENSOR_AT: tensor_at,
         Builtin.ALLOC_TENSOR: memory.alloc_tensor,
+        Builtin.ALLOC_STORAGE: memory.alloc_storage,
+        Builtin.TENSOR_IN: tensor_in,
         Builtin.MOVE: lambda value: value,
         Builtin.RESHAPE: reshape,
+        Builtin.RESHAPE_BY: reshape_by,
         Builtin.COPY: memory.copy,
         Builtin.COPY_TO_DEVICE: memory.copy_to_device,
         Builtin.DIMENSION: sizes.dimension,

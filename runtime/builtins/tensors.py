@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorglass.runtime.core.allocators import Allocator, Storage
-from tensorglass.runtime.core.devices import Device, host_memory_bytes, parse_device
+from tensorglass.runtime.core.devices import Location, host_memory_bytes, parse_location
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
 
@@ -104,28 +104,59 @@ def reshape(tensor: Tensor, *shape: int) -> Tensor:
     return Tensor(tensor.address, tensor.dtype, shape, tensor.owner)
 
 
-class Memory:
-    """The builtins that allocate. They use the first device unless the bytecode names another."""
+def reshape_by(tensor: Tensor, sizes: Tensor) -> Tensor:
+    shape = sizes.numpy().reshape(-1).tolist()
+    if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
+        shape[shape.index(-1)] = math.prod(tensor.shape) // known
+    return reshape(tensor, *shape)
 
-    def __init__(self, allocators: dict[Device, Allocator]) -> None:
+
+def tensor_in(storage: Tensor, offset: int, dtype: str, sizes: Tensor) -> Tensor:
+    shape = tuple(sizes.numpy().reshape(-1).tolist())
+    end = offset + checked_bytes(dtype, shape)
+    if offset < 0 or end > storage.nbytes or (storage.address + offset) % _ELEMENT_BYTES[dtype]:
+        raise BadValueError(
+            f"Bytes {offset} to {end} are misaligned, or outside a storage of {storage.nbytes}."
+        )
+    return Tensor(storage.address + offset, dtype, shape, storage.owner)
+
+
+def lent(tensor: Tensor) -> Tensor:
+    """The same tensor, for one that outlives a call: a result that shares its memory is copied."""
+    if not isinstance(tensor.owner, Storage):
+        return tensor
+    owner = Workspace(tensor.owner, tensor.owner.block.size)
+    return Tensor(tensor.address, tensor.dtype, tensor.shape, owner)
+
+
+class Memory:
+    """The builtins that allocate, in one of a machine's memories: by default, its first."""
+
+    def __init__(self, allocators: dict[Location, Allocator], device: str = "") -> None:
         self.allocators = allocators
-        self.primary = next(iter(allocators.values()))
+        self.allocator = allocators[parse_location(device) if device else next(iter(allocators))]
+
+    def on(self, device: str) -> "Memory":
+        return Memory(self.allocators, device)
 
     def alloc_workspace(self, size: int) -> Workspace:
-        return Workspace(self.primary.allocate(size), size)
+        return Workspace(self.allocator.allocate(size), size)
 
     def alloc_tensor(self, dtype: str, *shape: int) -> Tensor:
-        storage = self.primary.allocate(checked_bytes(dtype, shape))
+        storage = self.allocator.allocate(checked_bytes(dtype, shape))
         return Tensor(storage.address, dtype, shape, storage)
 
+    def alloc_storage(self, size: int) -> Tensor:
+        storage = self.alloc_tensor("u8", size)
+        ctypes.memset(storage.address, 0, size)
+        return storage
+
     def copy(self, tensor: Tensor) -> Tensor:
-        return _copy_with(self.primary, tensor)
+        storage = self.allocator.allocate(tensor.nbytes)
+        ctypes.memmove(storage.address, tensor.address, tensor.nbytes)
+        return Tensor(storage.address, tensor.dtype, tensor.shape, storage)
 
-    def copy_to_device(self, tensor: Tensor, device: str) -> Tensor:
-        return _copy_with(self.allocators[parse_device(device)], tensor)
-
-
-def _copy_with(allocator: Allocator, tensor: Tensor) -> Tensor:
-    storage = allocator.allocate(tensor.nbytes)
-    ctypes.memmove(storage.address, tensor.address, tensor.nbytes)
-    return Tensor(storage.address, tensor.dtype, tensor.shape, storage)
+    def copy_to_device(self, value: Any, device: str) -> Any:
+        if isinstance(value, tuple):
+            return tuple(self.copy_to_device(field, device) for field in value)
+        return self.on(device).copy(value)

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorglass.runtime.core.devices import Device, host_memory_bytes
+from tensorglass.runtime.core.devices import GLOBAL, Device, Location, host_memory_bytes
 from tensorglass.runtime.core.dtypes import Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
 
@@ -47,10 +47,10 @@ def aligned_empty(shape: Sequence[int], dtype: str) -> Array:
 class Block:
     """A piece of memory."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.memory = aligned_empty((size,), "u8")
-        self.address: int = self.memory.ctypes.data
+    def __init__(self, memory: Array) -> None:
+        self.size = memory.nbytes
+        self.memory = memory
+        self.address: int = memory.ctypes.data
 
 
 class Storage:
@@ -92,10 +92,19 @@ class Allocator:
 
     def __init__(self, device: Device, limit: int | None = None) -> None:
         self.device = device
+        self.scope = GLOBAL  # the machine sets it, for another of the device's memories
         # The system would promise more than it has, and kill the process when it is touched.
         self.limit = host_memory_bytes() if limit is None else limit
         self.counters = Counters()
         self.weak_self = weakref.ref(self)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.device, self.scope)
+
+    def new_memory(self, size: int) -> Array:
+        """Take bytes from the device, or raise MemoryError. Override it for a device of yours."""
+        return aligned_empty((size,), "u8")
 
     def allocate(self, size: int) -> Storage:
         if size < 0:
@@ -125,7 +134,7 @@ class Allocator:
             block = self._request(size)
         if block is None:
             raise OutOfMemoryError(
-                f"{self.device} cannot allocate {size:,} bytes: "
+                f"{self.location} cannot allocate {size:,} bytes: "
                 f"{self.counters.live_bytes:,} of its {self.limit:,} bytes are in use.",
                 remedy="Use smaller inputs, or drop results that are no longer needed.",
             )
@@ -137,9 +146,16 @@ class Allocator:
         if self.counters.live_bytes + self.counters.cached_bytes + size > self.limit:
             return None
         try:
-            return Block(size)
+            memory: object = self.new_memory(size)
         except MemoryError:
             return None
+        # Kernels will write to it, and trust its size.
+        if not (isinstance(memory, np.ndarray) and memory.nbytes == size and memory.flags.carray):
+            raise BadValueError(
+                f"new_memory of {self.location} must return a writable array of {size} bytes.",
+                remedy="Start from super().new_memory(size).",
+            )
+        return Block(memory)
 
 
 class PooledAllocator(Allocator):

@@ -52,3 +52,7 @@ class DivisionByZeroError(Error, ZeroDivisionError):
 
 class OutOfMemoryError(Error, MemoryError):
     """A request for more memory than a device can give."""
+
+
+class TooDeepError(BadValueError, RecursionError):
+    """A recursion that does not end, or not soon enough."""

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from tensorglass.runtime.core.allocators import Block
+from tensorglass.runtime.core.allocators import Block, aligned_empty
 from tensorglass.runtime.core.cgroups import processor_quota
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
@@ -73,7 +73,7 @@ class _SharedState:
     def __init__(self, threads: int) -> None:
         self.code = _native_code()
         self.threads = threads
-        self.block = Block(self.code.pool_size(threads))
+        self.block = Block(aligned_empty((self.code.pool_size(threads),), "u8"))
         self.reset()
 
     def reset(self) -> None:

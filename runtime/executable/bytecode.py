@@ -1,10 +1,11 @@
 """The four instructions of the virtual machine, and the functions made of them.
 
-A register holds a size (an integer), a tensor, a workspace or a tuple. A function's first
-registers hold its arguments. Registers may be written more than once.
+A register holds a size (an integer), a tensor, a workspace, a tuple or a closure. A function's
+first registers hold its arguments. Registers may be written more than once.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 
@@ -29,7 +30,8 @@ class Call:
     """Call a kernel, a builtin or a bytecode function, and put the result in `dst`, if any.
 
     Equal kernels are shared, so what belongs to one call site is kept here: `origins` are the
-    ONNX nodes or source places that it came from, and `flops` its useful operations.
+    ONNX nodes or source places that it came from, and `flops` its useful operations. `device` says
+    where a kernel runs or a builtin allocates, as in "cpu:1/A". Empty means the primary device.
     """
 
     dst: Register | None
@@ -37,6 +39,7 @@ class Call:
     args: tuple[Operand, ...] = ()
     origins: tuple[str, ...] = ()
     flops: int | Register = 0
+    device: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,19 +82,25 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class TupleSpec:
-    fields: tuple["TensorSpec | TupleSpec", ...]
+    fields: tuple["Spec", ...]
 
     def __str__(self) -> str:
         return f"tuple[{', '.join(map(str, self.fields))}]"
 
 
-Spec = TensorSpec | TupleSpec
+class PlainSpec(StrEnum):
+    SIZE = "size"  # the value of the symbol that has the parameter's name
+    CLOSURE = "closure"
+
+
+Spec = TensorSpec | TupleSpec | PlainSpec
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     spec: Spec
+    device: str = ""  # as in a Call
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.core.devices import Device, parse_device
+from tensorglass.runtime.core.devices import HOST, Device, Location, parse_location
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, FormatError, UnknownNameError
@@ -31,13 +31,18 @@ class Executable(Displayable):
         constants: Iterable[Array],
         kernels: Iterable[Kernel],
         processor: Processor,
+        constant_devices: Iterable[str] = (),
     ) -> None:
         self.functions = tuple(functions)
         self.constants = tuple(constants)
+        self.constant_devices = tuple(constant_devices) or ("",) * len(self.constants)
         self.kernels = tuple(kernels)
         self.processor = processor
         self._assembly: dict[str, str] = {}
         validate(self.functions, self.kernels, len(self.constants))
+        if len(self.constant_devices) != len(self.constants):
+            raise BadValueError("Each constant must have one device.")
+        self.locations = self._find_locations()
 
     def __repr__(self) -> str:
         names = ", ".join(function.name for function in self.functions)
@@ -45,7 +50,7 @@ class Executable(Displayable):
 
     def as_text(self) -> str:
         """Return the bytecode as text, followed by lists of the kernels and the constants."""
-        return disassemble(self.functions, self.constants, self.kernels)
+        return disassemble(self.functions, self.constants, self.constant_devices, self.kernels)
 
     def stats(self) -> dict[str, int]:
         """Count what the executable holds. Sizes known only at run time are left out."""
@@ -60,10 +65,17 @@ class Executable(Displayable):
             "constant_bytes": sum(constant.nbytes for constant in self.constants),
         }
 
-    def named_devices(self) -> list[Device]:
-        """Return the devices that the bytecode asks for by name."""
+    @property
+    def devices(self) -> list[Device]:
+        """Those that a machine needs in order to run this: the host, and any that are named."""
+        return list(dict.fromkeys(each.device for each in (HOST, *self.locations)))
+
+    def _find_locations(self) -> list[Location]:
         names = {str(call.args[1]) for call in self._calls_of({Builtin.COPY_TO_DEVICE})}
-        return [parse_device(name) for name in sorted(names)]
+        for function in self.functions:
+            names.update(each.device for each in function.parameters)
+            names.update(each.device for each in function.calls)
+        return [parse_location(name) for name in sorted({*names, *self.constant_devices} - {""})]
 
     def source(self, language: str = "llvm", kernel: str | None = None) -> str:
         """Return the "llvm" or "asm" text of the kernel with that name, or of them all."""
@@ -83,9 +95,14 @@ class Executable(Displayable):
         """Write everything to one file, which `load` reads."""
         blobs = list(self.constants)
         for kernel in self.kernels:
+            if kernel.driver:
+                raise BadValueError(
+                    f"The kernel {kernel.name} is a Python function, which cannot be saved.",
+                    remedy="Have the target's build function return a kernel, or save the IR text.",
+                )
             blobs.append(np.frombuffer(kernel.object_code, np.uint8))
             blobs.append(np.frombuffer(kernel.llvm_text.encode(), np.uint8))
-        content = {
+        content: dict[str, Any] = {
             "processor": asdict(self.processor),
             "functions": [encode_function(function) for function in self.functions],
             "constants": [[dtype_name(each.dtype), each.shape] for each in self.constants],
@@ -94,6 +111,8 @@ class Executable(Displayable):
                 for each in self.kernels
             ],
         }
+        if any(self.constant_devices):
+            content["constant_devices"] = list(self.constant_devices)
         write_container(path, content, blobs)
 
     def _calls_of(self, names: set[str]) -> list[Call]:
@@ -101,6 +120,8 @@ class Executable(Displayable):
         return [call for call in calls if call.function in names]
 
     def _assembly_of(self, kernel: Kernel) -> str:
+        if kernel.driver:
+            return kernel.llvm_text
         if kernel.name not in self._assembly:
             compile_assembly = find_hook("executable.assembly")
             self._assembly[kernel.name] = compile_assembly(kernel.llvm_text, self.processor)
@@ -138,4 +159,5 @@ def _decode(content: Any, blobs: list[Array]) -> Executable:
         table = tuple(Failure(**failure) for failure in failures)
         kernels.append(Kernel(name, symbol, object_code, llvm_text, table))
     functions = [decode_function(function) for function in content["functions"]]
-    return Executable(functions, constants, kernels, Processor(**content["processor"]))
+    processor, devices = Processor(**content["processor"]), content.get("constant_devices", ())
+    return Executable(functions, constants, kernels, processor, devices)

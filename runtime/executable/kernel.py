@@ -22,6 +22,7 @@ and returns non-zero if any of them did.
 A kernel may call libm, malloc, aligned_alloc, free, memcpy, memmove and memset.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
@@ -63,3 +64,6 @@ class Kernel:
     object_code: bytes = field(repr=False)
     llvm_text: str = field(repr=False)
     failures: tuple[Failure, ...] = ()
+    # In place of object code: what a target's own build function made. It gets NumPy arrays.
+    driver: Callable[..., object] | None = None
+    outputs: int = 0  # how many of the last tensors the driver may write

@@ -22,15 +22,21 @@ class Builtin(StrEnum):
     TENSOR_AT = "vm.tensor_at", "register size dtype *size"
     # (dtype, *dimensions) -> a tensor with storage of its own, which is returned without a copy
     ALLOC_TENSOR = "vm.alloc_tensor", "dtype *size"
+    # (bytes) -> a tensor of that many u8 zeros
+    ALLOC_STORAGE = "vm.alloc_storage", "size"
+    # (tensor, byte offset, dtype, tensor of dimensions) -> a view of some of its bytes
+    TENSOR_IN = "vm.tensor_in", "tensor size dtype tensor"
     # (register): empty the register. Storage is freed once no tensor refers to it.
     RELEASE = "vm.release", "register"
     # (value) -> that same value: joins two branches, or loads a constant or an immediate
     MOVE = "vm.move", "value"
     # (tensor, *dimensions) -> a view of the same elements
     RESHAPE = "vm.reshape", "tensor *size"
+    # (tensor, tensor of dimensions, of which one may be -1) -> a view of the same elements
+    RESHAPE_BY = "vm.reshape_by", "tensor tensor"
     # (tensor) -> a copy with storage of its own
     COPY = "vm.copy", "tensor"
-    # (tensor, device such as "cpu:1") -> a copy on that device
+    # (tensor or tuple, device such as "cpu:1" or "cpu:1/A") -> a copy in that memory
     COPY_TO_DEVICE = "vm.copy_to_device", "tensor device"
 
     # (tensor, axis) -> the length of that axis: how bytecode learns the value of a symbol
@@ -53,6 +59,10 @@ class Builtin(StrEnum):
     MAKE_TUPLE = "vm.make_tuple", "*value"
     # (tuple, index) -> that field
     TUPLE_ITEM = "vm.tuple_item", "register size"
+    # (bytecode function, *values for its first parameters) -> a closure
+    MAKE_CLOSURE = "vm.make_closure", "function *value"
+    # (closure, *values for the other parameters) -> what its function returns
+    INVOKE_CLOSURE = "vm.invoke_closure", "register *value"
     # (name, dtype, rank, *arguments) -> a copy of what the registered function returns when it
     # is called with NumPy arrays. The bytecode then reads or checks the result's dimensions.
     CALL_REGISTERED = "vm.call_registered", "text dtype size *value"

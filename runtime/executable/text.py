@@ -22,14 +22,17 @@ _ORIGINS_SHOWN = 3
 
 
 def disassemble(
-    functions: Sequence[Function], constants: Sequence[Array], kernels: Sequence[Kernel]
+    functions: Sequence[Function],
+    constants: Sequence[Array],
+    constant_devices: Sequence[str],
+    kernels: Sequence[Kernel],
 ) -> str:
     sections = [list(_function_lines(function)) for function in functions]
     sections.append([f"kernel {_name(kernel.name)}" for kernel in kernels])
     sections.append(
         [
-            f"constant c{index}: {TensorSpec(dtype_name(array.dtype), array.shape)}"
-            for index, array in enumerate(constants)
+            f"constant c{index}: {TensorSpec(dtype_name(array.dtype), array.shape)}{_on(device)}"
+            for index, (array, device) in enumerate(zip(constants, constant_devices, strict=True))
         ]
     )
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
@@ -37,7 +40,7 @@ def disassemble(
 
 def _function_lines(function: Function) -> Iterator[str]:
     parameters = ", ".join(
-        f"r{index} {_name(parameter.name)}: {parameter.spec}"
+        f"r{index} {_name(parameter.name)}: {parameter.spec}{_on(parameter.device)}"
         for index, parameter in enumerate(function.parameters)
     )
     bounds = f" where {', '.join(map(str, function.bounds))}" if function.bounds else ""
@@ -48,10 +51,10 @@ def _function_lines(function: Function) -> Iterator[str]:
 
 def _instruction(instruction: Instruction) -> str:
     match instruction:
-        case Call(dst, function, args, origins):
+        case Call(dst, function, args, origins, _, device):
             assignment = "" if dst is None else f"{_operand(dst)} = "
             call = f"{_name(function)}({', '.join(map(_operand, args))})"
-            return f"call  {assignment}{call}{_comment(origins)}"
+            return f"call  {assignment}{call}{_on(device)}{_comment(origins)}"
         case Ret(result):
             return f"ret   {_operand(result)}"
         case Goto(offset):
@@ -68,6 +71,10 @@ def _operand(operand: Operand) -> str:
             return f"c{index}"
         case _:
             return json.dumps(operand, ensure_ascii=False)
+
+
+def _on(device: str) -> str:
+    return f" on {device}" if device else ""
 
 
 def _comment(origins: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from tensorglass.runtime.core.devices import parse_device
+from tensorglass.runtime.core.devices import parse_location
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable.bytecode import (
@@ -16,6 +16,7 @@ from tensorglass.runtime.executable.bytecode import (
     If,
     Instruction,
     Operand,
+    PlainSpec,
     Register,
     Ret,
     Spec,
@@ -43,16 +44,18 @@ def validate(functions: Sequence[Function], kernels: Sequence[Kernel], constant_
     signatures = {name: builtin.signature for name, builtin in BUILTINS.items()}
     signatures |= {kernel.name: ("*value",) for kernel in kernels}
     signatures |= {each.name: ("value",) * len(each.parameters) for each in functions}
+    bytecode = {each.name for each in functions}
     for function in functions:
         written = {call.dst.index for call in function.calls if call.dst is not None}
         written.update(range(len(function.parameters)))
-        _FunctionCheck(function, signatures, written, constant_count).run()
+        _FunctionCheck(function, signatures, bytecode, written, constant_count).run()
 
 
 @dataclass
 class _FunctionCheck:
     function: Function
     signatures: dict[str, tuple[str, ...]]
+    bytecode_functions: set[str]
     written: set[int]
     constant_count: int
 
@@ -61,6 +64,7 @@ class _FunctionCheck:
         _require_distinct((each.name for each in self.function.parameters), f"parameters of {name}")
         for parameter in self.function.parameters:
             _check_spec(parameter.spec, f"{name}, parameter {parameter.name!r}")
+            self.check_operand(parameter.device or "cpu", "device")
         if not instructions or not isinstance(instructions[-1], Ret | Goto):
             raise BadValueError("A function must end with Ret or Goto.", name)
         for position, instruction in enumerate(instructions):
@@ -101,6 +105,7 @@ class _FunctionCheck:
         for operand, kind in zip(call.args, kinds, strict=True):
             self.check_operand(operand, kind)
         self.check_operand(call.flops, "size")
+        self.check_operand(call.device or "cpu", "device")
         if call.dst is not None:
             self.check_operand(call.dst, "register")
 
@@ -118,11 +123,15 @@ class _FunctionCheck:
                 raise BadValueError(f"{operand!r} is not a dtype.")
             case str() if kind == "relation" and operand not in RELATIONS:
                 raise BadValueError(f"{operand!r} is not one of {' '.join(RELATIONS)}.")
+            case str() if kind == "function" and operand not in self.bytecode_functions:
+                raise BadValueError(f"There is no bytecode function {operand!r}.")
             case str() if kind == "device":
-                parse_device(operand)
+                parse_location(operand)
 
 
 def _check_spec(spec: Spec, place: str) -> None:
+    if isinstance(spec, PlainSpec):
+        return
     if isinstance(spec, TupleSpec):
         for field in spec.fields:
             _check_spec(field, place)

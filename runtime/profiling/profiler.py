@@ -5,7 +5,7 @@ from time import perf_counter_ns
 from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Tensor
-from tensorglass.runtime.executable import Call, Register, TensorSpec
+from tensorglass.runtime.executable import Builtin, Call, Register, TensorSpec
 from tensorglass.runtime.profiling.report import Profile, Row
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.interpreter import Interpreter
@@ -32,7 +32,7 @@ def profile(
         Row(
             name=str(call.function),
             kind="kernel" if call.function in kernel_names else "builtin",
-            device=str(vm.devices[0]),
+            device=call.device.partition("/")[0] or str(vm.devices[0]),
             duration_us=nanoseconds / 1000,
             flops=flops,
             bytes=sum(size for _, _, size in tensors),
@@ -55,7 +55,10 @@ def _timed_steps(
     steps = list(function.steps)
     for position, call in enumerate(function.function.instructions):
         # A bytecode function gets no row: the calls that it makes do.
-        if isinstance(call, Call) and call.function not in interpreter.functions:
+        if isinstance(call, Call) and call.function not in (
+            *interpreter.functions,
+            Builtin.INVOKE_CLOSURE,
+        ):
             steps[position] = _timed(steps[position], call, function, measurements)
     return steps
 

@@ -2,27 +2,44 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.builtins.tensors import Tensor, borrow
+from tensorglass.runtime.builtins.tensors import borrow
+from tensorglass.runtime.core.devices import HOST, Location
 from tensorglass.runtime.core.dtypes import Array, is_float, is_integer, to_numpy
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
-from tensorglass.runtime.executable import Function, Spec, TensorSpec, TupleSpec
+from tensorglass.runtime.executable import (
+    Function,
+    Parameter,
+    PlainSpec,
+    Spec,
+    TensorSpec,
+    TupleSpec,
+)
+from tensorglass.runtime.vm.device_tensor import DeviceTensor
 
 
 def check_arguments(
-    function: Function, positional: Sequence[object], named: Mapping[str, object]
+    function: Function,
+    positional: Sequence[object],
+    named: Mapping[str, object],
+    primary: Location = HOST,
+    captured: Sequence[Any] = (),
 ) -> list[Any]:
-    """Return the values of the function's first registers."""
+    """Return the values of the function's first registers, which a closure's `captured` lead."""
+    checker = _Checker(function, primary)
+    if captured:
+        for value, parameter in zip(captured, function.parameters, strict=False):
+            checker.learn(value, parameter.spec, parameter.name)
+        function = replace(function, parameters=function.parameters[len(captured) :])
     if named or len(positional) != len(function.parameters):
         positional = _in_order(function, positional, named)
-    checker = _Checker(function)
-    return [
-        checker.check(value, parameter.spec, repr(parameter.name))
-        for value, parameter in zip(positional, function.parameters, strict=True)
-    ]
+    pairs = zip(positional, function.parameters, strict=True)
+    return [*captured, *(checker.check(value, each, each.spec, "") for value, each in pairs)]
 
 
 def _in_order(
@@ -51,23 +68,58 @@ def _in_order(
 class _Checker:
     """Checks one call's arguments. A `path` names a parameter, or a field of one."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, primary: Location) -> None:
         self.function = function
+        self.primary = primary
         # Each symbol's value, and the path and the axis where it first appeared.
         self.symbols: dict[str, tuple[int, str, int]] = {}
 
-    def check(self, value: object, spec: Spec, path: str) -> Tensor | tuple[Any, ...]:
+    def learn(self, value: Any, spec: Spec, name: str) -> None:
+        """Take the symbols' values from what the program itself has passed."""
         if isinstance(spec, TupleSpec):
-            return self.check_tuple(value, spec, path)
-        array = self.as_array(value, spec, path)
+            for field, field_spec in zip(value, spec.fields, strict=True):
+                self.learn(field, field_spec, name)
+        elif isinstance(spec, TensorSpec):
+            self.check_shape(value.shape, spec, repr(name))
+        elif spec is PlainSpec.SIZE:
+            self.bind(name, value, repr(name), 0)
+
+    def check(self, value: object, parameter: Parameter, spec: Spec, indices: str) -> Any:
+        path = f"{parameter.name!r}{indices}"
+        if isinstance(spec, PlainSpec):
+            return self.check_size(value, spec, parameter.name, path)
+        if isinstance(spec, TupleSpec):
+            fields = enumerate(zip(self.as_tuple(value, spec, path), spec.fields, strict=True))
+            return tuple(self.check(v, parameter, s, f"{indices}[{i}]") for i, (v, s) in fields)
+        array = value.tensor.numpy() if isinstance(value, DeviceTensor) else value
+        array = self.as_array(array, spec, path)
         self.check_dtype(array, spec, path)
         self.check_shape(array.shape, spec, path)
+        if isinstance(value, DeviceTensor):
+            if str(value.location) != (planned := parameter.device or str(self.primary)):
+                raise BadValueError(
+                    f"{self.subject(path)} must be on {planned}, but is on {value.location}.",
+                    remedy="Pass a NumPy array, which is moved for you, or use vm.to_device.",
+                )
+            return value.tensor
         return borrow(array, spec.dtype)
+
+    def check_size(self, value: object, spec: PlainSpec, name: str, path: str) -> int:
+        if spec is PlainSpec.CLOSURE:
+            raise BadTypeError(
+                f"{self.subject(path)} is a function, which only the program can pass.",
+                remedy="Call it from another graph function.",
+            )
+        if not isinstance(value, Integral) or not 0 <= int(value) < 2**63:
+            raise BadTypeError(f"{self.subject(path)} must be a size, but is {value!r}.")
+        if requirement := self.bind(name, int(value), path, 0):
+            raise BadValueError(f"{self.subject(path)} is {value}, but must have {requirement}.")
+        return int(value)
 
     def subject(self, path: str) -> str:
         return f"Parameter {path} of {self.function.name}"
 
-    def check_tuple(self, value: object, spec: TupleSpec, path: str) -> tuple[Any, ...]:
+    def as_tuple(self, value: object, spec: TupleSpec, path: str) -> Sequence[object]:
         if not isinstance(value, tuple | list) or len(value) != len(spec.fields):
             length = f" of {len(value)}" if isinstance(value, tuple | list) else ""
             raise BadTypeError(
@@ -75,10 +127,7 @@ class _Checker:
                 f"but got {type(value).__name__}{length}.",
                 remedy=f"Pass a {spec}.",
             )
-        return tuple(
-            self.check(value[index], field, f"{path}[{index}]")
-            for index, field in enumerate(spec.fields)
-        )
+        return value
 
     def as_array(self, value: object, spec: TensorSpec, path: str) -> Array:
         if type(value) is np.ndarray:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.builtins.tensors import Memory, Tensor
-from tensorglass.runtime.core.allocators import Storage
+from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 from tensorglass.runtime.vm.arguments import check_arguments
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.recording import can_record, record
 from tensorglass.runtime.vm.replay import Plan
+from tensorglass.runtime.vm.results import export
 
 MAX_PLANS = 64
 
@@ -29,6 +29,7 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
     name_set = set(names)
     is_recordable = can_record(function, interpreter)
     start_workers = interpreter.pool.start_workers
+    primary = interpreter.memory.allocator.location
     plans: dict[Signature, Plan | None] = {}  # None: seen, but not recorded yet.
 
     def call(*arrays: Any, **arrays_by_name: object) -> Any:
@@ -51,14 +52,14 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
                 and not interpreter.instrumented
             ):
                 return plan.replay(arrays)
-        return run_checked(check_arguments(function, arrays, arrays_by_name))
+        return run_checked(check_arguments(function, arrays, arrays_by_name, primary))
 
     def run_checked(arguments: Sequence[Any]) -> Any:
         if not is_recordable or interpreter.instrumented:
-            return _export(interpreter.run(name, arguments), interpreter.memory, set())
+            return export(interpreter.run(name, arguments), interpreter.memory)
         signature = _signature_of(arguments)
         if plan := plans.get(signature):
-            return plan.replay([tensor.owner for tensor in arguments])
+            return plan.replay([tensor.numpy() for tensor in arguments])
         if signature in plans:
             result, plans[signature] = record(interpreter, name, arguments)
         else:
@@ -66,7 +67,7 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
             if len(plans) >= MAX_PLANS:
                 plans.clear()  # Those still in use are soon recorded again.
             plans[signature] = None
-        return _export(result, interpreter.memory, set())
+        return export(result, interpreter.memory)
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = "\n".join(f"{each.name}: {each.spec}" for each in function.parameters)
@@ -75,15 +76,3 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
 
 def _signature_of(tensors: Sequence[Tensor]) -> Signature:
     return tuple(part for each in tensors for part in (each.shape, NUMPY_DTYPES[each.dtype]))
-
-
-def _export(value: Any, memory: Memory, handed_out: set[Storage]) -> Any:
-    """Return a result as arrays that share memory with nothing, not even with each other."""
-    if isinstance(value, tuple):
-        return tuple(_export(field, memory, handed_out) for field in value)
-    if not isinstance(value, Tensor):
-        return value
-    if isinstance(value.owner, Storage) and value.owner not in handed_out:
-        handed_out.add(value.owner)
-        return value.numpy()
-    return memory.copy(value).numpy()

@@ -34,7 +34,7 @@ def instrumented_steps(function: PreparedFunction, instrument: Instrument) -> li
 
 def _watched(step: Step, call: Call, function: PreparedFunction, instrument: Instrument) -> Step:
     fetch, symbol = function.fetcher(call.args), str(call.function)
-    callee = function.callees.get(symbol)
+    callee = function.find_callee(symbol, call.device)
     destination = RESULT if call.dst is None else call.dst.index
 
     def watched_step(frame: Frame) -> Enter | None:

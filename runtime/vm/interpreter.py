@@ -1,19 +1,33 @@
 """The interpreter's loop."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
+from tensorglass.runtime.builtins.closures import Closure
+from tensorglass.runtime.builtins.registered import call_driver
 from tensorglass.runtime.builtins.table import builtin_functions
-from tensorglass.runtime.builtins.tensors import Memory, borrow
+from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow, lent
+from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.core.dtypes import dtype_name
-from tensorglass.runtime.core.errors import BadValueError, Error
+from tensorglass.runtime.core.errors import Error, TooDeepError
 from tensorglass.runtime.cpu.call_table import table_walker
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
-from tensorglass.runtime.executable import Call, Executable, Function
-from tensorglass.runtime.vm.steps import RESULT, Callee, Enter, Frame, PreparedFunction, Step
+from tensorglass.runtime.executable import Builtin, Call, Executable, Function
+from tensorglass.runtime.vm.steps import (
+    KERNEL_MEMORY,
+    RESULT,
+    Callee,
+    Enter,
+    Frame,
+    PreparedFunction,
+    Step,
+)
 
-MAX_CALL_DEPTH = 10_000
+MAX_CALL_DEPTH = 25_000
 
 _ORIGINS_SHOWN = 8
 
@@ -26,33 +40,70 @@ class Interpreter:
     """
 
     def __init__(self, executable: Executable, memory: Memory, pool: ThreadPool) -> None:
-        constants = [borrow(array, dtype_name(array.dtype)) for array in executable.constants]
-        self.kernels = {kernel.name: LoadedKernel(kernel) for kernel in executable.kernels}
-        callees: dict[str, Callee] = {
-            **builtin_functions(memory),
+        self.memory = memory
+        constants = [
+            self.moved(borrow(array, dtype_name(array.dtype)), device)
+            for array, device in zip(executable.constants, executable.constant_devices, strict=True)
+        ]
+        self.kernels = {k.name: LoadedKernel(k) for k in executable.kernels if not k.driver}
+        functions = {function.name: function for function in executable.functions}
+        named: dict[str, Callee] = {
+            **{k.name: partial(call_driver, k) for k in executable.kernels if k.driver},
             **self.kernels,
-            **{function.name: function for function in executable.functions},
+            **functions,
+            Builtin.MAKE_CLOSURE: lambda name, *captured: Closure(functions[name], captured),
         }
+        builtins_on = cache(lambda device: builtin_functions(memory.on(device)))
+
+        def find_callee(name: str, device: str) -> Callee | None:
+            return named.get(name) or builtins_on(device).get(name)
+
         self.functions = {
-            function.name: PreparedFunction(function, constants, callees)
-            for function in executable.functions
+            name: PreparedFunction(function, constants, find_callee)
+            for name, function in functions.items()
         }
         self._steps = {name: function.steps for name, function in self.functions.items()}
         self.instrumented: dict[str, list[Step]] | None = None  # these replace the usual steps
-        self.memory = memory
         self.pool = pool
         self.walk_table = table_walker()
         calls = [call for function in executable.functions for call in function.calls]
         self._slot_count = max((len(call.args) for call in calls), default=0)
+
+    def moved(self, value: Any, device: str) -> Any:
+        """A tensor or a tuple from the host, on its planned device. The host's own are borrowed."""
+        if isinstance(value, tuple):
+            return tuple(self.moved(field, device) for field in value)
+        is_borrowed = isinstance(value, Tensor) and isinstance(value.owner, np.ndarray)
+        if not is_borrowed or device in ("", str(HOST)):
+            return value
+        return lent(self.memory.copy_to_device(value, device))
+
+    def start(self, name: str, arguments: Sequence[Any]) -> Frame:
+        """The first frame of a call from outside."""
+        self.pool.start_workers()
+        function = self.functions[name]
+        pairs = zip(arguments, function.function.parameters, strict=True)
+        moved = [self.moved(value, each.device) if each.device else value for value, each in pairs]
+        return function.new_frame(moved, KernelMemory(self._slot_count, self.pool))
+
+    def enter(self, call: Enter, caller: Frame, depth: int) -> Frame:
+        """The frame for a call that bytecode makes, with `depth` others under way."""
+        if depth >= MAX_CALL_DEPTH:
+            raise TooDeepError(
+                f"Calls are nested more than {MAX_CALL_DEPTH:,} deep.",
+                remedy="Check that the recursion ends. Each arm of an `if` counts as a call.",
+            )
+        frame = self.functions[call.name].new_frame(call.fetch(caller), caller[KERNEL_MEMORY])
+        for register in call.spent:
+            caller[register] = None
+        return frame
 
     def run(
         self, name: str, arguments: Sequence[Any], steps: Mapping[str, list[Step]] | None = None
     ) -> Any:
         """Run a function. The profiler and the recorder pass `steps` that wrap the usual ones."""
         steps = steps or self.instrumented or self._steps
-        self.pool.start_workers()
-        memory = KernelMemory(self._slot_count, self.pool)
-        frame = self.functions[name].new_frame(arguments, memory)
+        frame = self.start(name, arguments)
         callers: list[tuple[str, Frame, int, Enter]] = []
         position = 0
         try:
@@ -73,11 +124,9 @@ class Interpreter:
                 elif isinstance(outcome, int):
                     position = outcome
                 elif outcome is not None:
-                    if len(callers) == MAX_CALL_DEPTH:
-                        raise BadValueError(f"Calls are nested more than {MAX_CALL_DEPTH} deep.")
                     callers.append((name, frame, position + 1, outcome))
+                    frame = self.enter(outcome, frame, len(callers) - 1)
                     name, position = outcome.name, 0
-                    frame = self.functions[name].new_frame(outcome.fetch(frame), memory)
         except Error as error:
             name_site(error, self.functions[name].function, position)
             raise

@@ -4,9 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from tensorglass.runtime.builtins.tensors import Memory
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tensorglass.runtime.builtins.closures import Closure
+from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow, lent
 from tensorglass.runtime.core.allocators import Allocator
-from tensorglass.runtime.core.devices import Device, cpu
+from tensorglass.runtime.core.devices import GLOBAL, Device, Location, cpu
+from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.core.errors import (
     BadTypeError,
     BadValueError,
@@ -18,9 +23,11 @@ from tensorglass.runtime.cpu.thread_pool import shared_pool
 from tensorglass.runtime.executable import Executable, Function
 from tensorglass.runtime.vm import options
 from tensorglass.runtime.vm.arguments import check_arguments
+from tensorglass.runtime.vm.device_tensor import DeviceTensor
 from tensorglass.runtime.vm.entry import make_entry
 from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
 from tensorglass.runtime.vm.interpreter import Interpreter
+from tensorglass.runtime.vm.results import export
 from tensorglass.runtime.vm.timing import Timing, make_timer
 
 
@@ -43,7 +50,7 @@ class VirtualMachine:
         self.executable = executable
         self.devices = options.device_list(device, executable)
         self._threads = options.thread_count(threads)
-        self._memory = Memory(options.make_allocators(self.devices, memory_cfg))
+        self._memory = Memory(options.make_allocators(self.devices, executable, memory_cfg))
         self._interpreter = Interpreter(executable, self._memory, shared_pool(self._threads))
         self._entries = {
             name: make_entry(self._interpreter, name) for name in self._interpreter.functions
@@ -68,6 +75,18 @@ class VirtualMachine:
     def threads(self) -> int:
         return self._threads
 
+    def invoke_closure(self, closure: Closure, /, *arrays: object, **by_name: object) -> Any:
+        """Run a closure that the program returned, with the values that it captured."""
+        given: object = closure
+        if not isinstance(given, Closure) or not any(
+            closure.function is each for each in self.executable.functions
+        ):
+            remedy = "Pass one that a function of this executable returned."
+            raise BadTypeError(f"{closure!r} is not one of the program's closures.", remedy=remedy)
+        function, primary = closure.function, self.allocator().location
+        arguments = check_arguments(function, arrays, by_name, primary, closure.captured)
+        return export(self._interpreter.run(function.name, arguments), self._memory)
+
     def save_function(
         self,
         name: str,
@@ -83,7 +102,7 @@ class VirtualMachine:
                 f"{saved!r} cannot name a saved function.",
                 remedy="Choose a string that names none of the program's functions.",
             )
-        arguments = _copies(check_arguments(self._function(name), arrays, arrays_by_name))
+        arguments = _copies(self._checked(name, arrays, arrays_by_name))
         entry = self._entries[name]
 
         def call_saved() -> Any:
@@ -94,7 +113,7 @@ class VirtualMachine:
 
     def set_input(self, name: str, /, *arrays: object, **arrays_by_name: object) -> None:
         """Keep copies of a function's arguments, for `invoke_stateful` and `profile`."""
-        self._inputs[name] = _copies(check_arguments(self._function(name), arrays, arrays_by_name))
+        self._inputs[name] = _copies(self._checked(name, arrays, arrays_by_name))
 
     def invoke_stateful(self, name: str) -> None:
         """Run a function on the arguments of `set_input`, and keep its result."""
@@ -140,19 +159,26 @@ class VirtualMachine:
 
     def profile(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Any:
         """Run a function once to warm up, then again timing each call. Return a `Profile`."""
-        function = self._function(name)
         if not arrays and not arrays_by_name:
-            arrays = tuple(self._inputs.get(name, ()))
-        arguments = check_arguments(function, arrays, arrays_by_name)
+            arrays = tuple(self._inputs.get(self._function(name).name, ()))
+        arguments = self._checked(name, arrays, arrays_by_name)
         return find_hook("vm.profile")(self, self._interpreter, name, arguments)
 
-    def allocator(self, device: Device | None = None) -> Allocator:
-        """Return the allocator of a device, by default of the primary one."""
-        if device is None:
-            return self._memory.primary
+    def allocator(self, device: Device | None = None, scope: str = GLOBAL) -> Allocator:
+        """Return the allocator of one of a device's memories, by default of the primary device."""
+        device = self.devices[0] if device is None else device
         if device not in self.devices:
             raise BadValueError(f"{device!r} is not one of the devices {list(self.devices)}.")
-        return self._memory.allocators[device]
+        location = Location(device, scope or GLOBAL)
+        if location not in self._memory.allocators:
+            raise BadValueError(f"The device {device} has no memory scope {scope!r}.")
+        return self._memory.allocators[location]
+
+    def to_device(self, array: ArrayLike, device: Device, scope: str = GLOBAL) -> DeviceTensor:
+        """Copy an array to a device once, for calls that would otherwise move it each time."""
+        location, dense = self.allocator(device, scope).location, np.asarray(array)
+        tensor = self._memory.on(str(location)).copy(borrow(dense, dtype_name(dense.dtype)))
+        return DeviceTensor(location, lent(tensor))
 
     def get_function_arity(self, name: str) -> int:
         return len(self._function(name).parameters)
@@ -167,6 +193,9 @@ class VirtualMachine:
         if not isinstance(name, str) or name not in self._interpreter.functions:
             raise _unknown(name, self._interpreter.functions)
         return self._interpreter.functions[name].function
+
+    def _checked(self, name: str, arrays: Sequence[object], by_name: Mapping[str, object]) -> Any:
+        return check_arguments(self._function(name), arrays, by_name, self.allocator().location)
 
     def _stored(self, store: dict[str, Any], name: str, first: str) -> Any:
         if self._function(name).name not in store:
@@ -186,7 +215,10 @@ class VirtualMachine:
 
 
 def _copies(arguments: Iterable[Any]) -> list[Any]:
-    return [_copies(each) if isinstance(each, tuple) else each.numpy().copy() for each in arguments]
+    def copy(each: Any) -> Any:
+        return each.numpy().copy() if isinstance(each, Tensor) else each
+
+    return [_copies(each) if isinstance(each, tuple) else copy(each) for each in arguments]
 
 
 def _unknown(name: object, names: Iterable[str]) -> UnknownNameError:

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from tensorglass.runtime.core.allocators import ALLOCATOR_KINDS, Allocator
-from tensorglass.runtime.core.devices import Device, cpu
+from tensorglass.runtime.core.devices import GLOBAL, Device, Location, cpu, device_kind
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.processor import why_host_cannot_run
 from tensorglass.runtime.cpu.thread_pool import MAX_THREADS, default_thread_count
@@ -35,16 +35,22 @@ def device_list(given: object, executable: Executable) -> tuple[Device, ...]:
             raise BadTypeError(f"{device!r} is not a device.", remedy="Pass tg.cpu().")
     # Shapes live on the host, so it is always there.
     distinct = tuple(dict.fromkeys([*devices, cpu(0)]))
-    for needed in executable.named_devices():
+    for needed in executable.devices:
         if needed not in distinct:
             raise BadValueError(
                 f"The executable needs the device {needed}, which is not in the list.",
-                remedy=f"Add tg.{needed!r} to the devices.",
+                remedy=f"Add {needed!r} to the devices, or pass executable.devices.",
             )
+    for device in distinct:
+        if reason := device_kind(device.kind).why_unavailable:
+            raise BadValueError(f"The device {device} is unavailable: {reason}.")
     return distinct
 
 
-def make_allocators(devices: tuple[Device, ...], memory_cfg: object) -> dict[Device, Allocator]:
+def make_allocators(
+    devices: tuple[Device, ...], executable: Executable, memory_cfg: object
+) -> dict[Location, Allocator]:
+    """One for each memory of each device. That of the primary device's main memory comes first."""
     if memory_cfg is None:
         memory_cfg = {}
     if isinstance(memory_cfg, str):
@@ -59,7 +65,29 @@ def make_allocators(devices: tuple[Device, ...], memory_cfg: object) -> dict[Dev
             raise BadValueError(f"memory_cfg names {device!r}, which is not in {list(devices)}.")
         if not isinstance(kind, str) or kind not in ALLOCATOR_KINDS:
             raise BadValueError(f"{kind!r} is not an allocator.", remedy='Use "naive" or "pooled".')
-    return {device: ALLOCATOR_KINDS[memory_cfg.get(device, "pooled")](device) for device in devices}
+    for location in executable.locations:
+        if problem := device_kind(location.device.kind).why_no_scope(location.scope):
+            raise BadValueError(problem, remedy="Register the device as it was when compiling.")
+    return {
+        Location(device, scope): _allocator(device, scope, memory_cfg.get(device))
+        for device in devices
+        for scope in dict.fromkeys([GLOBAL, *device_kind(device.kind).scopes])
+    }
+
+
+def _allocator(device: Device, scope: str, wanted: str | None) -> Allocator:
+    kind = device_kind(device.kind)
+    if kind.allocator and wanted is None:
+        allocator = kind.allocator(device, scope)
+        if not isinstance(allocator, Allocator):
+            cause = f"The allocator function of {kind.name} returned {allocator!r}."
+            raise BadTypeError(cause, remedy="Return a tg.Allocator or a tg.PooledAllocator.")
+    else:
+        allocator = ALLOCATOR_KINDS[wanted or "pooled"](device)
+    allocator.scope = scope
+    if (capacity := kind.scopes.get(scope)) is not None:
+        allocator.limit = min(allocator.limit, capacity)
+    return allocator
 
 
 def thread_count(threads: object) -> int:

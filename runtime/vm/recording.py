@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Tensor, Workspace
 from tensorglass.runtime.core.allocators import Storage
+from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.cpu.call_table import (
     ABSOLUTE,
     FIRST_REGION,
@@ -19,6 +20,7 @@ from tensorglass.runtime.cpu.call_table import (
 )
 from tensorglass.runtime.cpu.kernels import LoadedKernel, new_context
 from tensorglass.runtime.executable import Builtin, Call, Function, Goto, If, TensorSpec
+from tensorglass.runtime.executable.signatures import BUILTINS
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.replay import Allocation, Piece, Plan, Result
 from tensorglass.runtime.vm.steps import RESULT, Frame, Step
@@ -27,7 +29,10 @@ from tensorglass.runtime.vm.steps import RESULT, Frame, Step
 PIECE_SECONDS = 0.02
 
 # These read the elements of a tensor in Python, and a plan only calls kernels.
-_READ_ELEMENTS = {Builtin.READ_SIZE, Builtin.CALL_REGISTERED, Builtin.COPY, Builtin.COPY_TO_DEVICE}
+_READ_ELEMENTS = {
+    *(Builtin.READ_SIZE, Builtin.RESHAPE_BY, Builtin.TENSOR_IN, Builtin.ALLOC_STORAGE),
+    *(Builtin.CALL_REGISTERED, Builtin.COPY, Builtin.COPY_TO_DEVICE),
+}
 
 
 def can_record(function: Function, interpreter: Interpreter) -> bool:
@@ -35,8 +40,12 @@ def can_record(function: Function, interpreter: Interpreter) -> bool:
     callees = {call.function for call in function.calls}
     takes_tensors = all(isinstance(each.spec, TensorSpec) for each in function.parameters)
     jumps = any(isinstance(each, Goto | If) for each in function.instructions)
-    is_straight = not jumps and callees.isdisjoint(interpreter.functions)
-    return takes_tensors and is_straight and callees.isdisjoint(_READ_ELEMENTS)
+    plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE}
+    is_straight = not jumps and callees <= plain | interpreter.kernels.keys()
+    # A plan has one allocator, and takes its inputs where they are.
+    devices = {each.device for each in function.calls} | {p.device for p in function.parameters}
+    is_on_host = devices <= {"", str(HOST)} and interpreter.memory.allocator.location == HOST
+    return takes_tensors and is_straight and (devices <= {""} or is_on_host)
 
 
 def record(
@@ -151,7 +160,7 @@ class _Recorder:
         ]
         return Plan(
             function=self.prepared.function,
-            allocator=self.interpreter.memory.primary,
+            allocator=self.interpreter.memory.allocator,
             walk=self.interpreter.walk_table,
             new_state=partial(type(state).from_buffer_copy, bytes(state)),
             pieces=pieces,

@@ -6,12 +6,14 @@ returns None to go on to the next one, the position to jump to, or a request to 
 """
 
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+from tensorglass.runtime.builtins.closures import Closure
 from tensorglass.runtime.builtins.tensors import Tensor
+from tensorglass.runtime.core.errors import BadTypeError
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.executable import (
     Builtin,
@@ -43,6 +45,8 @@ class Enter:
     name: str
     fetch: Fetch
     destination: int
+    # Registers that the caller releases next. Doing so now keeps a recursion's memory flat.
+    spent: Sequence[int] = ()
     on_return: Callable[[Any], None] | None = None
 
 
@@ -51,11 +55,11 @@ class PreparedFunction:
         self,
         function: Function,
         constants: Sequence[Tensor],
-        callees: Mapping[str, Callee],
+        find_callee: Callable[[str, str], Callee | None],  # by name and device
     ) -> None:
         self.function = function
         self._constants = constants
-        self.callees = callees
+        self.find_callee = find_callee
         # Every call starts from a copy of this frame.
         self._blank: Frame = [None] * function.register_count
         self._places: dict[Operand, int] = {}
@@ -85,17 +89,34 @@ class PreparedFunction:
             self._blank.append(value)
         return self._places[operand]
 
+    def _released_after(self, position: int) -> list[int]:
+        """The registers that are released after a call, before anything else happens."""
+        released: list[int] = []
+        position += 1
+        while True:
+            match self.function.instructions[position]:
+                case Call(_, Builtin.RELEASE, (Register(index),)):
+                    released.append(index)
+                    position += 1
+                case Goto(offset) if offset > 0:
+                    position += offset
+                case _:
+                    return released
+
     def _step(self, instruction: Instruction, position: int) -> Step:
         match instruction:
             case Call(_, Builtin.RELEASE, (Register(index),)):
                 return _release_step(index)
             case Call(dst, name, args):
-                callee, fetch = self.callees[name], self.fetcher(args)
+                callee, fetch = self.find_callee(name, instruction.device), self.fetcher(args)
                 destination = RESULT if dst is None else dst.index
                 if isinstance(callee, LoadedKernel):
                     return _kernel_step(callee, fetch, len(args))
                 if isinstance(callee, Function):
-                    return lambda frame: Enter(name, fetch, destination)
+                    enter = Enter(name, fetch, destination, self._released_after(position))
+                    return lambda frame: enter
+                if callee is None:
+                    return _invoke_step(fetch, destination, self._released_after(position))
                 return _builtin_step(callee, fetch, destination)
             case Ret(result):
                 return _return_step(result.index, end=len(self.function.instructions))
@@ -124,6 +145,22 @@ def _builtin_step(function: Callable[..., Any], fetch: Fetch, destination: int) 
         frame[destination] = function(*fetch(frame))
 
     return call_builtin
+
+
+def _invoke_step(fetch: Fetch, destination: int, spent: Sequence[int]) -> Step:
+    def arguments(frame: Frame) -> Sequence[Any]:
+        closure, *rest = fetch(frame)
+        return [*closure.captured, *rest]
+
+    def invoke(frame: Frame) -> Enter:
+        closure = fetch(frame)[0]
+        if not isinstance(closure, Closure):
+            raise BadTypeError(f"Expected a closure, but found a {type(closure).__name__}.")
+        if len(arguments(frame)) != len(closure.function.parameters):
+            raise BadTypeError(f"{closure} got the wrong number of arguments.")
+        return Enter(closure.function.name, arguments, destination, spent)
+
+    return invoke
 
 
 def _release_step(register: int) -> Step:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tensorglass.runtime.core import files, registry
-from tensorglass.runtime.core.devices import cpu, parse_device
+from tensorglass.runtime.core.devices import Location, cpu, parse_location
 from tensorglass.runtime.core.errors import (
     BadTypeError,
     BadValueError,
@@ -18,7 +18,7 @@ from tensorglass.runtime.core.errors import (
 
 def test_devices_compare_by_kind_and_id():
     assert cpu() == cpu(0) != cpu(1)
-    assert parse_device(str(cpu(3))) == cpu(3)
+    assert parse_location(str(cpu(3))) == Location(cpu(3))
     with pytest.raises(BadValueError):
         cpu(-1)
     with pytest.raises(BadTypeError):

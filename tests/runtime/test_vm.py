@@ -112,7 +112,7 @@ def test_recursion():
     main = VirtualMachine(program([tensor("x", "u8", "n", 0)], depth), cpu(), "naive")["main"]
     assert main(np.zeros((2000, 0), np.uint8)) == 2000
     with pytest.raises(errors.BadValueError, match="nested"):
-        main(np.zeros((20_000, 0), np.uint8))
+        main(np.zeros((30_000, 0), np.uint8))
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "floordiv", "mod", "min", "max"])

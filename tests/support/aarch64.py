@@ -17,6 +17,7 @@ from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL
 from tensorglass.runtime.builtins.table import builtin_functions
 from tensorglass.runtime.builtins.tensors import Memory, borrow
 from tensorglass.runtime.core.allocators import Allocator
+from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.cpu import call_table
 from tensorglass.runtime.cpu.llvm import compile_object
@@ -72,7 +73,7 @@ class Emulator:
 
     def run(self, executable, *arrays):
         [main] = executable.functions
-        callees = builtin_functions(Memory({tg.cpu(): Allocator(tg.cpu())}))
+        callees = builtin_functions(Memory({HOST: Allocator(tg.cpu())}))
         callees |= {kernel.name: partial(self.call, kernel) for kernel in executable.kernels}
         constants = [borrow(array, dtype_name(array.dtype)) for array in executable.constants]
         prepared = PreparedFunction(main, constants, callees)

@@ -22,17 +22,20 @@ _MODULES = {
 }
 
 _NAMES = {
+    "Allocator": "runtime.core.allocators",
     "DiagnosticError": "compiler.diagnostics.errors",
     "Error": "runtime.core.errors",
     "IRModule": "compiler.ir.module",
     "NO_OP": "runtime.vm.instrument",
     "PassContext": "compiler.passes.infrastructure.context",
+    "PooledAllocator": "runtime.core.allocators",
     "SKIP_RUN": "runtime.vm.instrument",
     "Schedule": "compiler.schedule.schedule",
     "Target": "compiler.target",
     "VirtualMachine": "runtime.vm",
     "compile": "compiler.driver.build",
     "cpu": "runtime.core.devices",
+    "cuda": "runtime.core.devices",
     "explore": "workbench.widgets.explorer",
     "from_onnx": "compiler.frontends.onnx",
     "get_global_func": "runtime.core.registry",
@@ -44,6 +47,7 @@ _NAMES = {
     "lower": "compiler.driver.build",
     "parse": "compiler.text.parser",
     "playground": "workbench.widgets.playground",
+    "register_device": "runtime.core.devices",
     "register_func": "runtime.core.registry",
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",

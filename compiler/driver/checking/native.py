@@ -25,4 +25,5 @@ def run_as_it_stands(case: Case) -> tuple[Array, ...]:
     generate = GenerateCode(Target())
     with PassContext(), inside_a_pass(), listening_to_progress(lambda activity: None):
         generate(FlattenBuffers(checked))
-    return run_native(VirtualMachine(generate.executable, threads=1), case.inputs)
+    executable = generate.executable
+    return run_native(VirtualMachine(executable, executable.devices, threads=1), case.inputs)

@@ -46,7 +46,7 @@ def write_reproducer(trial: Trial, guilty: Pass, context: PassContext) -> str:
     ]
     actual = "tg.interpret(after, *inputs)"
     if isinstance(guilty, GenerateCode):
-        actual = 'tg.VirtualMachine(executable)["main"](*inputs)'
+        actual = 'tg.VirtualMachine(executable, executable.devices)["main"](*inputs)'
     expected = "tg.interpret(mod, *inputs)"
     if len(case.main.results) == 1:
         actual, expected = f"[{actual}]", f"[{expected}]"

@@ -168,7 +168,7 @@ class StageCheck:
 
     def _check_native(self, name: str, executable: Executable) -> Verdict:
         try:
-            machine = VirtualMachine(executable)
+            machine = VirtualMachine(executable, executable.devices)
         except Error as error:  # it was built for another processor
             return Verdict(name, "not run", error.cause)
         try:

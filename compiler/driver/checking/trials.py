@@ -81,7 +81,8 @@ def run_trial(
         return trial
     try:
         if isinstance(guilty, GenerateCode):
-            actual = run_native(VirtualMachine(guilty.executable), case.inputs)
+            machine = VirtualMachine(guilty.executable, guilty.executable.devices)
+            actual = run_native(machine, case.inputs)
         else:
             actual = yield from interpret(trial.after)
     except Exception as error:

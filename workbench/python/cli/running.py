@@ -55,7 +55,8 @@ def _prepare(
     check_outputs(outputs, [arguments.model, arguments.weights, *input_files])
     threads = thread_count(arguments.threads)
     positional, named = read_inputs(arguments.input)
-    vm = VirtualMachine(executable_for(arguments), threads=threads)
+    executable = executable_for(arguments)
+    vm = VirtualMachine(executable, executable.devices, threads=threads)
     if not arguments.input:
         positional = random_inputs(vm, dict(arguments.shape), arguments.seed)
     return vm, positional, named
