@@ -1,5 +1,6 @@
 """Buffers: the named arrays that kernels read and write."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,9 +9,14 @@ from tensorglass.compiler.arith.expr import Expr, ExprLike, Load, as_expr, cast
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.runtime.core.dtypes import INDEX, is_integer
 
-# "global" is the device's main memory, where arguments live. "local" is scratch space inside a
-# kernel. "register" is local memory that is only ever indexed by constants, and needs no address.
-SCOPES = ("global", "local", "register")
+# A scope names a kind of memory. "" leaves it open, and means the device's ordinary global memory.
+# "local" is scratch space inside a kernel. "register" is local memory that is only ever indexed by
+# constants, and needs no address. What any other name means is up to the target.
+PRIVATE_SCOPES = ("local", "register")  # no caller can pass a buffer in these
+
+
+def is_scope(name: object) -> bool:
+    return isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9_]*", name) is not None
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Buffer:
     name: str
     shape: tuple[Dim, ...]
     dtype: str
-    scope: str = "global"
+    scope: str = ""
 
     @property
     def rank(self) -> int:

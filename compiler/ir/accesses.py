@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Literal, TypeVar
@@ -20,6 +20,8 @@ from tensorglass.compiler.ir.loops import (
     Body,
     For,
     If,
+    Kernel,
+    Prefetch,
     Stmt,
     Store,
     expressions,
@@ -176,18 +178,30 @@ def replace_buffers(
     replacements: Mapping[Buffer, Buffer],
     reindex: Callable[[tuple[Expr, ...]], tuple[Expr, ...]] = lambda indices: indices,
 ) -> Body:
-    """Put other buffers in the place of these, wherever they are allocated, read or written."""
+    """Put other buffers in the place of these, wherever a statement names them."""
 
     def redirect(element: Load) -> Expr:
         new = replacements.get(element.buffer)
         return element if new is None else Load(new, reindex(element.indices))
 
     def redeclare(stmt: Stmt) -> Stmt:
-        if isinstance(stmt, Allocate):
+        if isinstance(stmt, Allocate | Prefetch):
             return replace(stmt, buffer=replacements.get(stmt.buffer, stmt.buffer))
         return stmt
 
     return map_statements(map_elements(body, redirect), redeclare)
+
+
+def with_param_scopes(kernel: Kernel, scopes: Sequence[str]) -> Kernel:
+    """Give each of `kernel.params` a scope, in the signature and wherever it is used."""
+    pairs = zip(kernel.params, scopes, strict=True)
+    moved = {buffer: replace(buffer, scope=scope) for buffer, scope in pairs}
+    return replace(
+        kernel,
+        inputs=tuple(moved[buffer] for buffer in kernel.inputs),
+        outputs=tuple(moved[buffer] for buffer in kernel.outputs),
+        body=replace_buffers(kernel.body, moved),
+    )
 
 
 def widen_buffer(body: Body, buffer: Buffer, loop: For, axis: Literal["first", "last"]) -> Body:

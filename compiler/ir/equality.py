@@ -103,7 +103,7 @@ class _Matcher:
     def functions(self, a: Function, b: Function) -> bool:
         if isinstance(a, Kernel) and isinstance(b, Kernel):
             return (
-                a.auto_schedule == b.auto_schedule
+                (a.auto_schedule, a.target) == (b.auto_schedule, b.target)
                 and _each(self.buffers, a.inputs, b.inputs)
                 and _each(self.buffers, a.outputs, b.outputs)
                 and self.bodies(a.body, b.body)

@@ -2,7 +2,7 @@
 
 from typing import NoReturn, get_args
 
-from tensorglass.compiler.arith.buffer import SCOPES, Buffer
+from tensorglass.compiler.arith.buffer import PRIVATE_SCOPES, Buffer, is_scope
 from tensorglass.compiler.arith.dims import as_dim, symbols_of
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, apply
 from tensorglass.compiler.arith.scalar_ops import SCALAR_OPS
@@ -54,7 +54,10 @@ class _KernelVerifier:
         for buffer in self.kernel.params:
             if buffer.name in self.buffers:
                 self.fail(f"two parameters are called {buffer.name}.", "Rename one.")
-            if buffer.scope != "global" or buffer.dtype == INDEX:
+            if buffer.scope in PRIVATE_SCOPES:
+                cause = f"the parameter {buffer.name} cannot be in the scope {buffer.scope}."
+                self.fail(cause, "Only alloc(...) gives that scope. Leave it out, or name another.")
+            if buffer.dtype == INDEX:
                 self.fail(f"the parameter {buffer.name} is not a tensor in global memory.")
             self.declare(buffer)
         self.check_body(self.kernel.body, mask_lanes=1)
@@ -83,7 +86,7 @@ class _KernelVerifier:
 
     def declare(self, buffer: Buffer) -> None:
         self.check_name(buffer.name)
-        if buffer.scope not in SCOPES or buffer.dtype not in (INDEX, *NUMPY_DTYPES):
+        if not is_scope(buffer.scope) or buffer.dtype not in (INDEX, *NUMPY_DTYPES):
             self.fail(f"{buffer.name} has an unknown scope or dtype.")
         if buffer.rank == 0 and Var(buffer.name) in self.variables:
             self.fail(f"{buffer.name} names both a scalar and a size or counter.", "Rename one.")

@@ -94,6 +94,7 @@ class Kernel(Printable):
     origins: Origins = field(default=(), compare=False)
     # The useful arithmetic, counted before a schedule adds partial tiles. For the profiler.
     flops: Dim | None = field(default=None, compare=False)
+    target: str = ""  # the description of the target that it is for, or "" for any
 
     @property
     def params(self) -> tuple[Buffer, ...]:

@@ -90,7 +90,7 @@ class _Lowering:
         self.sources: dict[Tensor, Origins] = {}  # of a formula, and of all that it inlines
         self.body: list[Stmt] = []
 
-    def declare(self, tensor: Tensor, scope: str = "global") -> Buffer:
+    def declare(self, tensor: Tensor, scope: str = "") -> Buffer:
         buffer = Buffer(self.names.fresh(tensor.name), tensor.shape, tensor.dtype, scope)
         self.buffers[tensor] = buffer
         return buffer

@@ -1,7 +1,7 @@
 """Stand-ins that let Python get past the annotations of a decorated function.
 
 Python evaluates `x: f32["n", 8]` when it defines the function, before the decorator reads the
-source. These objects accept any subscript, and are otherwise unused.
+source. These objects accept any subscript and any `@ "/scope"`, and are otherwise unused.
 """
 
 
@@ -10,6 +10,9 @@ class Annotation:
         self._name = name
 
     def __getitem__(self, _: object) -> "Annotation":
+        return self
+
+    def __matmul__(self, _: object) -> "Annotation":
         return self
 
     def __repr__(self) -> str:

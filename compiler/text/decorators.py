@@ -62,9 +62,11 @@ def graph(
 @overload
 def kernel(function: PythonFunction, /) -> Kernel: ...
 @overload
-def kernel(*, auto_schedule: bool = False) -> Callable[[PythonFunction], Kernel]: ...
 def kernel(
-    function: PythonFunction | None = None, /, *, auto_schedule: bool = False
+    *, auto_schedule: bool = False, target: str = ""
+) -> Callable[[PythonFunction], Kernel]: ...
+def kernel(
+    function: PythonFunction | None = None, /, *, auto_schedule: bool = False, target: str = ""
 ) -> Kernel | Callable[[PythonFunction], Kernel]:
     """Make a kernel. It may use the numbers around it.
 
@@ -78,7 +80,7 @@ def kernel(
     def read(function: PythonFunction) -> Kernel:
         scope, node = _definition(function, around)
         with scope.source.at(node):
-            return KernelReader(scope, node).read(bool(auto_schedule))
+            return KernelReader(scope, node).read(bool(auto_schedule), target)
 
     return read if function is None else read(function)
 

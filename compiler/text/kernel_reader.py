@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from tensorglass.compiler.arith.buffer import SCOPES, Buffer
+from tensorglass.compiler.arith.buffer import Buffer, is_scope
 from tensorglass.compiler.arith.expr import Const, Expr, Load, Var, as_expr, cast
 from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.ir.accesses import flat_index
@@ -50,16 +51,20 @@ class KernelReader:
             if isinstance(node.ctx, ast.Store):
                 self.assignments[node.id].append(_start(node))
 
-    def read(self, auto_schedule: bool = False) -> Kernel:
+    def read(self, auto_schedule: bool = False, target: str = "") -> Kernel:
+        if not isinstance(target, str):
+            cause = "The target of a kernel must be a string."
+            raise self.source.error(self.function, cause, 'Write @kernel(target="cpu").')
         inputs: list[Buffer] = []
         outputs: list[Buffer] = []
         for arg, annotation in self.scope.parameters(self.function):
             group = inputs
+            annotation, scope = self.without_scope(annotation)
             match annotation:
                 case ast.Subscript(base, inner) if self.scope.builtin_name(base) == "Out":
                     group, annotation = outputs, inner
             type_ = self.scope.tensor_type(annotation, binds_sizes=True)
-            group.append(Buffer(arg.arg, type_.shape, type_.dtype))
+            group.append(Buffer(arg.arg, type_.shape, type_.dtype, scope))
         for buffer in inputs + outputs:
             self.declare(buffer)
         for name in [*self.expressions.buffers, *self.scope.scalars]:
@@ -69,9 +74,21 @@ class KernelReader:
             remedy = "Make each result a parameter, as in y: Out[f32[n]]."
             raise self.source.error(returns, "A kernel returns nothing.", remedy)
         body, origins = self.block(self.function.body), self.source.origins(self.function)
-        kernel = Kernel(self.function.name, (*inputs,), (*outputs,), body, auto_schedule, origins)
+        name = self.function.name
+        kernel = Kernel(name, (*inputs,), (*outputs,), body, auto_schedule, origins, target=target)
         verify_kernel(kernel)
         return kernel
+
+    def without_scope(self, annotation: ast.expr) -> tuple[ast.expr, str]:
+        """Take `f32[4] @ "/B"` apart into the type and the scope B."""
+        match annotation:
+            case ast.BinOp(type_, ast.MatMult(), place):
+                text = self.scope.attribute(place)
+                if isinstance(text, str) and text[:1] == "/" and text[1:] and is_scope(text[1:]):
+                    return type_, text[1:]
+                cause = "A parameter's scope is a slash, then letters, digits and underscores."
+                raise self.source.error(place, cause, 'Write x: f32[4] @ "/scratchpad".')
+        return annotation, ""
 
     def declare(self, buffer: Buffer) -> None:
         self.expressions.buffers[buffer.name] = buffer
@@ -174,15 +191,16 @@ class KernelReader:
             raise self.source.error(node, cause, "Choose another name.")
 
     def allocation(self, node: ast.stmt, name: str, call: ast.Call) -> Allocate:
+        scope: Any
         match call.args, call.keywords:
             case [type_], []:
                 scope = "local"
             case ([type_, named], []) | ([type_], [ast.keyword("scope", named)]):
                 scope = self.scope.attribute(named)
             case _:
-                scope = ""
-        if scope not in SCOPES:
-            remedy = f'Write alloc(f32[4, 16], scope="local"). The scopes are {", ".join(SCOPES)}.'
+                scope = None
+        if not is_scope(scope):
+            remedy = 'Write alloc(f32[4], scope="local"). A scope has letters, digits, underscores.'
             raise self.source.error(call, "alloc takes a type and, optionally, a scope.", remedy)
         return self.allocate(node, Buffer(name, *self.scope.shaped(type_), scope))
 

@@ -19,7 +19,7 @@ from tensorglass.runtime.core.errors import BadTypeError
 
 MAX_CALL_DEPTH = 100
 
-_OPTIONS = {"graph": ("fused", "bounds", "input_names"), "kernel": ("auto_schedule",)}
+_OPTIONS = {"graph": ("fused", "bounds", "input_names"), "kernel": ("auto_schedule", "target")}
 
 
 def parse(

@@ -158,13 +158,22 @@ def _sizes(sizes: Iterable[Var], shapes: Iterable[Iterable[object]]) -> list[str
 
 def _kernel_lines(kernel: Kernel) -> Iterator[Line]:
     params = [
-        *(f"{buffer.name}: {_buffer_type(buffer)}" for buffer in kernel.inputs),
-        *(f"{buffer.name}: Out[{_buffer_type(buffer)}]" for buffer in kernel.outputs),
+        *(f"{buffer.name}: {_buffer_type(buffer)}{_scope(buffer)}" for buffer in kernel.inputs),
+        *(
+            f"{buffer.name}: Out[{_buffer_type(buffer)}]{_scope(buffer)}"
+            for buffer in kernel.outputs
+        ),
         *_sizes(kernel.sizes, [buffer.shape for buffer in kernel.params]),
     ]
-    yield Line(_decorator("kernel", ["auto_schedule=True"] if kernel.auto_schedule else []), kernel)
+    options = ["auto_schedule=True"] if kernel.auto_schedule else []
+    options += [f"target={_quoted(kernel.target)}"] if kernel.target else []
+    yield Line(_decorator("kernel", options), kernel)
     yield Line(f"def {kernel.name}({', '.join(params)}):", kernel)
     yield from _body_lines(kernel.body, _INDENT)
+
+
+def _scope(param: Buffer) -> str:
+    return f" @ {_quoted('/' + param.scope)}" if param.scope else ""
 
 
 def _buffer_type(buffer: Buffer) -> str:

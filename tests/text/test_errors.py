@@ -74,7 +74,7 @@ def test_faults_in_graphs(line, message):
         ("t = alloc(f32[«m»])", "Unknown name m"),
         ("«t = alloc(f32[i])»", "depends on a loop counter"),
         ("«t = alloc(f32[-1])»", "cannot have the shape"),
-        ('t = «alloc(f32[2], scope="shared")»', "The scopes are"),
+        ('t = «alloc(f32[2], scope="on chip")»', "A scope has letters"),
         ("«x = alloc(f32[2])»", "already a parameter"),
         ("y[i] = «x[i, 0]»", "x has 1 axes"),
         ("y[i] = «x»", "x has 1 axes"),

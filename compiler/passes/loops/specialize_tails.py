@@ -12,6 +12,7 @@ gives the simplifier the fact that it needs to delete the tests inside.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from tensorglass.compiler.arith.bounds import inequalities
 from tensorglass.compiler.arith.expr import Const, Expr, Var
@@ -27,26 +28,28 @@ _MOST_TESTS = 2  # for each loop; every test doubles the code inside it
 
 @kernel_pass(opt_level=2)
 def SpecializeTails(kernel: Kernel) -> Kernel:
+    rolled_up = partial(_rolled_up, kernel=kernel)
+
     def specialize(stmt: Stmt) -> Stmt:
         if not isinstance(stmt, For) or stmt.kind in ("unrolled", "vectorized"):
             return stmt
         body: Body = stmt.body
         for whole in _whole_tile_tests(stmt)[:_MOST_TESTS]:
-            body = (If(whole, body, map_statements(body, _rolled_up), stmt.origins),)
+            body = (If(whole, body, map_statements(body, rolled_up), stmt.origins),)
         return replace(stmt, body=body)
 
     body = map_statements(kernel.body, specialize)
     return kernel if body == kernel.body else replace(kernel, body=simplify_body(body))
 
 
-def _rolled_up(stmt: Stmt) -> Stmt:
+def _rolled_up(stmt: Stmt, kernel: Kernel) -> Stmt:
     """The last tile runs seldom, so keep its code short. Unrolling must stay where the counter
     picks a register, or decides a test."""
     if not isinstance(stmt, For) or stmt.kind != "unrolled":
         return stmt
     inner = list(walk(stmt.body))
     deciding = [each.condition for each in inner if isinstance(each, If)]
-    deciding += [each.element for each in accesses(stmt.body) if each.buffer.scope != "global"]
+    deciding += [each.element for each in accesses(stmt.body) if each.buffer not in kernel.params]
     is_nest = any(isinstance(each, For) and each.kind == "unrolled" for each in inner)
     is_needed = any(stmt.var in each.variables for each in deciding)
     return replace(stmt, kind="serial") if is_nest and not is_needed else stmt

@@ -61,7 +61,7 @@ def pictures_of(timeline: Timeline) -> list[Picture]:
     buffers = [buffer for buffer in uses if prod(shapes[buffer]) > 1]
 
     def place(buffer: Buffer) -> tuple[bool, bool, str]:
-        return any(use[1].is_write for use in uses[buffer]), buffer.scope == "global", buffer.name
+        return any(use[1].is_write for use in uses[buffer]), buffer in timeline.params, buffer.name
 
     buffers.sort(key=place)
     return [Picture(buffer, shapes[buffer], uses[buffer]) for buffer in buffers[:_MOST_BUFFERS]]

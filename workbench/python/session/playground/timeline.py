@@ -57,6 +57,7 @@ class Statement:
 class Timeline:
     def __init__(self, kernel: Kernel, sizes: Mapping[Var, int]) -> None:
         self.sizes = sizes
+        self.params = kernel.params
         self.statements, self.length = _lay_out(substitute_in(kernel.body, sizes), Place(), 1)
         if self.length > _LONGEST:
             raise BadValueError("The kernel runs too long to draw.", remedy="Choose smaller sizes.")
