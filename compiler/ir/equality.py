@@ -194,7 +194,8 @@ class _Matcher:
     def statements(self, a: Stmt, b: Stmt) -> bool:
         match a, b:
             case For() as a, For() as b:
-                if a.kind != b.kind or not self.exprs(a.extent, b.extent):
+                is_run_alike = (a.kind, a.instruction) == (b.kind, b.instruction)
+                if not is_run_alike or not self.exprs(a.extent, b.extent):
                     return False
                 self.variables.bind(a.var, b.var)
                 same = self.bodies(a.body, b.body)

@@ -127,6 +127,10 @@ class _KernelVerifier:
 
     def check_loop(self, loop: For, mask_lanes: int) -> None:
         self.check_name(loop.var.name)
+        if loop.kind == "tensorized":
+            self.check_name(loop.instruction)
+        elif loop.instruction:
+            self.fail(f"the {loop.kind} loop {loop.var} names an instruction.", "Tensorize it.")
         self.check_expr(loop.extent)
         if loop.extent.dtype != INDEX or loop.extent.lanes > 1:
             self.fail(f"the extent `{loop.extent}` is not a single index.")

@@ -27,7 +27,7 @@ from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import TensorType
 
-LoopKind = Literal["serial", "parallel", "vectorized", "unrolled"]
+LoopKind = Literal["serial", "parallel", "vectorized", "unrolled", "tensorized"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class For:
     body: Body
     kind: LoopKind = "serial"
     origins: Origins = field(default=(), compare=False)
+    instruction: str = ""  # of a tensorized loop: the one that runs this whole nest
 
 
 @dataclass(frozen=True)

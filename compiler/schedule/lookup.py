@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.buffer import Buffer, is_scope
 from tensorglass.compiler.arith.expr import Expr, ExprLike, Var
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Origins
@@ -54,6 +54,14 @@ def require_new_name(kernel: Kernel, name: str, names: NameSupply) -> str:
             "Choose an identifier that the kernel does not use yet.",
         )
     return name
+
+
+def require_scope(kernel: Kernel, scope: str | None) -> str:
+    """The scope of a new buffer, which is local unless the step names another."""
+    if scope is not None and not is_scope(scope):
+        remedy = 'Use letters, digits and underscores, as in scope="scratchpad".'
+        raise refuse(f"{scope!r} cannot name a scope.", kernel, remedy)
+    return "local" if scope is None else scope
 
 
 def rewrite_loops(kernel: Kernel, name: str, change: Callable[[For, Place], Stmt | Body]) -> Kernel:

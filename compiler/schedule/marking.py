@@ -37,7 +37,7 @@ def mark(kernel: Kernel, loop: str, kind: LoopKind) -> Kernel:
 
 def obstacle(loop: For, place: Place) -> str | None:
     """Why a loop cannot run in the way that its kind says, or None if it can."""
-    if loop.kind == "serial":
+    if loop.kind in ("serial", "tensorized"):
         return None
     if loop.kind == "unrolled":
         return unrolling_obstacle(loop, place)
@@ -73,6 +73,8 @@ def vectorizing_obstacle(loop: For) -> str | None:
     for stmt in walk(loop.body):
         if any(expr.lanes > 1 for expr in expressions(stmt)):
             return "its body holds vectors already"
+        if isinstance(stmt, For) and stmt.instruction:
+            return f"its body holds the instruction {stmt.instruction}"
         if isinstance(stmt, For) and varies_by_lane(stmt.extent, loop):
             return f"the extent of {stmt.var} differs from lane to lane"
     for stmt, place in placed(loop.body):

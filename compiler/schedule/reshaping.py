@@ -1,4 +1,4 @@
-"""Splitting and fusing loops. Both keep the order of iterations, so both are always correct."""
+"""Splitting, fusing and adding loops. These keep the order of iterations, so they are correct."""
 
 from tensorglass.compiler.arith.expr import Var, apply, as_expr
 from tensorglass.compiler.ir.accesses import Place
@@ -63,6 +63,15 @@ def fuse(kernel: Kernel, loops: tuple[str, ...], name: str) -> Kernel:
         return For(fused, total, substitute_in(body, values), origins=outermost.origins)
 
     return tidied(rewrite_loops(kernel, loops[0], fuse_one))
+
+
+def add_loop(kernel: Kernel, around: str, name: str) -> Kernel:
+    counter = Var(require_new_name(kernel, name, unused_names(kernel)))
+
+    def wrap(loop: For, place: Place) -> For:
+        return For(counter, as_expr(1), (loop,), origins=loop.origins)
+
+    return rewrite_loops(kernel, around, wrap)
 
 
 def require_plain(loop: For, action: str) -> None:

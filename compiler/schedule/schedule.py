@@ -11,13 +11,15 @@ from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.schedule import (
     caching,
     marking,
+    padding,
     prefetching,
     reorder,
     reshaping,
     rfactor,
     stages,
+    tensorizing,
 )
-from tensorglass.compiler.schedule.lookup import loop_names, unused_names
+from tensorglass.compiler.schedule.lookup import loop_names, require_scope, unused_names
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
@@ -32,12 +34,14 @@ class ScheduleStep:
 
     def __str__(self) -> str:
         named = (f"{name}={value!r}" for name, value in self.options)
-        return f"{self.primitive}({', '.join([*map(repr, self.args), *named])})"
+        given = (arg.name if isinstance(arg, Kernel) else repr(arg) for arg in self.args)
+        return f"{self.primitive}({', '.join([*given, *named])})"
 
 
 _PRIMITIVES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll"),
     *("compute_at", "cache_read", "cache_write", "rfactor", "prefetch"),
+    *("add_loop", "pad", "tensorize"),
 )
 
 
@@ -63,9 +67,11 @@ class Schedule(Displayable):
         return loop_names(self.kernel.body)
 
     def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
+        tensorizing.require_instructions_intact(self.kernel, kernel, primitive)
         following = Schedule(kernel)
         following.start = self.start
-        following.steps = (*self.steps, ScheduleStep(primitive, args, tuple(options.items())))
+        given = tuple((name, value) for name, value in options.items() if value is not None)
+        following.steps = (*self.steps, ScheduleStep(primitive, args, given))
         return following
 
     def _fresh(self, hint: str) -> str:
@@ -99,6 +105,12 @@ class Schedule(Displayable):
         name = name or self._fresh("_".join(map(str, loops)))
         return self._then(reshaping.fuse(self.kernel, loops, name), "fuse", *loops, name=name)
 
+    def add_loop(self, around: str, *, name: str | None = None) -> Schedule:
+        """Wrap a loop in one that runs once. Split and padded, it makes a vector a matrix."""
+        name = name or self._fresh("once")
+        kernel = reshaping.add_loop(self.kernel, around, name)
+        return self._then(kernel, "add_loop", around, name=name)
+
     def reorder(self, *loops: str) -> Schedule:
         """Sink each loop until it is inside those named before it. Sums may be reassociated."""
         return self._then(reorder.reorder(self.kernel, loops), "reorder", *loops)
@@ -119,11 +131,13 @@ class Schedule(Displayable):
         """Compute, at the top of each iteration of `loop`, just the part of `buffer` it reads."""
         return self._then(stages.compute_at(self.kernel, buffer, loop), "compute_at", buffer, loop)
 
-    def cache_write(self, buffer: str, *, name: str | None = None) -> Schedule:
+    def cache_write(
+        self, buffer: str, *, name: str | None = None, scope: str | None = None
+    ) -> Schedule:
         """Compute `buffer` in a local one, which `compute_at` can move, and then copy it out."""
         name = name or self._fresh(f"{buffer}_local")
-        kernel = stages.cache_write(self.kernel, buffer, name)
-        return self._then(kernel, "cache_write", buffer, name=name)
+        kernel = stages.cache_write(self.kernel, buffer, name, require_scope(self.kernel, scope))
+        return self._then(kernel, "cache_write", buffer, name=name, scope=scope)
 
     def cache_read(
         self,
@@ -132,13 +146,18 @@ class Schedule(Displayable):
         *,
         name: str | None = None,
         read: int = 0,
-        layout: str = "reading",
+        layout: caching.Layout = "reading",
+        scope: str | None = None,
     ) -> Schedule:
         """Copy what an iteration of `loop` reads of `buffer` into a local buffer, laid out in
-        "reading" or in "memory" order. `read` says which load is meant, if there are several."""
+        "reading" or in "memory" order, or along a tuple of loops. `read` says which load is meant,
+        if there are several."""
         name = name or self._fresh(f"{buffer}_packed")
-        kernel = caching.cache_read(self.kernel, buffer, loop, name, read, layout)
-        return self._then(kernel, "cache_read", buffer, loop, name=name, read=read, layout=layout)
+        memory = require_scope(self.kernel, scope)
+        kernel = caching.cache_read(self.kernel, buffer, loop, name, read, layout, memory)
+        return self._then(
+            kernel, "cache_read", buffer, loop, name=name, read=read, layout=layout, scope=scope
+        )
 
     def rfactor(self, loop: str, *, name: str | None = None) -> Schedule:
         """Keep one partial result of a reduction for each iteration of `loop`."""
@@ -149,3 +168,12 @@ class Schedule(Displayable):
         """Fetch what the next iteration of `ahead` reads, a little in each iteration of `at`."""
         kernel = prefetching.prefetch(self.kernel, buffer, ahead, at)
         return self._then(kernel, "prefetch", buffer, ahead=ahead, at=at)
+
+    def pad(self, loop: str) -> Schedule:
+        """Fill the cached factors of a sum of products with zeros, so that it needs no guards."""
+        return self._then(padding.pad(self.kernel, loop), "pad", loop)
+
+    def tensorize(self, loop: str, instruction: Kernel) -> Schedule:
+        """Run the nest from `loop` inwards as one instruction, which a kernel describes."""
+        kernel = tensorizing.tensorize(self.kernel, loop, instruction)
+        return self._then(kernel, "tensorize", loop, instruction)

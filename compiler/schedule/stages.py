@@ -86,11 +86,11 @@ def find_stage(kernel: Kernel, buffer: Buffer) -> Stage:
     return Stage(start, stop, tuple(loops), element, body)
 
 
-def cache_write(kernel: Kernel, name: str, cache_name: str) -> Kernel:
+def cache_write(kernel: Kernel, name: str, cache_name: str, scope: str) -> Kernel:
     buffer = require_buffer(kernel, name)
     stage = find_stage(kernel, buffer)
     require_new_name(kernel, cache_name, unused_names(kernel))
-    cache = replace(buffer, name=cache_name, scope="local")
+    cache = replace(buffer, name=cache_name, scope=scope)
     cached = Load(cache, stage.element.indices)
     origins = kernel.body[stage.start].origins
     fill = map_elements(stage.body, lambda element: cached if element is stage.element else element)

@@ -33,6 +33,7 @@ _LOOP_KINDS: dict[str, LoopKind] = {
     "parallel": "parallel",
     "vectorized": "vectorized",
     "unrolled": "unrolled",
+    "tensorized": "tensorized",
 }
 _MAX_SUBSTITUTED_NODES = 100
 
@@ -155,11 +156,13 @@ class KernelReader:
     def loop(self, node: ast.For, counter: ast.Name, call: ast.Call) -> Body:
         kind = _LOOP_KINDS.get(self.scope.builtin_name(call.func))
         if kind is None or call.keywords or not 1 <= len(call.args) <= 3:
-            remedy = f"Call {', '.join(_LOOP_KINDS)} with (stop) or (start, stop[, step])."
+            remedy = "Call range, parallel, vectorized or unrolled with ([start,] stop[, step])."
             raise self.source.error(call, "A loop counts through a range.", remedy)
         self.require_unused(counter, counter.id)
         var = Var(self.scope.name(counter, counter.id))
-        limits = [self.expressions.index(arg) for arg in call.args]
+        instruction = self.instruction(call) if kind == "tensorized" else ""
+        arguments = call.args[:1] if instruction else call.args
+        limits = [self.expressions.index(arg) for arg in arguments]
         before: list[Stmt] = []
         if len(limits) == 1:
             extent, value = limits[0], as_expr(var)
@@ -180,10 +183,15 @@ class KernelReader:
             value = simplify(start + var * step)
         with self.nested():
             self.scope.scalars[var.name] = value
-            return (
-                *before,
-                For(var, extent, self.block(node.body), kind, self.source.origins(node)),
-            )
+            body, origins = self.block(node.body), self.source.origins(node)
+            return (*before, For(var, extent, body, kind, origins, instruction))
+
+    def instruction(self, call: ast.Call) -> str:
+        match call.args:
+            case [_, ast.Constant(str(name))]:
+                return self.scope.name(call, name)
+        cause = "tensorized takes an extent and the name of an instruction."
+        raise self.source.error(call, cause, 'Write tensorized(16, "tile_mma").')
 
     def require_unused(self, node: ast.stmt | ast.expr, name: str) -> None:
         if name in self.scope.scalars:

@@ -187,7 +187,8 @@ def _body_lines(body: Body, indent: str) -> Iterator[Line]:
         match stmt:
             case For(var, extent, inner, kind):
                 loop = "range" if kind == "serial" else kind
-                yield Line(f"{indent}for {var} in {loop}({format_expr(extent)}):", stmt)
+                named = f", {_quoted(stmt.instruction)}" if stmt.instruction else ""
+                yield Line(f"{indent}for {var} in {loop}({format_expr(extent)}{named}):", stmt)
                 yield from _body_lines(inner, indent + _INDENT)
             case If():
                 yield from _if_lines(stmt, indent)

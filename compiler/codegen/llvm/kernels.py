@@ -1,4 +1,4 @@
-"""A kernel as an LLVM module: one function for the kernel, and one for each parallel loop."""
+"""A kernel as an LLVM module: a function for it, and one for each parallel or tensorized loop."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,14 @@ from itertools import count
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Load, Var, as_expr
 from tensorglass.compiler.codegen.llvm import memory
 from tensorglass.compiler.codegen.llvm.expressions import Scope
 from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
 from tensorglass.compiler.codegen.llvm.idle_lanes import never_reads_idle_lanes
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
+from tensorglass.compiler.ir.accesses import allocated_buffers, read_buffers, written_buffers
 from tensorglass.compiler.ir.loops import (
     Allocate,
     Body,
@@ -33,7 +35,7 @@ from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextFiel
 ENTRY_SYMBOL = "kernel"
 
 _ALIGNMENT = 64
-_STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: a task runs on top of its kernel
+_STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: an instruction, on a task, on a kernel
 
 
 def generate_llvm(
@@ -59,6 +61,7 @@ class _Function:
         self.out.do_first("store i32 0, ptr %status")
         self.kernel = kernel
         self.is_task = name != ENTRY_SYMBOL
+        self.is_instruction = False
         self.numbers = numbers  # for the statements, which we meet in the order of `loops.walk`
         self.stack_bytes = 0
         self.heap_slots: list[Operand] = []
@@ -106,6 +109,8 @@ class _Function:
                     self._branch(stmt, scope)
                 case For(kind="parallel") if not self.is_task and scope.mask is None:
                     self._launch(stmt, scope)
+                case For(kind="tensorized") if not self.is_instruction and scope.mask is None:
+                    self._call_instruction(stmt, scope)
                 case For():
                     with self._loop(stmt, literal(0, "i64"), scope.value(stmt.extent), scope) as s:
                         self.statements(stmt.body, s)
@@ -175,6 +180,35 @@ class _Function:
         with out.only_if(out.binary("icmp ne", status, literal(0, "i32")), "task_failed"):
             leave_with_failure(out)
 
+    def _call_instruction(self, loop: For, scope: Scope) -> None:
+        """No processor has the instruction, so a function that runs its nest stands in for it."""
+        out = self.out
+        # The suffix keeps a name such as `free` from hiding the C library's function.
+        name = out.module.names.fresh(f"{loop.instruction}_instruction")
+        callee = _Function(out.module, self.kernel, name, self.numbers)
+        callee.is_instruction, callee.out.statement = True, out.statement
+        inside = Scope(callee.out, self.kernel.inputs, ChainMap(), ChainMap(), bounds=scope.bounds)
+        params, arguments = [], []
+        for each in _operands(loop, [*scope.addresses, *self.kernel.sizes, *scope.bounds.extents]):
+            local = "%" + callee.out.names.fresh(each.name)
+            if isinstance(each, Var):
+                inside.lasting[each] = Operand("i64", local)
+                params.append(f"i64 {local}")
+                arguments.append(str(scope.value(each)))
+            else:
+                inside.addresses[each] = Operand("ptr", local)
+                # What the kernel allocates overlaps nothing, so LLVM may keep it in registers.
+                params.append(f"ptr {'' if each in self.kernel.params else 'noalias '}{local}")
+                arguments.append(str(scope.addresses[each]))
+        with callee._loop(loop, literal(0, "i64"), inside.value(loop.extent), inside) as inner:
+            callee.statements(loop.body, inner)
+        signature, passed = (", ".join([*each, "ptr %context"]) for each in (params, arguments))
+        callee.finish(f"define internal i32 @{name}({signature}) noinline")
+
+        status = out.compute(f"call i32 @{name}({passed})", "i32", hint="failed")
+        with out.only_if(out.binary("icmp ne", status, literal(0, "i32")), "instruction_failed"):
+            leave_with_failure(out)
+
     def _allocate(self, buffer: Buffer, scope: Scope) -> Operand:
         """Small buffers go on the stack, from where LLVM moves them to registers if it can."""
         out, size = self.out, buffer.size * size_in_bytes(buffer.dtype)
@@ -213,3 +247,14 @@ class _Function:
             fail_if(out, is_null(fresh), Failure("memory", f"the buffer {buffer.name}"), size)
             out.do(f"store {fresh}, {slot}")
         return out.compute(f"load ptr, {slot}", "ptr", hint=buffer.name)
+
+
+def _operands(loop: For, available: Sequence[Buffer | Var]) -> list[Buffer | Var]:
+    """Those of the buffers, sizes and counters around a nest that it uses."""
+    nest = (loop,)
+    buffers = read_buffers(nest) | written_buffers(nest) | set(allocated_buffers(nest))
+    buffers |= {stmt.buffer for stmt in walk(nest) if isinstance(stmt, Prefetch)}
+    mentioned: list[object] = [expr for stmt in walk(nest) for expr in expressions(stmt)]
+    mentioned += [dim for buffer in buffers for dim in buffer.shape]
+    used = {*buffers, *symbols_of(mentioned)}
+    return [each for each in available if each in used]

@@ -70,6 +70,7 @@ class ModuleWriter:
     declarations: dict[str, None] = field(default_factory=dict)
     failures: dict[Failure, int] = field(default_factory=dict)  # each with its code, from 1
     with_lines: bool = False
+    names: NameSupply = field(default_factory=NameSupply)  # of the instructions' functions
     debug: DebugLines = field(default_factory=DebugLines)
 
     def text(self) -> str:

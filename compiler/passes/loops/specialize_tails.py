@@ -31,7 +31,7 @@ def SpecializeTails(kernel: Kernel) -> Kernel:
     rolled_up = partial(_rolled_up, kernel=kernel)
 
     def specialize(stmt: Stmt) -> Stmt:
-        if not isinstance(stmt, For) or stmt.kind in ("unrolled", "vectorized"):
+        if not isinstance(stmt, For) or stmt.kind not in ("serial", "parallel"):
             return stmt
         body: Body = stmt.body
         for whole in _whole_tile_tests(stmt)[:_MOST_TESTS]:

@@ -140,6 +140,8 @@ def _binding(node: object) -> str:
             return f"{extent} vector lanes"
         case For(kind="unrolled"):
             return "unrolled"
+        case For(kind="tensorized", instruction=instruction):
+            return f"one {instruction} instruction"
         case Store(target) if target.lanes > 1:
             return f"{target.lanes} vector lanes"
     return ""
