@@ -22,7 +22,7 @@ lab: .venv/installed
 	$(BIN)/tensorglass lab $(ARGS)
 
 test: check
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-full: export TENSORGLASS_TEST_FULL = 1
 test-full: test

@@ -1,11 +1,14 @@
-"""What the compiler knows about the machine that will run its code."""
+"""What the compiler knows about the machines that will run its code."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from tensorglass.runtime.core.devices import DeviceKind, cpu, cuda, device_kind
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.processor import Processor, host_processor
@@ -27,6 +30,40 @@ ARCHITECTURES = {
 }
 
 _USUAL_L2_BYTES = 512 * 1024
+_REGISTER_IT = "Add the device with tg.register_device and tg.register_target."
+
+
+@dataclass(frozen=True)
+class Backend:
+    """How kernels become code for a kind of device. Without either function, as for the CPU."""
+
+    # (naive kernel): its Schedule, or None for the default schedule.
+    schedule: Callable[..., Any] | None = None
+    # (final kernel, target): a kernel to compile for the host, or a Python function to call.
+    build: Callable[..., Any] | None = None
+    why_unavailable: str = ""
+
+
+BACKENDS = {
+    cpu.name: Backend(),
+    cuda.name: Backend(why_unavailable="this release plans for CUDA, but generates no code for it"),
+}
+
+
+def register_target(
+    device: DeviceKind | str,
+    schedule: Callable[..., Any] | None = None,
+    build: Callable[..., Any] | None = None,
+) -> Target:
+    """Add the target of a kind of device that you have registered. It takes that kind's name."""
+    name = device.name if isinstance(device, DeviceKind) else device_kind(device).name
+    if name in (cpu.name, cuda.name):
+        raise BadValueError(f"The target {name} is built in.", remedy="Register a new device.")
+    for function in (schedule, build):
+        if function is not None and not callable(function):
+            raise BadTypeError(f"Expected a function or None, but got {function!r}.")
+    BACKENDS[name] = Backend(schedule, build)
+    return Target(name)
 
 
 @dataclass(frozen=True)
@@ -38,6 +75,15 @@ class Target:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "processor", _processor_for(self.description))
+
+    @property
+    def kind(self) -> str:
+        """The kind of device that it compiles for."""
+        return self.description.split()[0]
+
+    @property
+    def backend(self) -> Backend:
+        return BACKENDS[self.kind]
 
     @property
     def vector_bytes(self) -> int:
@@ -58,8 +104,63 @@ class Target:
         return self.vector_bytes // max(size_in_bytes(dtype), 4)
 
 
-def as_target(target: Target | str) -> Target:
-    return target if isinstance(target, Target) else Target(target)
+@dataclass(frozen=True)
+class Targets:
+    """Those of one build: at most one for each kind of device. The host always has one."""
+
+    given: tuple[Target, ...]
+
+    def __post_init__(self) -> None:
+        kinds = [each.kind for each in self.given]
+        if not kinds or len(set(kinds)) < len(kinds):
+            raise BadValueError(
+                f"A build takes one target for each kind of device, but got {kinds}.",
+                remedy='Write, for example, target=["cpu", "cuda"].',
+            )
+
+    @property
+    def host(self) -> Target:
+        return next((each for each in self.given if each.kind == cpu.name), None) or Target()
+
+    @property
+    def descriptions(self) -> str | list[str]:
+        """What to pass as `target` to get these."""
+        names = [each.description for each in self.given]
+        return names[0] if len(names) == 1 else names
+
+    def including(self, kind: str | None) -> Targets:
+        """With the usual target for this kind too, if it has one. The default device stays."""
+        kinds = [each.kind for each in self.given]
+        is_missing = kind in BACKENDS and kind not in kinds and cpu.name in kinds
+        return Targets((*self.given, Target(kind))) if kind and is_missing else self
+
+    def of(self, kind: str) -> Target:
+        available = {each.kind: each for each in (self.host, *self.given)}
+        if kind not in available:
+            wanted = [*(each.description for each in self.given), kind]
+            remedy = f"Pass target={wanted}." if kind in BACKENDS else _REGISTER_IT
+            listed = ", ".join(each.description for each in available.values())
+            raise BadValueError(
+                f"There is no target for {kind}. The build has: {listed}.", remedy=remedy
+            )
+        return available[kind]
+
+
+TargetsLike = Targets | Target | str | Sequence[Target | str]
+
+
+def as_targets(targets: TargetsLike) -> Targets:
+    if isinstance(targets, Targets):
+        return targets
+    listed: Sequence[Any] = targets if isinstance(targets, list | tuple) else [targets]
+    return Targets(tuple(each if isinstance(each, Target) else Target(each) for each in listed))
+
+
+def as_target(target: TargetsLike) -> Target:
+    """A lone target as it is. Of a build's targets, the host's."""
+    if isinstance(target, Targets | list | tuple):
+        return as_targets(target).host
+    return as_targets(target).given[0]
 
 
 def _processor_for(description: object) -> Processor:
@@ -73,13 +174,16 @@ def _processor_for(description: object) -> Processor:
         case ["cpu"]:
             return host
         case ["cpu", "-arch", name] if name in ARCHITECTURES:
-            architecture, cpu, features = ARCHITECTURES[name]
+            architecture, model, features = ARCHITECTURES[name]
             is_ours = architecture == host.architecture
             triple = host.triple if is_ours else f"{architecture}-unknown-linux-gnu"
-            return Processor(triple, cpu, features)
+            return Processor(triple, model, features)
+        case [kind, *_] if kind in BACKENDS and kind != cpu.name:
+            return host  # on which it is simulated. Any options are for its own build function.
     raise BadValueError(
         f"Unknown target {description!r}.",
-        remedy=f'Use "cpu", or "cpu -arch=NAME" with one of {", ".join(ARCHITECTURES)}.',
+        remedy=f'Use {", ".join(map(repr, BACKENDS))}, or "cpu -arch=NAME" with one of '
+        f"{', '.join(ARCHITECTURES)}.",
     )
 
 

@@ -1,172 +1,262 @@
 """A lowered graph function as VM bytecode: allocate each result, then call its kernel."""
 
-from collections.abc import Sequence
-from itertools import count
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.arith.dims import Dim, evaluate_dim, substitute_dim
-from tensorglass.compiler.arith.expr import Apply, Const, Expr, Var
+from tensorglass.compiler.arith.dims import evaluate_dim, substitute_dim
+from tensorglass.compiler.arith.expr import Apply, Expr
+from tensorglass.compiler.codegen.bytecode_writer import BytecodeWriter, ConstantPool, Held
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
-from tensorglass.compiler.ir.calls import bind_sizes
+from tensorglass.compiler.ir.calls import bind_first, explicit_sizes
 from tensorglass.compiler.ir.flops import count_flops
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import (
+    Binding,
+    Branch,
+    Closure,
+    FunctionRef,
+    GraphFunction,
+    Invoke,
+)
+from tensorglass.compiler.ir.handles import FunctionType, TupleType
 from tensorglass.compiler.ir.liveness import last_uses
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
-from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
+from tensorglass.compiler.ir.operator import Operator
+from tensorglass.compiler.ir.signatures import signature_of
+from tensorglass.compiler.ir.values import Operand, TensorType, Value
+from tensorglass.compiler.ir.virtual_device import ON_HOST, VirtualDevice, memory_of, place_named
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.executable import Builtin
 
-ConstantPool = dict[Constant, vm.Constant]
 
-
-def generate_bytecode(function: GraphFunction, module: IRModule, pool: ConstantPool) -> vm.Function:
-    """Constants that are new to `pool` are added to it."""
-    names = function.input_names or [param.name for param in function.params]
-    emitter = _Emitter(function, module, pool)
-    for param in function.params:
-        emitter.bind_sizes(param, param.type.shape)
-    for name, param in zip(names, function.params, strict=True):
-        # The VM checks numbers and plain symbols at entry. That leaves sizes such as n + 1.
-        computed = [dim if isinstance(dim, Apply) else None for dim in param.type.shape]
-        emitter.check_sizes(param, computed, f"The parameter {name!r} of {function.name}")
+def generate_bytecode(
+    function: GraphFunction, module: IRModule, pool: ConstantPool, is_called: bool = False
+) -> vm.Function:
+    """Constants that are new to `pool` are added to it. `is_called` means by other bytecode."""
+    signature = signature_of(function)
+    emitter = _Emitter(function, module, pool, is_called)
+    emitter.emit_entry([each.name for each in signature.parameters])
     emitter.emit_body()
-    return vm.Function(
-        function.name,
-        tuple(vm.Parameter(n, _spec(p.type)) for n, p in zip(names, function.params, strict=True)),
-        tuple(emitter.instructions),
-        tuple(vm.Bound(each.symbol.name, each.lowest, each.highest) for each in function.bounds),
-    )
+    return replace(signature, instructions=tuple(emitter.instructions))
 
 
-def _spec(type_: TensorType) -> vm.TensorSpec:
-    dims = (
-        d if isinstance(d, int) else d.name if isinstance(d, Var) else None for d in type_.shape
-    )
-    return vm.TensorSpec(type_.dtype, tuple(dims))
+class _Emitter(BytecodeWriter):
+    def __init__(
+        self, graph: GraphFunction, module: IRModule, pool: ConstantPool, is_called: bool
+    ) -> None:
+        super().__init__(graph.name, pool)
+        self.graph, self.module, self.is_called = graph, module, is_called
+        self.sizes.update({var: next(self.registers) for var in explicit_sizes(graph)})
+        self.values.update({param: next(self.registers) for param in graph.params})
+        self.workspaces: dict[str, vm.Register] = {}  # for each memory
 
+    def emit_entry(self, names: Sequence[str]) -> None:
+        params = zip(names[len(self.sizes) :], self.graph.params, strict=True)
+        tensors = [
+            (name, register, type_.shape)
+            for name, param in params
+            for register, type_ in self.tensors_in(self.values[param], param.type)
+        ]
+        for _, register, shape in tensors:
+            self.bind_sizes(register, shape)
+        for name, register, shape in tensors:
+            # The VM checks numbers and plain symbols at entry. That leaves sizes such as n + 1.
+            computed = [dim if isinstance(dim, Apply) else None for dim in shape]
+            self.check_shape(register, computed, f"The parameter {name!r} of {self.function}")
+        for bound in self.graph.bounds if self.is_called else ():
+            if (size := self.sizes.get(bound.symbol)) is not None:
+                message = f"In {self.function}, {bound.symbol} is out of its bounds."
+                self.check(size, ">=", bound.lowest, message)
+                self.check(size, "<=", bound.highest, message)
 
-class _Emitter:
-    def __init__(self, function: GraphFunction, module: IRModule, pool: ConstantPool) -> None:
-        self.function, self.module, self.pool = function, module, pool
-        self.registers = map(vm.Register, count())
-        self.tensors: dict[Operand, vm.Register] = {
-            p: next(self.registers) for p in function.params
-        }
-        self.sizes: dict[Expr, vm.Register] = {}
-        self.flops = {kernel.name: count_flops(kernel) for kernel in module.kernels}
-        self.instructions: list[vm.Call | vm.Ret] = []
-        self.origins: tuple[str, ...] = ()  # of the binding in hand
-
-    def call(self, builtin: Builtin, *args: vm.Operand) -> vm.Register:
-        result = next(self.registers)
-        self.instructions.append(vm.Call(result, builtin, args, self.origins))
-        return result
-
-    def tensor(self, operand: Operand) -> vm.Register | vm.Constant:
-        if isinstance(operand, Constant):
-            return self.pool.setdefault(operand, vm.Constant(len(self.pool)))
-        return self.tensors[operand]
-
-    def size(self, dim: Dim) -> vm.Register | int:
-        """The bytecode is straight-line, so each size is computed once, where first needed."""
-        if isinstance(dim, int | Const):
-            return dim if isinstance(dim, int) else int(dim.value)
-        if dim not in self.sizes:
-            if not isinstance(dim, Apply):
-                raise DiagnosticError(
-                    f"Nothing gives the size {dim} a value in {self.function.name}.",
-                    remedy="Make it a whole dimension of a parameter, or bind it with match_shape.",
-                )
-            self.sizes[dim] = self.call(Builtin[dim.op.upper()], *map(self.size, dim.operands))
-        return self.sizes[dim]
-
-    def bind_sizes(self, operand: Operand, shape: Sequence[Dim]) -> list[Dim | None]:
-        """Read each new symbol from a tensor. Return the shape with None in their places."""
-        rest: list[Dim | None] = list(shape)
-        for axis, dim in enumerate(shape):
-            if isinstance(dim, Var) and dim not in self.sizes:
-                self.sizes[dim] = self.call(Builtin.DIMENSION, self.tensor(operand), axis)
-                rest[axis] = None
-        return rest
-
-    def check_sizes(self, operand: Operand, shape: Sequence[Dim | None], subject: str) -> None:
-        for axis, dim in enumerate(shape):
-            if dim is not None:
-                wanted = "{expected}" if isinstance(dim, int) else f"{dim} = {{expected}}"
-                message = f"{subject} must have size {wanted} on axis {axis}, but has {{actual}}."
-                actual = self.call(Builtin.DIMENSION, self.tensor(operand), axis)
-                args = (actual, "==", self.size(dim), message)
-                self.instructions.append(vm.Call(None, Builtin.CHECK_SIZE, args, self.origins))
+    def tensors_in(
+        self, register: vm.Register, type_: TensorType
+    ) -> Iterator[tuple[vm.Register, TensorType]]:
+        """The tensors of a parameter that have a symbolic size."""
+        if isinstance(type_, TupleType):
+            for index, field in enumerate(type_.fields):
+                if not field.is_static:
+                    item = self.call(Builtin.TUPLE_ITEM, register, index)
+                    yield from self.tensors_in(item, field)
+        elif not isinstance(type_, FunctionType):
+            yield register, type_
 
     def emit_body(self) -> None:
-        function = self.function
-        values = [value for binding in function.bindings for value in binding.results]
-        ends = [v.offset + evaluate_dim(v.type.nbytes, {}) for v in values if v.offset is not None]
-        if ends:
-            self.workspace = self.call(Builtin.ALLOC_WORKSPACE, max(ends))
-        last = last_uses(function)
-        owned: set[Operand] = set()  # the values that keep a block from the allocator's pool
-        releases: dict[int, list[Value]] = {}
-        for position, binding in enumerate(function.bindings):
+        graph = self.graph
+        releases = self.plan_releases()
+        for position, binding in enumerate(graph.bindings):
             self.origins = tuple(span.label for span in binding.origins)
             with located_at(binding.origins):
-                self.emit_binding(binding)
-            for value in binding.results:
-                is_view = not isinstance(binding.op, FunctionRef) and binding.op.is_view
-                if binding.args[0] in owned if is_view else value.offset is None:
-                    owned.add(value)
-                    releases.setdefault(last[value], []).append(value)
-            for value in releases.pop(position, ()):
-                self.instructions.append(vm.Call(None, Builtin.RELEASE, (self.tensors[value],)))
-
+                self.emit_binding(binding, releases.pop(position, []))
         self.origins = ()
-        results = [self.tensor(result) for result in function.results]
+        results = self.all_held(
+            graph.results, map(graph.place_of_result, range(len(graph.results)))
+        )
         if len(results) == 1 and isinstance(results[0], vm.Register):
             self.instructions.append(vm.Ret(results[0]))
         else:
             builtin = Builtin.MOVE if len(results) == 1 else Builtin.MAKE_TUPLE
             self.instructions.append(vm.Ret(self.call(builtin, *results)))
 
-    def emit_binding(self, binding: Binding) -> None:
-        op, args = binding.op, [self.tensor(arg) for arg in binding.args]
-        result = binding.results[0]
-        shape = result.type.shape
-        if isinstance(op, FunctionRef) and isinstance(callee := self.module[op.name], Kernel):
+    def plan_releases(self) -> dict[int, list[Value | str]]:
+        """Allocate the workspaces. Return what to let go of after each binding.
+
+        A function that others call may be part of a recursion, so it holds on to nothing.
+        """
+        last, ends = last_uses(self.graph), defaultdict[str, int](int)
+        # Those that keep a block from the allocator's pool, and the last use of each workspace.
+        owners: dict[Value | str, int] = {}
+        if self.is_called:
+            owners |= {param: last.get(param, 0) for param in self.graph.params}
+        for binding in self.graph.bindings:
+            is_view = isinstance(binding.op, Operator) and binding.op.is_view
+            for value in binding.results:
+                if value.offset is not None:
+                    memory = memory_of(value.place)
+                    end = value.offset + evaluate_dim(value.type.nbytes, {})
+                    ends[memory] = max(ends[memory], end)
+                    if self.is_called:
+                        owners[memory] = max(owners.get(memory, 0), last[value])
+                if self.is_called or (
+                    binding.args[0] in owners if is_view else value.offset is None
+                ):
+                    owners[value] = last[value]
+        for memory, end in ends.items():
+            self.workspaces[memory] = self.call(Builtin.ALLOC_WORKSPACE, end, device=memory)
+        releases = defaultdict(list)
+        for owner, position in owners.items():
+            releases[position].append(owner)
+        return releases
+
+    def emit_binding(self, binding: Binding, spent: Sequence[Value | str]) -> None:
+        op, whole = binding.op, None
+        if isinstance(op, Operator):
+            self.values[binding.result] = self.apply(op, binding)
+        elif isinstance(op, FunctionRef) and isinstance(callee := self.module[op.name], Kernel):
             self.call_kernel(binding, callee)
-        elif op is ops.call_external:
-            name = binding.attrs["name"]
-            self.tensors[result] = self.call(
-                Builtin.CALL_REGISTERED, name, result.type.dtype, len(shape), *args
-            )
-            self.check_sizes(result, self.bind_sizes(result, shape), f"The result of {name!r}")
-        elif not isinstance(op, FunctionRef) and op.is_view:
-            source = binding.args[0]
-            if op is ops.match_shape:
-                wanted = zip(self.bind_sizes(source, shape), source.type.shape, strict=True)
-                unproved = [None if dim == known else dim for dim, known in wanted]
-                self.check_sizes(source, unproved, f"The tensor {source.name}")
-            self.tensors[result] = self.call(Builtin.RESHAPE, args[0], *map(self.size, shape))
         else:
-            raise DiagnosticError(
-                f"{op.name} is neither a kernel nor something that the VM can run.",
-                remedy="Add it before Decompose and LowerOperators run, so that it is lowered.",
-            )
+            whole = self.control(op, binding)
+            if len(binding.results) == 1:
+                self.values[binding.result], whole = whole, None
+        # Before the results are unpacked: the VM looks ahead for these when it makes a call.
+        for each in (each for each in spent if each not in binding.results):
+            self.release(self.workspaces[each] if isinstance(each, str) else self.values[each])
+        if whole is not None:
+            for index, value in enumerate(binding.results):
+                self.values[value] = self.call(Builtin.TUPLE_ITEM, whole, index)
+            self.release(whole)
+        for value in (value for value in binding.results if value in spent):
+            self.release(self.values[value])
+
+    def all_held(self, operands: Sequence[Operand], places: Iterator[VirtualDevice]) -> list[Held]:
+        return [self.held(operand, memory_of(next(places))) for operand in operands]
+
+    def apply(self, op: Operator, binding: Binding) -> vm.Register:
+        """The operators that the VM runs itself."""
+        result, attrs = binding.result, binding.attrs
+        type_, device = result.type, memory_of(result.place)
+        source = memory_of(place_named(attrs["src"])) if op is ops.device_copy else device
+        host = device and memory_of(ON_HOST)
+        args = [
+            self.held(arg, host if at in op.host_inputs else source)
+            for at, arg in enumerate(binding.args)
+        ]
+        match op:
+            case ops.make_tuple:
+                return self.call(Builtin.MAKE_TUPLE, *args)
+            case ops.tuple_item:
+                return self.call(Builtin.TUPLE_ITEM, args[0], attrs["index"])
+            case ops.device_copy if device:
+                return self.call(Builtin.COPY_TO_DEVICE, args[0], device, device=device)
+            case ops.call_external:
+                described = (attrs["name"], type_.dtype, type_.rank)
+                made = self.call(Builtin.CALL_REGISTERED, *described, *args, device=device)
+            case ops.reshape_by:
+                made = self.call(Builtin.RESHAPE_BY, *args)
+            case ops.alloc_storage:
+                size = self.call(Builtin.READ_SIZE, args[0], 0)
+                made = self.call(Builtin.ALLOC_STORAGE, size, device=device)
+            case ops.alloc_tensor:
+                offset = self.call(Builtin.READ_SIZE, args[1], 0)
+                made = self.call(Builtin.TENSOR_IN, args[0], offset, type_.dtype, args[2])
+            case _ if op.is_view:
+                if op is ops.match_shape:
+                    given = binding.args[0]
+                    wanted = zip(
+                        self.bind_sizes(args[0], type_.shape), given.type.shape, strict=True
+                    )
+                    unproved = [None if dim == known else dim for dim, known in wanted]
+                    self.check_shape(args[0], unproved, f"The tensor {given.name}")
+                return self.call(Builtin.RESHAPE, args[0], *map(self.size, type_.shape))
+            case _:
+                raise DiagnosticError(
+                    f"{op.name} is neither a kernel nor something that the VM can run.",
+                    remedy="Add it before PlanDevices, Decompose and LowerOperators run.",
+                )
+        # Only now is the shape known.
+        subject = (
+            f"The result of {attrs['name']!r}" if "name" in attrs else f"The tensor {result.name}"
+        )
+        self.check_shape(made, self.bind_sizes(made, type_.shape), subject)
+        return made
+
+    def control(self, op: FunctionRef | Branch | Closure | Invoke, binding: Binding) -> vm.Register:
+        """Return the register of the result, or of the tuple of them."""
+        match op:
+            case FunctionRef():
+                return self.call(op.name, *self.arguments(op.name, binding.args, binding))
+            case Closure():
+                captured = self.arguments(op.function, binding.args, binding)
+                return self.call(Builtin.MAKE_CLOSURE, op.function, *captured)
+            case Invoke():
+                # PlanDevices has put any constant where the closure's function wants it.
+                return self.call(Builtin.INVOKE_CLOSURE, *(self.held(a, "") for a in binding.args))
+        test, *rest = binding.args
+        condition = self.call(Builtin.READ_SIZE, self.held(test, ""), 0)
+        then, otherwise = [self.arguments(name, rest, binding) for name in op.functions]
+        result = next(self.registers)
+        self.instructions += [
+            vm.If(condition, 3),
+            vm.Call(result, op.then, then, self.origins),
+            vm.Goto(2),
+            vm.Call(result, op.otherwise, otherwise, self.origins),
+        ]
+        return result
+
+    def arguments(
+        self, name: str, args: Sequence[Operand], call: Binding
+    ) -> tuple[vm.Operand, ...]:
+        """For the first parameters of a bytecode function, or for all."""
+        callee = self.module[name]
+        assert isinstance(callee, GraphFunction)
+        sizes = bind_first(callee, [arg.type for arg in args], call.attrs)
+        self.require_not_negative(call)
+        passed = [self.size(sizes[var]) for var in explicit_sizes(callee)]
+        return (*passed, *self.all_held(args, (param.place for param in callee.params)))
 
     def call_kernel(self, binding: Binding, kernel: Kernel) -> None:
         for value in binding.results:
             layout = (value.type.dtype, *map(self.size, value.type.shape))
+            memory = memory_of(value.place)
             if value.offset is None:
-                self.tensors[value] = self.call(Builtin.ALLOC_TENSOR, *layout)
+                self.values[value] = self.call(Builtin.ALLOC_TENSOR, *layout, device=memory)
             else:
-                place = (self.workspace, value.offset)
-                self.tensors[value] = self.call(Builtin.TENSOR_AT, *place, *layout)
-        sizes = bind_sizes(kernel, [arg.type for arg in binding.args], binding.attrs)
-        for name, passed in binding.attrs.items():
-            if isinstance(passed, Expr):  # kernels rely on sizes not being negative
-                args = (self.size(passed), ">=", 0, f"The size {name} is negative: {{actual}}.")
-                self.instructions.append(vm.Call(None, Builtin.CHECK_SIZE, args, self.origins))
-        tensors = map(self.tensor, (*binding.args, *binding.results))
+                where = (self.workspaces[memory], value.offset)
+                self.values[value] = self.call(Builtin.TENSOR_AT, *where, *layout)
+        sizes = bind_first(kernel, [arg.type for arg in binding.args], binding.attrs)
+        self.require_not_negative(binding)
+        home = binding.results[0].place.device_only() if binding.results else VirtualDevice()
+        places = (VirtualDevice(home, memory_scope=buffer.scope) for buffer in kernel.params)
+        tensors = self.all_held((*binding.args, *binding.results), places)
         operands = (*tensors, *(self.size(sizes[var]) for var in kernel.sizes))
-        flops = self.size(substitute_dim(self.flops[kernel.name], sizes))
-        self.instructions.append(vm.Call(None, kernel.name, operands, self.origins, flops))
+        flops = self.size(substitute_dim(count_flops(kernel), sizes))
+        call = vm.Call(None, kernel.name, operands, self.origins, flops, memory_of(home))
+        self.instructions.append(call)
+
+    def require_not_negative(self, call: Binding) -> None:
+        """Kernels rely on it."""
+        for name, passed in call.attrs.items():
+            if isinstance(passed, Expr):
+                self.check(self.size(passed), ">=", 0, f"The size {name} is negative: {{actual}}.")

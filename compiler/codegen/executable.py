@@ -5,8 +5,15 @@ from mmap import mmap
 
 import numpy as np
 
-from tensorglass.compiler.codegen.bytecode import ConstantPool, generate_bytecode
+from tensorglass.compiler.codegen.bytecode import generate_bytecode
+from tensorglass.compiler.codegen.bytecode_writer import ConstantPool
 from tensorglass.compiler.codegen.cache_filler import CacheFiller
+from tensorglass.compiler.codegen.devices import (
+    built_by_target,
+    check_devices,
+    processor_for_all,
+    target_of,
+)
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.diagnostics.progress import report_progress
@@ -14,12 +21,14 @@ from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.passes import Pass, PassInfo
+from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.executable.kernel import Failure
 
 
@@ -34,34 +43,54 @@ class GenerateCode(Pass):
         self.prebuilt: dict[str, vm.Kernel] = {}  # by name, from the kernel cache
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
+        check_devices(module, self.target)
         pool: ConstantPool = {}
-        functions = [generate_bytecode(function, module, pool) for function in module.graphs]
-        waiting = [kernel for kernel in module.kernels if kernel.name not in self.prebuilt]
+        called = {name for function in module.graphs for name in callees_of(function)}
+        functions = [generate_bytecode(f, module, pool, f.name in called) for f in module.graphs]
+        built, waiting = dict(self.prebuilt), []
+        for kernel in (each for each in module.kernels if each.name not in built):
+            made = built_by_target(kernel, target_of(kernel, self.target))
+            if isinstance(made, Kernel):
+                waiting.append((made, target_of(kernel, self.target).processor))
+            else:
+                built[kernel.name] = made
         with CacheFiller(self.target.processor) as filler:
             written = []
-            for number, kernel in enumerate(waiting, start=1):
+            for number, (kernel, processor) in enumerate(waiting, start=1):
                 report_progress(f"writing kernel {number} of {len(waiting)}")
-                write = partial(self._write, kernel, filler)
-                written.append((kernel, remembered((self.target, "llvm"), write, kernel)))
-            constants = [remembered(each, partial(_owned, each)) for each in pool]
-            built = dict(self.prebuilt)
+                helper = filler if processor == self.target.processor else None
+                write = partial(_write, kernel, processor, helper)
+                written.append((kernel, processor, remembered((processor, "llvm"), write, kernel)))
+            owned = {each: remembered(each, partial(_owned, each)) for each, _ in pool}
             # From the far end, until we meet the filler.
-            for number, (kernel, source) in enumerate(reversed(written), start=1):
+            for number, (kernel, processor, source) in enumerate(reversed(written), start=1):
                 report_progress(f"building kernel {number} of {len(waiting)}")
-                build = partial(self._compile, kernel.name, *source)
-                built[kernel.name] = remembered((self.target, "object"), build, kernel)
-        kernels = [built[kernel.name] for kernel in module.kernels]
-        self.executable = vm.Executable(functions, constants, kernels, self.target.processor)
+                build = partial(_compile, kernel.name, processor, *source)
+                built[kernel.name] = remembered((processor, "object"), build, kernel)
+        self.executable = vm.Executable(
+            functions,
+            [owned[constant] for constant, _ in pool],
+            [built[kernel.name] for kernel in module.kernels],
+            processor_for_all(module, self.target),
+            [device for _, device in pool],
+        )
         return module
 
-    def _write(self, kernel: Kernel, filler: CacheFiller) -> tuple[str, tuple[Failure, ...]]:
-        text, failures = generate_llvm(kernel, self.target.processor)
-        filler.offer(text)
-        return text, failures
 
-    def _compile(self, name: str, text: str, failures: tuple[Failure, ...]) -> vm.Kernel:
-        object_code = compile_cached(text, self.target.processor)
-        return vm.Kernel(name, ENTRY_SYMBOL, object_code, f"; {name}\n{text}", failures)
+def _write(
+    kernel: Kernel, processor: Processor, filler: CacheFiller | None
+) -> tuple[str, tuple[Failure, ...]]:
+    text, failures = generate_llvm(kernel, processor)
+    if filler:
+        filler.offer(text)
+    return text, failures
+
+
+def _compile(
+    name: str, processor: Processor, text: str, failures: tuple[Failure, ...]
+) -> vm.Kernel:
+    object_code = compile_cached(text, processor)
+    return vm.Kernel(name, ENTRY_SYMBOL, object_code, f"; {name}\n{text}", failures)
 
 
 def _owned(constant: Constant) -> Array:

@@ -8,25 +8,25 @@ from tensorglass.compiler.driver.tracing import Trace, is_watched
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.verifier import verify
-from tensorglass.compiler.passes import LowerOperators
+from tensorglass.compiler.passes import PlanDevices
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import is_listened_to
 from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
-from tensorglass.compiler.target import Target, as_target
+from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Executable
 
 Program = IRModule | Function
 
 
-def compile(mod: Program, target: Target | str = "cpu") -> Executable:
+def compile(mod: Program, target: TargetsLike = "cpu") -> Executable:
     """Compile a module, from any stage, to native code. A lone function becomes "main"."""
     if is_watched():
         return trace(mod, target).executable
     source, context = _as_source(mod), PassContext.current()
-    generate = GenerateCode(as_target(target))
-    plan = plan_passes([*lowering_passes(generate.target), generate], context)
-    middle = plan.index(LowerOperators) + 1
+    generate = GenerateCode(as_targets(target).host)
+    plan = plan_passes([*lowering_passes(target), generate], context)
+    middle = 1 + max(at for at, each in enumerate(plan) if isinstance(each, PlanDevices))
     on_graphs, on_kernels = plan[:middle], plan[middle:]
     with showing_progress("Compiling"):
         # Whoever looks at the kernels on their way must see them all.
@@ -42,16 +42,14 @@ def compile(mod: Program, target: Target | str = "cpu") -> Executable:
     return generate.executable
 
 
-def lower(mod: Program, target: Target | str = "cpu") -> IRModule:
+def lower(mod: Program, target: TargetsLike = "cpu") -> IRModule:
     """Return the module as it stands just before code generation."""
     source = _as_source(mod)
     with showing_progress("Compiling"):
-        return Pipeline(plan_passes(lowering_passes(as_target(target)), PassContext.current()))(
-            source
-        )
+        return Pipeline(plan_passes(lowering_passes(target), PassContext.current()))(source)
 
 
-def trace(mod: Program, target: Target | str = "cpu") -> Trace:
+def trace(mod: Program, target: TargetsLike = "cpu") -> Trace:
     """Compile just as `compile` does, and keep what each pass did."""
     attempted = attempt(mod, target)
     if attempted.failure:
@@ -59,11 +57,11 @@ def trace(mod: Program, target: Target | str = "cpu") -> Trace:
     return attempted
 
 
-def attempt(mod: Program, target: Target | str = "cpu") -> Trace:
+def attempt(mod: Program, target: TargetsLike = "cpu") -> Trace:
     """Like `trace`, but a pass that raises just ends the trace, which keeps the error."""
-    source, target, context = _as_source(mod), as_target(target), PassContext.current()
-    plan = plan_passes([*lowering_passes(target), GenerateCode(target)], context)
-    return Trace(source, target, context, plan).run(context)
+    source, targets, context = _as_source(mod), as_targets(target), PassContext.current()
+    plan = plan_passes([*lowering_passes(targets), GenerateCode(targets.host)], context)
+    return Trace(source, targets, context, plan).run(context)
 
 
 def _as_source(program: Program) -> IRModule:

@@ -30,7 +30,9 @@ class KernelCache:
         names = [each.info.name for each in passes]
         recipe = f"{_COMPILER} {target.processor} {target.l2_bytes} {names}"
         self._processor = target.processor
-        self._entries = {k.name: _entry(recipe, k) for k in module.kernels if _keeps_its_sizes(k)}
+        # Another target's functions are the user's, and may have changed since.
+        usual = (k for k in module.kernels if _keeps_its_sizes(k) and not k.target)
+        self._entries = {kernel.name: _entry(recipe, kernel) for kernel in usual}
         self.found: dict[str, vm.Kernel] = {}
         for name, entry in self._entries.items():
             with suppress(Error, ValueError):  # missing or damaged, so it is built again

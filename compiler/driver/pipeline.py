@@ -9,14 +9,18 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, with_graph_passes
 from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
 from tensorglass.compiler.passes.loops.insert_checks import RecheckKernels
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.garbage import without_collections
 
 
-def lowering_passes(target: Target) -> list[passes.Pass]:
+def lowering_passes(targets: TargetsLike) -> list[passes.Pass]:
     """Every pass before code generation, with those that the current context adds."""
+    targets = as_targets(targets)
+    target = targets.host
     return with_graph_passes(
         [
+            passes.InferType,
+            passes.PlanDevices(targets),
             *GRAPH_PASSES,
             # Decide what each kernel computes.
             passes.PackWeights(target),
@@ -24,6 +28,8 @@ def lowering_passes(target: Target) -> list[passes.Pass]:
             # Only the user's own kernels exist yet, and only they can index out of range.
             passes.InsertChecks,
             passes.LowerOperators,
+            # Each kernel learns its target, and the scopes of its buffers.
+            passes.PlanDevices(targets),
             # Decide how each kernel runs. A schedule only marks loops; the rest carry it out.
             passes.ScheduleKernels(target),
             *lower_passes(0),

@@ -17,12 +17,14 @@ from tensorglass.compiler.driver.checking.blame import Blame, blame, first_wrong
 from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.virtual_device import VirtualDevice
+from tensorglass.compiler.passes import PlaceOperators, PlanDevices
 from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.executable import Executable
@@ -53,10 +55,11 @@ class Edit:
 
 class Trace(Displayable):
     def __init__(
-        self, source: IRModule, target: Target, context: PassContext, plan: Sequence[Pass]
+        self, source: IRModule, targets: Targets, context: PassContext, plan: Sequence[Pass]
     ) -> None:
         self.source = source
-        self.target = target
+        self.targets = targets
+        self.target = targets.host
         self.context = copy(context)
         self.context.instruments = ()  # they belong to their block, and branches outlive that
         self.steps: tuple[PassRecord, ...] = ()
@@ -67,7 +70,7 @@ class Trace(Displayable):
         self.last_blame: Blame | None = None  # what the Check view shows
         self.reused_steps = 0  # how many of the first steps are the parent's own
         # Each trace has a GenerateCode of its own, which holds its executable.
-        self._generate = GenerateCode(target)
+        self._generate = GenerateCode(self.target)
         self._plan = [*plan[:-1], self._generate]
         # For each pass of the plan that has run, how many steps there were by then. One pass can
         # make several steps, if it is a Sequential, or none, if an instrument refused it.
@@ -171,6 +174,18 @@ class Trace(Displayable):
         plan.insert(new - (old < new), plan.pop(old))
         return self._branch(Edit("moving", (step, after)), plan, min(old, new))
 
+    def placing(self, nodes: str | Sequence[str], device: Any = None, scope: str = "") -> Trace:
+        """Put the values or ONNX nodes of these names on a device, or in a scope."""
+        names = (nodes,) if isinstance(nodes, str) else tuple(nodes)
+        place = VirtualDevice(device, memory_scope=scope)
+        placer, position = PlaceOperators(str(place), names), self.position_of("PlanDevices")
+        placer(self._module_before(position))  # a wrong name is refused now, and makes no branch
+        plan = [*self._plan[:position], placer, *self._plan[position:]]
+        targets = self.targets.including(place.device_type)
+        if targets != self.targets:
+            plan = [PlanDevices(targets) if isinstance(p, PlanDevices) else p for p in plan]
+        return self._branch(Edit("placing", (names, str(place))), plan, position, targets=targets)
+
     def forbidding_fusion(self, value: str) -> Trace:
         """Keep the value of that name out of its readers' kernel, so that it goes to memory."""
         position = self.position_of("FuseOps")
@@ -204,10 +219,15 @@ class Trace(Displayable):
         return self._branch(edit, self._plan[:position] + added + self._plan[position:], position)
 
     def _branch(
-        self, edit: Edit, plan: list[Pass], position: int, context: PassContext | None = None
+        self,
+        edit: Edit,
+        plan: list[Pass],
+        position: int,
+        context: PassContext | None = None,
+        targets: Targets | None = None,
     ) -> Trace:
         """`position` is the first place at which `plan` may act differently."""
-        branch = Trace(self.source, self.target, context or self.context, plan)
+        branch = Trace(self.source, targets or self.targets, context or self.context, plan)
         branch.parent, branch.edit, branch._memo = self, edit, self._memo
         branch._ends = self._ends[:position]
         branch.steps = self.steps[: max(branch._ends, default=0)]

@@ -1,43 +1,82 @@
 """Runs graph IR, one binding at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from tensorglass.compiler import te
+from tensorglass.compiler import ops, te
 from tensorglass.compiler.arith.dims import evaluate_dim
 from tensorglass.compiler.arith.expr import Expr, Var
 from tensorglass.compiler.interpreter.kernels import concrete_shape, run_kernel
 from tensorglass.compiler.interpreter.memory import poison
 from tensorglass.compiler.ir.builder import GraphBuilder, as_module
-from tensorglass.compiler.ir.calls import bind_sizes
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.calls import bind_first
+from tensorglass.compiler.ir.graph import Binding, Branch, Closure, GraphFunction, Invoke
+from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.operator import Operator
+from tensorglass.compiler.ir.signatures import signature_of
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.te.operators import tensor_of
-from tensorglass.runtime import executable
 from tensorglass.runtime.core.dtypes import Array, to_numpy
-from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error, OutOfMemoryError
+from tensorglass.runtime.core.errors import (
+    BadTypeError,
+    BadValueError,
+    Error,
+    OutOfMemoryError,
+    TooDeepError,
+)
 from tensorglass.runtime.core.registry import get_global_func
 from tensorglass.runtime.vm.arguments import check_arguments
+from tensorglass.runtime.vm.interpreter import MAX_CALL_DEPTH
+
+Data = Any  # an array, a tuple or an InterpretedClosure
 
 
-def interpret(
-    program: IRModule | Function, /, *inputs: object, **by_name: object
-) -> Array | tuple[Array, ...]:
+@dataclass(frozen=True)
+class InterpretedClosure:
+    """`interpret` returns one where the VM would return a closure. Call it to go on."""
+
+    module: IRModule = field(repr=False)
+    function: GraphFunction = field(repr=False)
+    sizes: Mapping[Var, int]
+    captured: Sequence[Data] = field(repr=False)
+
+    def __call__(self, *inputs: object) -> Data:
+        run = GraphRun(self.module, self.function, dict(self.sizes))
+        return _as_returned(run.run([*self.captured, *map(_own_copy, inputs)]))
+
+
+def interpret(program: IRModule | Function, /, *inputs: object, **by_name: object) -> Data:
     """Run "main" with NumPy, at any stage of the pipeline. Return one array, or a tuple."""
     module = as_module(program)
     main = module["main"]
     if isinstance(main, Kernel):
         return interpret(main, *inputs, **by_name)
     run, arrays = start_main(module, inputs, by_name)
-    results = tuple(np.array(result) for result in run.run(arrays))  # the caller's own
-    return results[0] if len(results) == 1 else results
+    return _as_returned(run.run(arrays))
+
+
+def _as_returned(results: Sequence[Data]) -> Data:
+    return _own_copy(results[0] if len(results) == 1 else tuple(results))
+
+
+def _own_copy(data: Data) -> Data:
+    if isinstance(data, tuple):
+        return tuple(map(_own_copy, data))
+    return data if isinstance(data, InterpretedClosure) else np.array(data)
+
+
+def leaves_of(data: Data) -> list[Array]:
+    """The arrays in a result or an argument, however its tuples nest."""
+    if isinstance(data, tuple | list):
+        return [leaf for each in data for leaf in leaves_of(each)]
+    return [] if isinstance(data, InterpretedClosure) else [data]
 
 
 def start_main(
@@ -47,28 +86,27 @@ def start_main(
     main = module["main"]
     assert isinstance(main, GraphFunction)
     verify(module)
-    signature = _signature(main)
-    arrays = [tensor.numpy() for tensor in check_arguments(signature, inputs, by_name)]
+    signature = signature_of(main)
+    arrays = list(map(_as_arrays, check_arguments(signature, inputs, by_name)))
     run = GraphRun(module, main, {})
-    for param, array in zip(main.params, arrays, strict=True):
-        run.learn_sizes(param.type, array)
-    for param, checked, array in zip(main.params, signature.parameters, arrays, strict=True):
-        run.require_shape(f"Parameter {checked.name!r} of main", param.type, array)
+    pairs = [
+        (checked.name, type_, array)
+        for param, checked, data in zip(main.params, signature.parameters, arrays, strict=True)
+        for type_, array in zip(param.type.tensors, leaves_of(data), strict=True)
+    ]
+    for _, type_, array in pairs:
+        run.learn_sizes(type_, array)
+    for name, type_, array in pairs:
+        run.require_shape(f"Parameter {name!r} of main", type_, array)
     return run, arrays
 
 
-def _signature(function: GraphFunction) -> executable.Function:
-    """What the VM's entry checks need to know. They leave a size such as `n + 1` to us."""
-    names = function.input_names or [param.name for param in function.params]
-    parameters = []
-    for name, type_ in zip(names, function.input_types, strict=True):
-        shape = tuple(
-            dim.name if isinstance(dim, Var) else None if isinstance(dim, Expr) else dim
-            for dim in type_.shape
-        )
-        parameters.append(executable.Parameter(name, executable.TensorSpec(type_.dtype, shape)))
-    bounds = tuple(executable.Bound(r.symbol.name, r.lowest, r.highest) for r in function.bounds)
-    return executable.Function(function.name, tuple(parameters), (), bounds)
+def _as_arrays(checked: Any) -> Data:
+    return tuple(map(_as_arrays, checked)) if isinstance(checked, tuple) else checked.numpy()
+
+
+# A call in progress. It yields each binding that is done, and each call that it needs made.
+Activation = Generator["Binding | Activation", Any, list[Data]]
 
 
 class GraphRun:
@@ -78,7 +116,7 @@ class GraphRun:
         self.module = module
         self.function = function
         self.sizes = sizes
-        self.values: dict[Operand, Array] = {}  # those that are still needed
+        self.values: dict[Operand, Data] = {}  # those that are still needed
         self.workspace: Array | None = None
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
@@ -89,8 +127,28 @@ class GraphRun:
     def array_of(self, operand: Operand) -> Array:
         return operand.data if isinstance(operand, Constant) else self.values[operand]
 
-    def steps(self, arrays: Sequence[Array]) -> Iterator[Binding]:
-        """Yield each binding once it has run, while its arguments and results are at hand."""
+    def steps(self, arrays: Sequence[Data]) -> Iterator[Binding]:
+        """Yield each binding once it has run, while its arguments and results are at hand.
+
+        The stack of calls is our own, since a recursion may go deeper than Python's can.
+        """
+        stack, returned = [self.activate(arrays)], None
+        while stack:
+            try:
+                event, returned = stack[-1].send(returned), None
+            except StopIteration as end:
+                stack.pop()
+                returned = end.value
+                continue
+            if isinstance(event, Binding):
+                yield from [event] if len(stack) == 1 else []
+            elif len(stack) > MAX_CALL_DEPTH:
+                cause = f"Calls are nested more than {MAX_CALL_DEPTH:,} deep."
+                raise TooDeepError(cause, remedy="Check that the recursion ends.")
+            else:
+                stack.append(event)
+
+    def activate(self, arrays: Sequence[Data]) -> Activation:
         function, values = self.function, self.values
         self.require_bounds()
         values.update(zip(function.params, arrays, strict=True))
@@ -105,7 +163,8 @@ class GraphRun:
             place = str(binding.origins[0]) if binding.origins else f"In {function.name}."
             try:
                 args = [self.array_of(arg) for arg in binding.args]
-                values.update(zip(binding.results, self.call(binding, args), strict=True))
+                results = yield from self.call(binding, args)
+                values.update(zip(binding.results, results, strict=True))
             except Error as error:
                 error.place = error.place or place
                 raise
@@ -116,54 +175,68 @@ class GraphRun:
             for operand in (*binding.results, *binding.args):
                 if last_use.get(operand) is binding:
                     values.pop(operand, None)
+        return [self.array_of(result) for result in function.results]
 
-    def call(self, binding: Binding, args: list[Array]) -> list[Array]:
-        op = binding.op
-        if isinstance(op, FunctionRef):
-            callee = self.module[op.name]
-            bound = bind_sizes(callee, [arg.type for arg in binding.args], binding.attrs)
-            sizes = dict(zip(bound, concrete_shape([*bound.values()], self.sizes), strict=True))
-            return self.call_function(callee, args, sizes, binding.results)
-        if op.binds_sizes:
-            return [self.bind_at_run_time(binding, args)]
-        if op.is_view:
-            return [args[0].reshape(self.shape_of(binding.result))]
-        if op.reference is None:
-            return self.call_function(_expand(op, binding), args, self.sizes, binding.results)
-        attrs = {name: self.concrete(value) for name, value in binding.attrs.items()}
-        result = self.storage(binding.result)
-        result[...] = op.reference(*args, **attrs)
-        return [result]
-
-    def call_function(
-        self, callee: Function, args: list[Array], sizes: dict[Var, int], results: Sequence[Value]
-    ) -> list[Array]:
-        outputs = [self.storage(result) for result in results]
-        if isinstance(callee, Kernel):
-            run_kernel(callee, [*args, *outputs], sizes)
+    def call(self, binding: Binding, args: list[Data]) -> Activation:
+        op, types = binding.op, [arg.type for arg in binding.args]
+        if isinstance(op, Operator):
+            if op.reference or op.binds_sizes or op.takes_handles:
+                return [self.apply(op, binding, args)]
+            callee, sizes = _expand(op, binding), self.sizes
+        elif isinstance(op, Invoke):
+            callee, sizes, args = args[0].function, args[0].sizes, [*args[0].captured, *args[1:]]
         else:
-            computed = GraphRun(self.module, callee, dict(sizes)).run(args)
-            for output, array in zip(outputs, computed, strict=True):
-                output[...] = array
-        return outputs
+            name = op.functions[0]
+            if isinstance(op, Branch):
+                name, types, args = op.then if args[0].item() else op.otherwise, types[1:], args[1:]
+            callee = self.module[name]
+            bound = bind_first(callee, types, binding.attrs)
+            sizes = dict(zip(bound, concrete_shape([*bound.values()], self.sizes), strict=True))
+        if isinstance(callee, Kernel):
+            outputs = [self.storage(result) for result in binding.results]
+            run_kernel(callee, [*args, *outputs], sizes)
+            return outputs
+        if isinstance(op, Closure):
+            return [InterpretedClosure(self.module, callee, sizes, args)]
+        computed = yield GraphRun(self.module, callee, dict(sizes)).activate(args)
+        return list(map(self.stored, binding.results, computed))
 
-    def bind_at_run_time(self, binding: Binding, args: list[Array]) -> Array:
-        """`match_shape` and `call_external`: an array of unknown shape meets its declared type."""
+    def stored(self, value: Value, data: Data) -> Data:
+        if isinstance(value.type, Handle):
+            return data
+        result = self.storage(value)
+        result[...] = data
+        return result
+
+    def apply(self, op: Operator, binding: Binding, args: list[Data]) -> Data:
+        if op is ops.make_tuple:
+            return tuple(args)
+        if op is ops.tuple_item:
+            return args[0][binding.attrs["index"]]
+        if op is ops.on_device or isinstance(binding.result.type, Handle):
+            return args[0]
+        if op.binds_sizes:
+            return self.bind_at_run_time(op, binding, args)
+        if op.is_view:
+            return args[0].reshape(self.shape_of(binding.result))
+        assert op.reference
+        attrs = {name: self.concrete(value) for name, value in binding.attrs.items()}
+        return self.stored(binding.result, op.reference(*args, **attrs))
+
+    def bind_at_run_time(self, op: Operator, binding: Binding, args: list[Array]) -> Array:
+        """An array of unknown shape meets its declared type."""
         type_ = binding.result.type
-        assert isinstance(binding.op, Operator)
-        if binding.op.is_view:
-            array, subject = args[0], f"The argument of {binding.op.name}"
+        if op.host_inputs and op.reference:
+            array, subject = op.reference(*args, **binding.attrs), f"The result of {op.name}"
+        elif op.is_view:
+            array, subject = args[0], f"The argument of {op.name}"
         else:
             array = _call_registered(binding.attrs["name"], args, type_)
             subject = f"The result of the registered function {binding.attrs['name']!r}"
         self.learn_sizes(type_, array)
         self.require_shape(subject, type_, array)
         self.require_bounds()
-        if binding.op.is_view:
-            return array
-        result = self.storage(binding.result)
-        result[...] = array
-        return result
+        return array if op.is_view else self.stored(binding.result, array)
 
     def learn_sizes(self, type_: TensorType, array: Array) -> None:
         for dim, size in zip(type_.shape, array.shape, strict=False):

@@ -9,12 +9,13 @@ from tensorglass.compiler.diagnostics.errors import located_at
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.calls import call_result_types, explicit_sizes
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, Control, FunctionRef, GraphFunction
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.ir.operator import Call, Term, as_tensor
 from tensorglass.compiler.ir.values import Operand, TensorType, Value
+from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 
 
 class GraphBuilder:
@@ -32,7 +33,13 @@ class GraphBuilder:
     def new_value(self, hint: str, type_: TensorType) -> Value:
         return Value(self.names.fresh(hint), type_)
 
-    def emit(self, term: Term, origins: Origins = (), name: str | None = None) -> Operand:
+    def emit(
+        self,
+        term: Term,
+        origins: Origins = (),
+        name: str | None = None,
+        place: VirtualDevice = UNCONSTRAINED,
+    ) -> Operand:
         """Add a binding for each call in `term`. The outermost gets exactly `name`, if given."""
         emitted: dict[Call, Operand] = {}
 
@@ -42,7 +49,7 @@ class GraphBuilder:
             if node not in emitted:
                 args = tuple(map(visit, node.operands))
                 type_, attrs = node.inferred
-                result = Value(name or self.names.fresh(node.op.name), type_)
+                result = Value(name or self.names.fresh(node.op.name), type_, place=place)
                 self.bindings.append(Binding((result,), node.op, args, attrs, origins))
                 emitted[node] = result
             return emitted[node]
@@ -59,12 +66,28 @@ class GraphBuilder:
         names: Sequence[str] = (),
     ) -> tuple[Value, ...]:
         """Add a call of a function. The results get exactly `names`, if given."""
+        op, functions = FunctionRef(callee.name), {callee.name: callee}
+        return self.control(op, functions, args, sizes, origins, names)
+
+    def control(
+        self,
+        op: Control,
+        functions: Mapping[str, Function],
+        args: Sequence[Operand],
+        sizes: Mapping[str, Dim],
+        origins: Origins = (),
+        names: Sequence[str] = (),
+        places: Sequence[VirtualDevice] = (),
+    ) -> tuple[Value, ...]:
+        """Add a call, a branch or a closure. `functions` holds those that it names."""
         with located_at(origins):
             attrs = Attrs(sizes)
-            types = call_result_types(callee, [arg.type for arg in args], attrs)
-        names = names or [self.names.fresh(callee.name) for _ in types]
-        results = tuple(Value(name, type_) for name, type_ in zip(names, types, strict=True))
-        self.bindings.append(Binding(results, FunctionRef(callee.name), (*args,), attrs, origins))
+            types = call_result_types(op, [arg.type for arg in args], attrs, functions)
+        if len(names) != len(types):
+            names = [self.names.fresh(op.name) for _ in types]
+        parts = zip(names, types, places or [UNCONSTRAINED] * len(types), strict=True)
+        results = tuple(Value(name, type_, place=place) for name, type_, place in parts)
+        self.bindings.append(Binding(results, op, (*args,), attrs, origins))
         return results
 
 

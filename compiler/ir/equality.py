@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +11,8 @@ import numpy as np
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim, substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Cast, Expr, Load, Var
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, GraphFunction
+from tensorglass.compiler.ir.handles import FunctionType, Handle
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
@@ -112,6 +114,7 @@ class _Matcher:
         if isinstance(a, GraphFunction) and isinstance(b, GraphFunction):
             return (
                 (a.is_fused, a.input_names) == (b.is_fused, b.input_names)
+                and a.result_places == b.result_places
                 and _each(self.operands, a.params, b.params)
                 and _each(self.bindings, a.bindings, b.bindings)
                 and _each(self.operands, a.results, b.results)
@@ -129,9 +132,9 @@ class _Matcher:
         if a.op != b.op:
             return False
         attrs = dict(a.attrs)
-        if attrs and isinstance(a.op, FunctionRef):
+        if attrs and a.op.functions:
             # A call passes sizes under the callee's names for them.
-            renamed = self.modules.renamed_sizes(a.op.name) or {}
+            renamed = ChainMap(*(self.modules.renamed_sizes(f) or {} for f in a.op.functions))
             attrs = {renamed.get(Var(key), Var(key)).name: size for key, size in attrs.items()}
         return (
             attrs.keys() == b.attrs.keys()
@@ -151,7 +154,7 @@ class _Matcher:
 
     def operands(self, a: Operand, b: Operand) -> bool:
         if isinstance(a, Value) and isinstance(b, Value):
-            same_place = a.offset == b.offset
+            same_place = (a.offset, a.place) == (b.offset, b.place)
             return same_place and self.names.pair(a.name, b.name) and self.types(a.type, b.type)
         if isinstance(a, Constant) and isinstance(b, Constant):
             if (a, b) in self.equal_constants or _same_contents(a, b):
@@ -160,6 +163,10 @@ class _Matcher:
         return False
 
     def types(self, a: TensorType | Buffer, b: TensorType | Buffer) -> bool:
+        if isinstance(a, FunctionType) and isinstance(b, FunctionType):
+            return _each(self.types, a.params, b.params) and _each(self.types, a.results, b.results)
+        if isinstance(a, Handle) and isinstance(b, Handle):
+            return a.dtype == b.dtype and _each(self.types, a.parts, b.parts)
         return a.dtype == b.dtype and _each(self.dims, a.shape, b.shape)
 
     def dims(self, a: Dim, b: Dim) -> bool:

@@ -6,7 +6,8 @@
         z = relu(y)
         return z
 
-Every value is defined once, before its uses, so passes walk the list and never recurse.
+Every value is defined once, before its uses, so passes walk the list and never recurse. There
+are no nested blocks either: each arm of an `if`, and each inner `def`, is a function of its own.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
+from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,51 @@ class FunctionRef:
 
     name: str
 
+    @property
+    def functions(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """`then(*args) if condition else otherwise(*args)`. The condition is the first argument."""
+
+    then: str
+    otherwise: str
+    name = "if"
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        return self.then, self.otherwise
+
+
+@dataclass(frozen=True)
+class Closure:
+    """Makes a value of a function. The arguments are captured, as its first parameters."""
+
+    function: str
+    name = "closure"
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        return (self.function,)
+
+
+@dataclass(frozen=True)
+class Invoke:
+    """Calls the closure that is the first argument."""
+
+    name = "invoke"
+    functions = ()
+
+
+Control = FunctionRef | Branch | Closure | Invoke
+
 
 @dataclass(frozen=True)
 class Binding:
     results: tuple[Value, ...]
-    op: Operator | FunctionRef
+    op: Operator | Control
     args: tuple[Operand, ...]
     # For a function: those of its sizes that the arguments' shapes do not give.
     attrs: Attrs = field(default_factory=Attrs)
@@ -68,6 +110,8 @@ class GraphFunction(Printable):
     # What callers call the parameters, if not by their names here: ONNX allows any text.
     input_names: tuple[str, ...] = ()
     origins: Origins = field(default=(), compare=False)
+    # Where each result is, if that is stated or planned for any of them.
+    result_places: tuple[VirtualDevice, ...] = ()
     # Set by `@graph` on a function that calls others, so that it can stand for a whole module.
     callees: tuple[Printable, ...] = field(default=(), compare=False)
 
@@ -79,10 +123,14 @@ class GraphFunction(Printable):
     def result_types(self) -> tuple[TensorType, ...]:
         return tuple(result.type for result in self.results)
 
+    def place_of_result(self, position: int) -> VirtualDevice:
+        is_stated = len(self.result_places) == len(self.results)
+        return self.result_places[position] if is_stated else UNCONSTRAINED
+
     @cached_property
     def sizes(self) -> tuple[Var, ...]:
         """The symbolic sizes that a caller provides: all but those bound by the bindings."""
-        provided = dict.fromkeys(symbols_of(d for type_ in self.input_types for d in type_.shape))
+        provided = dict.fromkeys(symbols_of(d for type_ in self.input_types for d in type_.dims))
         bound: set[Var] = set()
         for binding in self.bindings:
             new = [var for var in binding.attrs.symbols if var not in provided and var not in bound]

@@ -1,6 +1,9 @@
 """How long the memory of each value of a graph function must last."""
 
-from tensorglass.compiler.ir.graph import GraphFunction
+from collections.abc import Container
+
+from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
+from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Operand
 
@@ -26,3 +29,20 @@ def last_uses(function: GraphFunction) -> dict[Operand, int]:
         for operand in operands:
             last[operand] = last[owners.get(operand, operand)] = position
     return last
+
+
+def escaping(function: GraphFunction, kernels: Container[str]) -> set[Operand]:
+    """The operands whose memory may be needed after their last use here.
+
+    A tuple or a closure keeps what it is given, and another graph function may return it.
+    """
+    kept = list(function.results)
+    for binding in function.bindings:
+        op = binding.op
+        if isinstance(op, Operator):
+            keeps = isinstance(binding.result.type, Handle)
+        else:
+            keeps = not isinstance(op, FunctionRef) or op.name not in kernels
+        kept += binding.args if keeps else ()
+    owners = storage_owners(function)
+    return {*kept, *(owners.get(operand, operand) for operand in kept)}

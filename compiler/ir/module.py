@@ -8,7 +8,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import Constant
@@ -27,7 +27,7 @@ class IRModule(Printable):
     def __init__(self, functions: Iterable[Function] | Mapping[str, Function] = ()) -> None:
         """Take functions under their own names, or under the keys of a mapping."""
         if isinstance(functions, Mapping):
-            functions = [replace(_require_function(f), name=name) for name, f in functions.items()]
+            functions = [renamed(_require_function(f), name) for name, f in functions.items()]
         self._functions: dict[str, Function] = {}
         for function in functions:
             self._add(_require_function(function))
@@ -92,6 +92,25 @@ class IRModule(Printable):
     def constants(self) -> dict[str, Array]:
         """The weights, under the names that the text form gives them."""
         return {name: constant.data for constant, name in self.constant_names.items()}
+
+
+def renamed(function: Function, name: str) -> Function:
+    """Under another name, which is also what it and the callees that it carries call it."""
+    old = function.name
+
+    def redirected(binding: Binding) -> Binding:
+        if old not in binding.op.functions:
+            return binding
+        op: Any = type(binding.op)
+        return replace(binding, op=op(*(name if f == old else f for f in binding.op.functions)))
+
+    def visit(each: Any) -> Any:
+        if not isinstance(each, GraphFunction):
+            return each
+        bindings, callees = map(redirected, each.bindings), map(visit, each.callees)
+        return replace(each, bindings=tuple(bindings), callees=tuple(callees))
+
+    return function if name == old else replace(visit(function), name=name)
 
 
 def _require_function(function: object) -> Function:

@@ -18,6 +18,7 @@ import numpy as np
 from tensorglass.compiler.arith.expr import Expr, as_expr
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.attrs import Attrs
+from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.runtime.core.dtypes import Array, to_numpy
 
@@ -59,6 +60,10 @@ class Operator:
     has_effects: bool = False  # never merged, folded or removed
     binds_sizes: bool = False  # a new symbol in its attributes gets its value here, at run time
     is_trusted: bool = True  # `compute` stays in range by construction, and needs no checks
+    takes_handles: bool = False  # an input may be a tuple or a closure
+    host_inputs: tuple[int, ...] = ()  # those that the VM reads itself, wherever the result is
+
+    functions = ()  # it names none of the module's, unlike the other things that a binding applies
 
     def __repr__(self) -> str:
         return self.name
@@ -92,6 +97,10 @@ class Operator:
                 f"This call of {self.name} is wrong: {error}.",
                 remedy=f"Write {self.name}({', '.join(self.signature.parameters)}).",
             ) from None
+        for type_ in () if self.takes_handles else types:
+            if isinstance(type_, Handle):
+                cause = f"{self.name} takes tensors, but got a {type_}."
+                raise ShapeError(cause, remedy="Take a field as in t[0], or call the function.")
         complete = Attrs(self.defaults | attrs)
         if self.canonical_attrs:
             complete = Attrs({**complete, **self.canonical_attrs(*types, **complete)})
@@ -111,8 +120,10 @@ class Call:
         """The arguments as tensors. A plain number takes the dtype of the last tensor."""
         typed = [arg.type for arg in self.args if isinstance(arg, Call | Value | Constant)]
         # Conditions and indices do not count: they say nothing of the numbers beside them.
-        dtypes = [type_.dtype for type_ in typed if type_.dtype != "bool"]
-        if self.op.kind is Kind.SELECTION:
+        dtypes = [
+            type_.dtype for type_ in typed if type_.dtype not in ("bool", "tuple", "function")
+        ]
+        if self.op.kind is Kind.SELECTION or self.op.takes_handles or self.op.host_inputs:
             dtypes = []
         return tuple(as_tensor(arg, dtypes[-1] if dtypes else None) for arg in self.args)
 

@@ -11,6 +11,7 @@ import numpy as np
 from tensorglass.compiler.arith.dims import Dim, as_dim, product, substitute_dim
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 from tensorglass.runtime.core.dtypes import Array, dtype_name, size_in_bytes
 
 MAX_RANK = 32
@@ -39,6 +40,15 @@ class TensorType:
         return len(self.shape)
 
     @property
+    def tensors(self) -> tuple[TensorType, ...]:
+        """Just this. For a tuple, see handles.py, it is those inside."""
+        return (self,)
+
+    @property
+    def dims(self) -> tuple[Dim, ...]:
+        return self.shape
+
+    @property
     def size(self) -> Dim:
         return product(self.shape)
 
@@ -64,6 +74,7 @@ class Value:
     name: str
     type: TensorType
     offset: int | None = None  # where it lives in the workspace, once memory is planned
+    place: VirtualDevice = UNCONSTRAINED  # its device and scope, if stated or planned
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -90,3 +101,8 @@ class Constant:
 
 
 Operand = Value | Constant
+
+
+def place_of(operand: Operand) -> VirtualDevice:
+    """A constant has no place of its own: each of its users gets it where it is needed."""
+    return operand.place if isinstance(operand, Value) else UNCONSTRAINED

@@ -1,19 +1,20 @@
 """Checks that a module is well formed, so that a faulty pass is caught where it goes wrong."""
 
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NoReturn
 
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.calls import call_result_types, explicit_sizes
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, Control, GraphFunction
+from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, TensorType, Value
+from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 
@@ -25,28 +26,12 @@ def verify(program: IRModule | Function) -> None:
     for function in module.graphs:
         with located_at(function.origins):
             _GraphVerifier(module, function).run()
-    _refuse_recursion(module)
     if "main" in module and (missing := explicit_sizes(module["main"])):
         with located_at(module["main"].origins):
             raise DiagnosticError(
                 f"In the function main: no input gives the size {missing[0]} a value.",
                 remedy=f"Make {missing[0]} a whole dimension of a parameter, or use a number.",
             )
-
-
-def _refuse_recursion(module: IRModule) -> None:
-    calls = {
-        function.name: [b.op.name for b in function.bindings if isinstance(b.op, FunctionRef)]
-        for function in module.graphs
-    }
-    try:
-        TopologicalSorter(calls).prepare()
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        with located_at(module[cycle[0]].origins):
-            raise DiagnosticError(
-                f"Recursion is not supported: {' calls '.join(cycle)}.", remedy="Break the cycle."
-            ) from None
 
 
 class _GraphVerifier:
@@ -77,7 +62,9 @@ class _GraphVerifier:
             self.check_binding(binding)
         self.binding = None
         self.check_uses(function.results)
-        for var in symbols_of(dim for value in self.defined.values() for dim in value.type.shape):
+        if function.is_fused and not all(isinstance(b.op, Operator) for b in function.bindings):
+            self.fail("a fused function can hold only operators.", "Remove fused=True.")
+        for var in symbols_of(dim for value in self.defined.values() for dim in value.type.dims):
             self.check_name(var.name)
         names = function.input_names
         if names and not len(names) == len(set(names)) == len(function.params):
@@ -93,6 +80,10 @@ class _GraphVerifier:
         self.check_name(value.name)
         if value.name in self.defined:
             self.fail(f"{value.name} is defined twice.", "Give each value a name of its own.")
+        if not isinstance(value.place, VirtualDevice):
+            self.fail(f"the place of {value.name} is not a VirtualDevice.")
+        if value.offset is not None and isinstance(value.type, Handle):
+            self.fail(f"{value.name} is no tensor, but has a place in the workspace.")
         if value.offset is not None and (
             value.offset < 0 or value.offset % size_in_bytes(value.type.dtype)
         ):
@@ -113,7 +104,7 @@ class _GraphVerifier:
 
     def check_binding(self, binding: Binding) -> None:
         self.binding = None
-        if not isinstance(binding, Binding) or not isinstance(binding.op, Operator | FunctionRef):
+        if not isinstance(binding, Binding) or not isinstance(binding.op, Operator | Control):
             self.fail("a binding must be a Binding of an operator or of a FunctionRef.")
         self.binding = binding
         if not isinstance(binding.attrs, Attrs):
@@ -133,11 +124,12 @@ class _GraphVerifier:
         key = (op, types, repr(binding.attrs))
         if key in self.inferred:
             return self.inferred[key]
-        if isinstance(op, FunctionRef) and op.name not in self.module:
-            self.fail(f"the module has no function called {op.name}.")
+        for name in op.functions:
+            if name not in self.module:
+                self.fail(f"the module has no function called {name}.")
         try:
-            if isinstance(op, FunctionRef):
-                results = call_result_types(self.module[op.name], types, binding.attrs)
+            if not isinstance(op, Operator):
+                results = call_result_types(op, types, binding.attrs, self.module.functions)
                 self.inferred[key] = results, binding.attrs
             else:
                 result, attrs = op.infer(types, dict(binding.attrs))

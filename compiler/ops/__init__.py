@@ -2,6 +2,7 @@
 
 from tensorglass.compiler.ops.composites import average_pool, gelu, log_softmax, mean, sigmoid
 from tensorglass.compiler.ops.contractions import conv, matmul
+from tensorglass.compiler.ops.devices import device_copy, on_device
 from tensorglass.compiler.ops.elementwise import abs_ as abs
 from tensorglass.compiler.ops.elementwise import (
     add,
@@ -44,11 +45,15 @@ from tensorglass.compiler.ops.rows import normalize, softmax
 from tensorglass.compiler.ops.selection import concat, gather, pad
 from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
 from tensorglass.compiler.ops.slicing import slice_ as slice
+from tensorglass.compiler.ops.storage import alloc_storage, alloc_tensor, reshape_by
+from tensorglass.compiler.ops.tuples import make_tuple, split, tuple_item
 from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
 
 __all__ = [
     "abs",
     "add",
+    "alloc_storage",
+    "alloc_tensor",
     "arange",
     "average_pool",
     "batch_norm",
@@ -59,6 +64,7 @@ __all__ = [
     "concat",
     "conv",
     "cos",
+    "device_copy",
     "divide",
     "equal",
     "erf",
@@ -74,6 +80,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "make_tuple",
     "match_shape",
     "matmul",
     "max",
@@ -85,6 +92,7 @@ __all__ = [
     "multiply",
     "negative",
     "normalize",
+    "on_device",
     "pack_panels",
     "pad",
     "power",
@@ -92,18 +100,21 @@ __all__ = [
     "relu",
     "repair_conv",
     "reshape",
+    "reshape_by",
     "shape_of",
     "sigmoid",
     "sin",
     "sizes",
     "slice",
     "softmax",
+    "split",
     "sqrt",
     "subtract",
     "sum",
     "sum_pool",
     "tanh",
     "transpose",
+    "tuple_item",
     "unpack_panels",
     "where",
     "winograd_input",

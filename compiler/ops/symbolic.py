@@ -22,7 +22,15 @@ from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType
-from tensorglass.compiler.ops import elementwise, index_maps, reductions, selection, shapes, slicing
+from tensorglass.compiler.ops import (
+    devices,
+    elementwise,
+    index_maps,
+    reductions,
+    selection,
+    shapes,
+    slicing,
+)
 from tensorglass.compiler.ops.checks import is_nonnegative
 from tensorglass.runtime.core.dtypes import Array, to_numpy
 from tensorglass.runtime.core.errors import Error
@@ -126,6 +134,7 @@ def _divide(a: Dim, b: Dim) -> Dim | None:
 
 
 _MOVERS = (
+    devices.device_copy,
     index_maps.reshape,
     index_maps.transpose,
     index_maps.broadcast_to,

@@ -42,6 +42,8 @@ from tensorglass.compiler.passes.loops.specialize_tails import SpecializeTails
 from tensorglass.compiler.passes.loops.unroll_loops import UnrollLoops
 from tensorglass.compiler.passes.loops.vectorize_loops import VectorizeLoops
 from tensorglass.compiler.passes.memory.plan_memory import PlanMemory
+from tensorglass.compiler.passes.placement.place_operators import PlaceOperators
+from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
 from tensorglass.compiler.passes.rewriting.patterns import (
     Match,
     any_attributes,
@@ -73,6 +75,8 @@ __all__ = [
     "PackWeights",
     "Pass",
     "PassInfo",
+    "PlaceOperators",
+    "PlanDevices",
     "PlanMemory",
     "RecognizePatterns",
     "RewriteStorage",

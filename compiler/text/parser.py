@@ -3,12 +3,12 @@
 import ast
 import re
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.ordering import dependencies_first
 from tensorglass.compiler.text.constants import Constants
 from tensorglass.compiler.text.graph_reader import GraphReader
 from tensorglass.compiler.text.kernel_reader import KernelReader
@@ -66,7 +66,8 @@ def parse_functions(
             if kind == "kernel":
                 functions[name] = KernelReader(scope, node).read(**options)
             else:
-                functions[name] = GraphReader(scope, node, functions, weights).read(**options)
+                reader = GraphReader(scope, node, functions, weights, definitions)
+                functions[name] = reader.read(**options)
     return [functions[name] for name in definitions]
 
 
@@ -99,15 +100,10 @@ def _definitions(source: Source) -> dict[str, ast.FunctionDef]:
 def _callees_first(source: Source, definitions: Mapping[str, ast.FunctionDef]) -> list[str]:
     """A call's type comes from its callee, wherever in the text that stands."""
     calls = {name: _calls(source, node, definitions) for name, node in definitions.items()}
-    try:
-        order = list(TopologicalSorter(calls).static_order())
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        cause = f"Recursion is not supported: {' calls '.join(cycle)}."
-        raise source.error(calls[cycle[0]][cycle[1]], cause, "Break the cycle.") from None
+    order = dependencies_first(calls)
     depths: dict[str, int] = {}
     for name in order:
-        depths[name] = 1 + max((depths[callee] for callee in calls[name]), default=0)
+        depths[name] = 1 + max((depths.get(callee, 0) for callee in calls[name]), default=0)
         if depths[name] > MAX_CALL_DEPTH:
             cause = f"Calls are nested more than {MAX_CALL_DEPTH} deep."
             raise source.error(definitions[name], cause, "Merge some of the functions.")
@@ -116,22 +112,21 @@ def _callees_first(source: Source, definitions: Mapping[str, ast.FunctionDef]) -
 
 def _calls(
     source: Source, function: ast.FunctionDef, definitions: Mapping[str, ast.FunctionDef]
-) -> dict[str, ast.Call]:
+) -> list[str]:
+    """The functions that it may call or pass on. Naming one too many does no harm."""
     if _decorator(Scope(source, {}), function)[0] == "kernel":
-        return {}
-    # Annotations are left out: `workspace(64)` and `max(n, 1)` in them call nothing.
-    values = (getattr(statement, "value", None) for statement in function.body)
-    calls: dict[str, ast.Call] = {}
-    pending = [value for value in values if value is not None]
+        return []
+    names = []
+    pending: list[ast.AST] = [*function.body]
     while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            if node.func.id in definitions and node.func.id != function.name:
-                calls[node.func.id] = node
-            pending += node.args
-        else:
-            pending += ast.iter_child_nodes(node)
-    return calls
+        match node := pending.pop():
+            case ast.Name(name, ast.Load()) | ast.Attribute(ast.Name("module"), name):
+                names += [name] if name in definitions else []
+            case ast.AnnAssign(value=value):  # `max(n, 1)` in an annotation calls nothing
+                pending += [value] if value else []
+            case _:
+                pending += ast.iter_child_nodes(node)
+    return names
 
 
 def _decorator(scope: Scope, function: ast.FunctionDef) -> tuple[str, dict[str, Any]]:

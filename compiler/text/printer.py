@@ -10,10 +10,13 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.arith.printing import format_expr, format_f32
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, Branch, Closure, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.handles import FunctionType
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, Operand, Value
+from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 
 VERSION = 1
@@ -46,12 +49,15 @@ def print_function(function: Function, module: IRModule) -> str:
 def function_lines(function: Function, module: IRModule) -> Iterator[Line]:
     if isinstance(function, Kernel):
         return _kernel_lines(function)
-    return _GraphPrinter(module).lines(function)
+    return _GraphPrinter(module, function).lines(function)
 
 
 class _GraphPrinter:
-    def __init__(self, module: IRModule) -> None:
+    def __init__(self, module: IRModule, function: GraphFunction) -> None:
         self.module = module
+        values = (*function.params, *(value for b in function.bindings for value in b.results))
+        # Calling one of these names would call the closure.
+        self.closures = {each.name for each in values if isinstance(each.type, FunctionType)}
 
     def lines(self, function: GraphFunction) -> Iterator[Line]:
         yield Line(_decorator("graph", _graph_options(function)), function)
@@ -75,14 +81,23 @@ class _GraphPrinter:
     def call(self, binding: Binding) -> str:
         op, name = binding.op, binding.op.name
         attrs = {key: _attribute(value) for key, value in sorted(binding.attrs.items())}
-        if not isinstance(op, FunctionRef):
+        if isinstance(op, Operator):
             defaults = {key: _attribute(value) for key, value in op.defaults.items()}
             order = [key for key in defaults | attrs if key in attrs]
             attrs = {key: attrs[key] for key in order if attrs[key] != defaults.get(key)}
-            if name in self.module or name in NUMPY_DTYPES or name == "const":
-                name = f"ops.{name}"  # the bare name would mean something else
         named = [f"{key}={text}" for key, text in attrs.items()]
-        return f"{name}({', '.join([*map(self.operand, binding.args), *named])})"
+        args = [*map(self.operand, binding.args), *named]
+        if isinstance(op, Branch):
+            then, otherwise = (f"{self.callee(f)}({', '.join(args[1:])})" for f in op.functions)
+            return f"{then} if {args[0]} else {otherwise}"
+        if isinstance(op, FunctionRef):
+            name = self.callee(name)
+        elif name in self.module or name in self.closures or name in (*NUMPY_DTYPES, "const"):
+            name = f"ops.{name}"  # the bare name would mean something else
+        return f"{name}({', '.join([op.function, *args] if isinstance(op, Closure) else args)})"
+
+    def callee(self, name: str) -> str:
+        return f"module.{name}" if name in self.closures else name
 
     def operand(self, operand: Operand) -> str:
         if isinstance(operand, Value):
@@ -109,17 +124,22 @@ def _graph_signature(function: GraphFunction) -> str:
     # A declared range outlives the last use of its size, which must then still be declared.
     used = {var for binding in function.bindings for var in binding.attrs.symbols}
     unused = [each.symbol for each in function.bounds if each.symbol not in used]
-    shapes = [type_.shape for type_ in function.input_types]
+    shapes = [type_.dims for type_ in function.input_types]
     params = [*map(_declaration, function.params), *_sizes([*function.sizes, *unused], shapes)]
-    returned = ", ".join(map(repr, function.result_types))
+    types = enumerate(function.result_types)
+    returned = ", ".join(f"{each}{_at(function.place_of_result(at))}" for at, each in types)
     if len(function.results) != 1:
         returned = f"tuple[{returned or '()'}]"
     return f"def {function.name}({', '.join(params)}) -> {returned}:"
 
 
 def _declaration(value: Value) -> str:
-    place = "" if value.offset is None else f" @ workspace({value.offset})"
-    return f"{value.name}: {value.type}{place}"
+    offset = "" if value.offset is None else f" @ workspace({value.offset})"
+    return f"{value.name}: {value.type}{_at(value.place)}{offset}"
+
+
+def _at(place: VirtualDevice) -> str:
+    return "" if place.is_open else f" @ {_quoted(str(place))}"
 
 
 def _is_inline(constant: Constant) -> bool:

@@ -5,6 +5,7 @@ import math
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +16,10 @@ from tensorglass.compiler.arith.expr import Const, Expr, Var, apply
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
+from tensorglass.compiler.ir.virtual_device import VirtualDevice
+from tensorglass.compiler.target import Target
 from tensorglass.compiler.text.source import SPLIT_IT, Node, Source, suggestion
+from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, DeviceKind
 from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
 
 # Sizes get simplified, at a cost that grows steeply, so their limits are tighter than the rest.
@@ -135,6 +139,10 @@ class Scope:
             case ast.Call(ast.Name("min" | "max" as name), [left, right], []):
                 with self.source.at(node):
                     return self.checked_dim(node, apply(name, read(left), read(right)))
+            case ast.Call(function, args, keywords) if maker := self._device_maker(function):
+                named = {str(each.arg): read(each.value) for each in keywords}
+                with self.source.at(node), suppress(TypeError):
+                    return str(maker(*map(read, args), **named))
             case ast.Attribute(base, "shape") if (shape := self._shape_of(base)) is not None:
                 return shape
             case ast.Subscript(base) if self.builtin_name(base) in NUMPY_DTYPES:
@@ -152,6 +160,13 @@ class Scope:
             "Write a number, a string, None, a size, a type or a tuple of these.",
         )
 
+    def _device_maker(self, node: ast.expr) -> Callable[..., object] | None:
+        """`tg.cpu`, `tg.VirtualDevice` and their like, which only make a description."""
+        outside, name = self.look_outside(node), self.builtin_name(node)
+        if isinstance(outside, DeviceKind):
+            return outside
+        return VirtualDevice if name == VirtualDevice.__name__ else DEVICE_KINDS.get(name)
+
     def _shape_of(self, node: ast.expr) -> tuple[Dim, ...] | None:
         if isinstance(node, ast.Name) and node.id in self.shapes:
             return self.shapes[node.id]
@@ -164,6 +179,10 @@ class Scope:
             return self.scalars[name]
         if isinstance(outside, Expr):
             return self.known_sizes(node, outside, binds_sizes)
+        if isinstance(outside, Device | VirtualDevice):
+            return str(outside)
+        if isinstance(outside, Target):
+            return outside.description
         if outside is not None and _is_plain(outside):
             return Attrs({name: outside})[name]  # lists become tuples, and NumPy's numbers plain
         if isinstance(node, ast.Name) and binds_sizes:
@@ -177,7 +196,7 @@ class Scope:
         cause = f"Unknown name {ast.unparse(node)}."
         raise self.source.error(node, cause, suggestion(name, self.scalars, remedy))
 
-    def known_sizes(self, node: ast.expr, size: Expr, binds_sizes: bool) -> Expr:
+    def known_sizes(self, node: Node, size: Expr, binds_sizes: bool) -> Expr:
         for var in symbols_of([size]):
             if binds_sizes:
                 self.declare_size(node, var.name)

@@ -53,11 +53,11 @@ def size_in_bytes(dtype: str) -> int:
 
 
 def is_float(dtype: str) -> bool:
-    return to_numpy(dtype).kind == "f"
+    return dtype in NUMPY_DTYPES and NUMPY_DTYPES[dtype].kind == "f"
 
 
 def is_integer(dtype: str) -> bool:
-    return to_numpy(dtype).kind in "iu"
+    return dtype == INDEX or (dtype in NUMPY_DTYPES and NUMPY_DTYPES[dtype].kind in "iu")
 
 
 def is_signed(dtype: str) -> bool:

@@ -13,6 +13,7 @@ from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.runtime.core.hooks import provide_hook
 
 _MODULES = {
+    "accelerator": "workbench.accelerator",
     "arith": "compiler.arith",
     "examples": "workbench.examples",
     "instruments": "compiler.passes.instruments",
@@ -28,10 +29,12 @@ _NAMES = {
     "IRModule": "compiler.ir.module",
     "NO_OP": "runtime.vm.instrument",
     "PassContext": "compiler.passes.infrastructure.context",
+    "PlacementError": "compiler.placement.solver",
     "PooledAllocator": "runtime.core.allocators",
     "SKIP_RUN": "runtime.vm.instrument",
     "Schedule": "compiler.schedule.schedule",
     "Target": "compiler.target",
+    "VirtualDevice": "compiler.ir.virtual_device",
     "VirtualMachine": "runtime.vm",
     "compile": "compiler.driver.build",
     "cpu": "runtime.core.devices",
@@ -46,9 +49,12 @@ _NAMES = {
     "load": "runtime.executable",
     "lower": "compiler.driver.build",
     "parse": "compiler.text.parser",
+    "place": "compiler.passes.placement.place_operators",
+    "plan_devices": "compiler.passes.placement.plan_devices",
     "playground": "workbench.widgets.playground",
     "register_device": "runtime.core.devices",
     "register_func": "runtime.core.registry",
+    "register_target": "compiler.target",
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",
     "trace": "compiler.driver.build",

@@ -1,5 +1,9 @@
 """A model of a back end: a small matrix accelerator, simulated on the CPU.
 
+    npu = tg.accelerator.register()
+    exe = tg.compile(tg.place(model, npu(0), ops="matmul"), target=["cpu", "npu"])
+    vm = tg.VirtualMachine(exe, [tg.cpu(), npu(0)])
+
 The accelerator has a scratchpad, and one instruction that multiplies tiles of 16 by 16 held there.
 Its schedule turns any matrix product into:
 
@@ -23,10 +27,15 @@ from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.schedule.lookup import unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.target import register_target
 from tensorglass.compiler.text.parser import parse
+from tensorglass.runtime.core.devices import DeviceKind, register_device
+
+__all__ = ["register", "schedule", "tile_mma"]
 
 TILE = 16
 SCRATCHPAD = "scratchpad"
+SCRATCHPAD_BYTES = 64 * 1024
 
 _TILE_TYPE = f"f32[{TILE}, {TILE}]"
 
@@ -46,6 +55,13 @@ _TILE_TYPE = f"f32[{TILE}, {TILE}]"
     """,
     source_name="tile_mma",
 ).kernels
+
+
+def register(name: str = "npu") -> DeviceKind:
+    """Add the device and its target. It needs no build function, since the CPU simulates it."""
+    device = register_device(name, scopes={SCRATCHPAD: SCRATCHPAD_BYTES})
+    register_target(device, schedule=schedule)
+    return device
 
 
 @dataclass(frozen=True)

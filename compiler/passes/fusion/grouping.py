@@ -68,14 +68,14 @@ def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[lis
     """Partition the bindings. Groups come in the order of their last members."""
     consumers, returned = function.consumers(), set(function.results)
     epilogues = _possible_epilogues(function)
-    seats: dict[Operand, Seat] = {}
+    seats: dict[int, Seat] = {}
     groups: list[Group] = []
     decisions = []
     for binding in reversed(function.bindings):
-        value = binding.results[0]
-        readers = [seats[user.results[0]] for user in consumers[value]]
+        value = binding.results[0] if binding.results else None
+        readers = [seats[id(user)] for user in consumers[value]] if value else []
         seat = None
-        if readers:
+        if readers and value:
             objection = "it is a result of the function" if value in returned else None
             objection = objection or _objection(binding, readers, value in epilogues)
             objection = objection or ("you forbade it" if value.name in forbidden else None)
@@ -87,7 +87,7 @@ def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[lis
         seat.group.members.append(binding)
         if kind_of(binding) in ANCHORS:
             seat.group.anchor = binding
-        seats[value] = seat
+        seats[id(binding)] = seat
     for decision in reversed(decisions) if is_recording() else ():
         _explain(*decision)
     return [group.members[::-1] for group in reversed(groups)]
@@ -141,6 +141,8 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
         return f"{len({other.group for other in readers})} different kernels read it"
     if kind_of(root) is Kind.OPAQUE:
         return f"{root.op.name} is opaque to fusion"
+    if binding.result.place != root.result.place:
+        return f"it is placed on {binding.result.place}, and that kernel on {root.result.place}"
     if isinstance(root.op, Operator) and root.op.is_view:
         return f"{root.op.name} needs no kernel, as it moves no data"
     if len(group.members) >= MAX_GROUP_SIZE:

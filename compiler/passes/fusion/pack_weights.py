@@ -19,6 +19,7 @@ from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Constant, TensorType
+from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.ops.packing import pack_panels_reference
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
@@ -46,7 +47,8 @@ class PackWeights(Pass):
             return Constant(f"{weights.name}.packed", remembered((self, weights, axis), pack))
 
         def pack_into_panels(binding: Binding, graph: Rewriter) -> Term | None:
-            if not _reads_by_columns(binding):
+            # Another kind of device, or another processor, has tiles of its own.
+            if not _reads_by_columns(binding) or _is_elsewhere(binding.result.place):
                 return None
             x, weights = binding.args
             columns, dtype = weights.type.shape[-1], weights.type.dtype
@@ -70,6 +72,10 @@ class PackWeights(Pass):
 
         graphs = [function for function in module.graphs if not function.is_fused]
         return module.with_functions(rewrite_bindings(each, pack_into_panels) for each in graphs)
+
+
+def _is_elsewhere(place: VirtualDevice) -> bool:
+    return place.device_type not in (None, "cpu") or place.target is not None
 
 
 def _reads_by_columns(binding: Binding) -> bool:

@@ -28,7 +28,7 @@ from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Call, Kind, Operator
-from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.compiler.ir.values import Constant, Operand, place_of
 from tensorglass.compiler.passes.graph.simplify_algebra import TRANSPOSE_RULES
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 from tensorglass.compiler.passes.rewriting.describe import describe
@@ -179,7 +179,8 @@ class _Converter:
             attrs = _reordered(attrs, order)
         args = [self._in_order(*pair, binding) for pair in zip(binding.args, orders, strict=True)]
         old = binding.result
-        new = self.builder.emit(Call(binding.op, tuple(args), attrs), binding.origins, old.name)
+        call = Call(binding.op, tuple(args), attrs)
+        new = self.builder.emit(call, binding.origins, old.name, old.place)
         if is_recording():
             texts = describe([old], [binding]), describe([new], self.builder.bindings[-1:])
             rule = "channels-last" if _is_channels_first(binding) else "sink-transpose"
@@ -203,7 +204,7 @@ class _Converter:
             if missing := len(order) - arg.type.rank:
                 full_rank = ops.reshape(source, shape=(1,) * missing + arg.type.shape)
                 name = self.builder.names.fresh(f"{arg.name}_expanded")
-                source = self.builder.emit(full_rank, user.origins, name)
+                source = self.builder.emit(full_rank, user.origins, name, place_of(source))
             copy = self.copies[arg, order] = self._transpose(
                 source, order, "last", reason, user.origins
             )
@@ -223,6 +224,6 @@ class _Converter:
         self, source: Operand, order: Order, suffix: str, reason: str, origins: Origins
     ) -> Operand:
         name = self.builder.names.fresh(f"{source.name.removesuffix('_expanded')}_{suffix}")
-        copy = self.builder.emit(ops.transpose(source, axes=order), origins, name)
+        copy = self.builder.emit(ops.transpose(source, axes=order), origins, name, place_of(source))
         self.reasons[copy] = reason
         return copy

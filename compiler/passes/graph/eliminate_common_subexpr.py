@@ -50,4 +50,5 @@ def _merge(function: GraphFunction, effectful: set[str]) -> GraphFunction:
 def _key(binding: Binding) -> Hashable:
     args = tuple(map(identity_of, binding.args))
     is_commutative = isinstance(binding.op, Operator) and binding.op.is_commutative
-    return binding.op, frozenset(args) if is_commutative else args, binding.attrs
+    places = tuple(result.place for result in binding.results)
+    return binding.op, frozenset(args) if is_commutative else args, binding.attrs, places

@@ -68,10 +68,8 @@ def _infer_binding(binding: Binding, functions: Mapping[str, Function]) -> Bindi
     if isinstance(binding.op, Operator):
         type_, attrs = binding.op.infer(arg_types, dict(attrs))
         types = (type_,)
-    elif binding.op.name in functions:
-        types = call_result_types(functions[binding.op.name], arg_types, attrs)
     else:
-        raise ShapeError(f"There is no function {binding.op.name}.", remedy="Add it to the module.")
+        types = call_result_types(binding.op, arg_types, attrs, functions)
     if len(types) != len(binding.results):
         raise ShapeError(
             f"{binding.op.name} has {len(types)} result(s), not {len(binding.results)}.",

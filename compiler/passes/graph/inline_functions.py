@@ -11,11 +11,11 @@ Before:                              After:
 The callee's sizes take the caller's values: above, n is 4. A size that the callee binds at run
 time gets a new name in each copy, since two calls may bind it differently.
 
-Runs first, so that every later pass sees one flat list of bindings. Kernels and fused groups stay
-as calls, and functions that are no longer reached are dropped.
+Runs early, so that every later pass sees one flat list of bindings. Kernels, fused groups and
+recursive functions stay as calls, and functions that are no longer reached are dropped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from tensorglass.compiler import ops
@@ -34,6 +34,7 @@ from tensorglass.compiler.passes.infrastructure.call_graph import (
     callees_first,
     entry_points,
     keep_reachable,
+    recursive_functions,
 )
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.rewriting.describe import describe
@@ -45,29 +46,35 @@ MAX_BINDINGS = 1_000_000
 @module_pass(is_essential=True)
 def InlineFunctions(module: IRModule) -> IRModule:
     """Replace each call of a graph function with the function's body."""
-    _require_bounded(module)
-    roots = entry_points(module)
-    callers = [
-        function
+    roots, recursive = entry_points(module), recursive_functions(module)
+    inlinable = {f.name: f for f in module.graphs if not f.is_fused and f.name not in recursive}
+    _require_bounded(module, inlinable)
+    indirect = (
+        b.op for f in module.graphs for b in f.bindings if not isinstance(b.op, FunctionRef)
+    )
+    staying = {*roots, *recursive, *(name for op in indirect for name in op.functions)}
+    inlined = module.with_functions(
+        _Inliner(module, function, inlinable).run()
         for function in module.graphs
-        if function.name in roots
-        and any(_inlined_callee(binding, module) for binding in function.bindings)
+        if function.name in staying
+        and any(_inlined_callee(binding, inlinable) for binding in function.bindings)
         and not is_planned(function)
-    ]
-    inlined = module.with_functions(_Inliner(module, function).run() for function in callers)
+    )
     return keep_reachable(inlined, roots)
 
 
-def _inlined_callee(binding: Binding, module: IRModule) -> GraphFunction | None:
-    callee = module[binding.op.name] if isinstance(binding.op, FunctionRef) else None
-    return callee if isinstance(callee, GraphFunction) and not callee.is_fused else None
+Graphs = Mapping[str, GraphFunction]
 
 
-def _require_bounded(module: IRModule) -> None:
+def _inlined_callee(binding: Binding, inlinable: Graphs) -> GraphFunction | None:
+    return inlinable.get(binding.op.name) if isinstance(binding.op, FunctionRef) else None
+
+
+def _require_bounded(module: IRModule, inlinable: Graphs) -> None:
     """Thirty functions that each call the next one twice make a billion bindings. Count first."""
     counts: dict[str, int] = {}
     for function in callees_first(module):
-        callees = [_inlined_callee(binding, module) for binding in function.bindings]
+        callees = [_inlined_callee(binding, inlinable) for binding in function.bindings]
         counts[function.name] = sum(1 + (counts[each.name] if each else 0) for each in callees)
         if counts[function.name] > MAX_BINDINGS:
             raise DiagnosticError(
@@ -93,8 +100,9 @@ class _Frame:
 class _Inliner:
     """Keeps its own stack of calls, which may nest deeper than Python's can."""
 
-    def __init__(self, module: IRModule, function: GraphFunction) -> None:
+    def __init__(self, module: IRModule, function: GraphFunction, inlinable: Graphs) -> None:
         self.module = module
+        self.inlinable = inlinable
         self.function = function
         self.builder = GraphBuilder.for_rewriting(function)
         self.bounds = {each.symbol: each for each in function.bounds}
@@ -110,7 +118,7 @@ class _Inliner:
                 stack.pop()
                 if stack:
                     stack[-1].values.update(zip(frame.results, _returned(frame), strict=True))
-            elif callee := _inlined_callee(binding, self.module):
+            elif callee := _inlined_callee(binding, self.inlinable):
                 stack.append(self._enter(callee, with_args(binding, frame.values), frame))
             else:
                 self._copy(with_args(binding, frame.values), frame)
@@ -160,18 +168,21 @@ class _Inliner:
         origins = merge_origins([binding.origins, frame.origins])
         attrs = binding.attrs.substitute(frame.sizes)
         names = [frame.names.get(old) or builder.names.fresh(old.name) for old in binding.results]
+        places = [old.place for old in binding.results]
         results: tuple[Operand, ...]
         if isinstance(binding.op, Operator):
             call = Call(binding.op, binding.args, dict(attrs))
-            results = (builder.emit(call, origins, names[0]),)
+            results = (builder.emit(call, origins, names[0], places[0]),)
         else:
-            callee = self.module[binding.op.name]
-            results = builder.call(callee, binding.args, attrs, origins, names)
+            op, functions = binding.op, self.module.functions
+            results = builder.control(op, functions, binding.args, attrs, origins, names, places)
         for old, new in zip(binding.results, results, strict=True):
             # The two routes to a size can end in formulas that we cannot prove equal.
             promised = old.type.substitute(frame.sizes)
             if new.type != promised:
-                new = builder.emit(ops.match_shape(new, shape=promised.shape), origins)
+                new = builder.emit(
+                    ops.match_shape(new, shape=promised.shape), origins, None, old.place
+                )
             frame.values[old] = new
 
 

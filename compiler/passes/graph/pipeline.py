@@ -10,7 +10,6 @@ from tensorglass.compiler.passes.graph.eliminate_common_subexpr import Eliminate
 from tensorglass.compiler.passes.graph.fold_batch_norm import FoldBatchNorm
 from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
-from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
@@ -19,7 +18,6 @@ from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
 
 GRAPH_PASSES = (
-    InferType,
     InlineFunctions,
     # Clear away what exporters leave behind. Until then, values seem to have users that are not
     # real, and weights are not yet plain constants.

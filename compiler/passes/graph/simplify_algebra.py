@@ -76,6 +76,12 @@ def reshape_first(match: Match) -> Term | None:
     return ops.add(ops.matmul(ops.reshape(match[x], shape=(*rows, w.type.shape[0])), w), b)
 
 
+def field_itself(match: Match) -> Term | None:
+    maker = match.graph.producer(match[x])
+    is_known = maker is not None and maker.op is ops.make_tuple
+    return maker.args[match.root.attrs["index"]] if maker and is_known else None
+
+
 TRANSPOSE_RULES = (
     Rule("identity-transpose", ops.transpose(x, axes), x, when=keeps_order),
     Rule("merge-transposes", ops.transpose(ops.transpose(x, inner), outer), one_transpose),
@@ -106,6 +112,7 @@ RULES = (
     Rule("identity-pad", ops.pad(x, value=value), x, when=keeps_type),
     Rule("identity-broadcast", ops.broadcast_to(x), x, when=keeps_type),
     Rule("identity-match-shape", ops.match_shape(x), x, when=keeps_type),
+    Rule("field-of-tuple", ops.tuple_item(x), field_itself),
     Rule("concat-of-one", ops.concat(x, axis=axis), x),
     Rule("scale-first", ops.multiply(ops.transpose(x), factor), scale_first),
     Rule("scale-first", ops.multiply(ops.reshape(x), factor), scale_first),

@@ -2,51 +2,61 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 
-from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.calls import explicit_sizes
-from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, Closure, FunctionRef, GraphFunction, Invoke
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.operator import Operator
+from tensorglass.compiler.ir.ordering import dependencies_first, on_cycles
 
 
 def callees_of(function: Function) -> list[str]:
+    """The functions that it names: by calling them, as arms, or in closures."""
     bindings = function.bindings if isinstance(function, GraphFunction) else ()
-    return [binding.op.name for binding in bindings if isinstance(binding.op, FunctionRef)]
+    return [name for binding in bindings for name in binding.op.functions]
+
+
+def _calls_in(module: IRModule) -> dict[str, list[str]]:
+    return {function.name: callees_of(function) for function in module.graphs}
 
 
 def callees_first(module: IRModule) -> list[GraphFunction]:
-    """The graph functions, each after all those that it calls."""
+    """The graph functions, each after all those that it calls, except round a recursion."""
     graphs = {function.name: function for function in module.graphs}
-    order = TopologicalSorter({name: callees_of(function) for name, function in graphs.items()})
-    try:
-        return [graphs[name] for name in order.static_order() if name in graphs]
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        raise DiagnosticError(
-            f"{cycle[0]} calls itself: {' -> '.join(cycle)}.",
-            next(iter(graphs[cycle[0]].origins), None),
-            "A graph function cannot be recursive. Remove one of these calls.",
-        ) from None
+    return [graphs[name] for name in dependencies_first(_calls_in(module))]
+
+
+def recursive_functions(module: IRModule) -> set[str]:
+    return on_cycles(_calls_in(module))
 
 
 def entry_points(module: IRModule) -> list[str]:
     """What a user may run: main, and any other graph function that the module does not call."""
-    called = {name for function in module.graphs for name in callees_of(function)}
-    uncalled = [f.name for f in module.graphs if not f.is_fused and f.name not in called]
-    if "main" in module:
-        return list(dict.fromkeys(["main", *uncalled]))
-    return uncalled or list(module.functions)
+    calls = _calls_in(module)
+    called = {name for names in calls.values() for name in names}
+    ordinary = [function.name for function in module.graphs if not function.is_fused]
+    roots = dict.fromkeys(["main"] * ("main" in module) + [f for f in ordinary if f not in called])
+    reached = _reached(module, roots)
+    for name in ordinary:
+        if name not in reached and name in on_cycles(calls):  # only its own recursion calls it
+            roots[name] = None
+            reached |= _reached(module, [name])
+    return list(roots or module.functions)
 
 
-def keep_reachable(module: IRModule, roots: Iterable[str]) -> IRModule:
+def _reached(module: IRModule, roots: Iterable[str]) -> set[str]:
     reached = set(roots)
     waiting = list(reached)
     while waiting:
         new = set(callees_of(module[waiting.pop()])) - reached
         reached |= new
         waiting += new
+    return reached
+
+
+def keep_reachable(module: IRModule, roots: Iterable[str]) -> IRModule:
+    reached = _reached(module, roots)
     if len(reached) == len(module.functions):
         return module
     return IRModule(function for name, function in module.functions.items() if name in reached)
@@ -54,16 +64,24 @@ def keep_reachable(module: IRModule, roots: Iterable[str]) -> IRModule:
 
 def functions_with_effects(module: IRModule) -> set[str]:
     names: set[str] = set()
-    for function in callees_first(module):
-        if any(has_effects(binding, names) for binding in function.bindings):
-            names.add(function.name)
+    count = -1
+    while count < len(names):  # news of an effect may have to go round a recursion
+        count = len(names)
+        for function in callees_first(module):
+            if any(has_effects(binding, names) for binding in function.bindings):
+                names.add(function.name)
     return names
 
 
 def has_effects(binding: Binding, effectful_functions: set[str]) -> bool:
-    if isinstance(binding.op, FunctionRef):
-        return binding.op.name in effectful_functions
-    return binding.op.has_effects
+    match binding.op:
+        case Operator() as op:
+            return op.has_effects
+        case Invoke():
+            return bool(effectful_functions)  # the closure might be of any of them
+        case Closure():
+            return False
+    return not effectful_functions.isdisjoint(binding.op.functions)
 
 
 def update_functions(module: IRModule, functions: Iterable[Function]) -> IRModule:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from tensorglass.compiler import te
 from tensorglass.compiler.arith.expr import Const, Expr, const
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
+from tensorglass.compiler.ir.accesses import with_param_scopes
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.calls import bind_sizes, explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
@@ -21,6 +22,7 @@ from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.fusion.outlining import Outliner
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
+from tensorglass.compiler.placement.constraints import buffers_of
 from tensorglass.compiler.te.operators import tensor_of
 
 
@@ -81,6 +83,8 @@ def _lower(group: GraphFunction) -> Kernel:
         kernel = te.kernel(inputs, outputs, group.name, group.origins)
     body = map_statements(kernel.body, _without_single_trip)
     kernel = replace(kernel, name=group.name, body=body, auto_schedule=len(outputs) == 1)
+    if any(scopes := [place.memory_scope for place in buffers_of(group)]):
+        kernel = with_param_scopes(kernel, scopes)
     return kernel if is_trusted else with_checks(kernel)
 
 

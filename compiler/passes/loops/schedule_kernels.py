@@ -15,9 +15,11 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import remembered
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.schedule.lookup import ScheduleError
+from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies.default import default_schedule
 from tensorglass.compiler.strategies.nest import explain
 from tensorglass.compiler.target import Target, as_target
+from tensorglass.runtime.core.errors import BadTypeError
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class ScheduleKernels(Pass):
         naive = replace(kernel, auto_schedule=False)
         if kernel.outputs[0].size == 0:
             return replace(naive, body=())
+        target = Target(kernel.target) if kernel.target else as_target(self.target)
         try:
-            strategy, schedule = default_schedule(kernel, as_target(self.target))
+            strategy, schedule = _targets_own(kernel, target) or default_schedule(kernel, target)
         except ScheduleError as refusal:
             explain(kernel, "schedule", False, f"keeps its naive loops. {refusal.cause}")
             return naive
@@ -44,3 +47,20 @@ class ScheduleKernels(Pass):
         message = f"Scheduled with {strategy}: {calls}"
         record_remark(Remark(message, kernel.origins, "schedule", kernel.name, is_taken=True))
         return schedule.kernel
+
+
+def _targets_own(kernel: Kernel, target: Target) -> tuple[str, Schedule] | None:
+    """A target that builds its own code, and has no schedule of its own, gets naive loops."""
+    backend = target.backend
+    if backend.schedule is None:
+        is_naive = backend.build or backend.why_unavailable
+        return ("no steps", Schedule(kernel)) if is_naive else None
+    schedule = backend.schedule(kernel)
+    if schedule is not None and (
+        not isinstance(schedule, Schedule) or schedule.start != Schedule(kernel).start
+    ):
+        raise BadTypeError(
+            f"The schedule function of {target.kind} did not schedule {kernel.name}.",
+            remedy="Start from tg.Schedule(kernel), or return None for the default schedule.",
+        )
+    return None if schedule is None else (f"the strategy of {target.kind}", schedule)

@@ -1,4 +1,4 @@
-"""Give each intermediate tensor a place in one workspace, reusing the places of dead ones.
+"""Give each intermediate tensor a place in its device's workspace, reusing those of dead ones.
 
 Before:                         After:
     a = exp_kernel(x)               a: f32[16] @ workspace(0) = exp_kernel(x)
@@ -17,8 +17,11 @@ from dataclasses import replace
 
 from tensorglass.compiler.diagnostics.report import remark
 from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
-from tensorglass.compiler.ir.liveness import last_uses
+from tensorglass.compiler.ir.liveness import escaping, last_uses
+from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Operand, Value
+from tensorglass.compiler.ir.virtual_device import memory_of
+from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 
 ALIGNMENT = 64  # a cache line, and the widest vector
@@ -27,24 +30,27 @@ Block = tuple[int, int]  # start and end, in bytes
 
 
 @graph_pass(opt_level=1)
-def PlanMemory(function: GraphFunction) -> GraphFunction:
+def PlanMemory(function: GraphFunction, module: IRModule, context: PassContext) -> GraphFunction:
     last = last_uses(function)
-    in_use: list[Block] = []
-    ending: defaultdict[int, list[Block]] = defaultdict(list)
+    kernels = {name for name, f in module.functions.items() if getattr(f, "is_fused", True)}
+    outliving = escaping(function, kernels)
+    in_use: defaultdict[str, list[Block]] = defaultdict(list)  # for each memory
+    ending: defaultdict[int, list[tuple[str, Block]]] = defaultdict(list)
     planned: dict[Operand, Value] = {}
     peak = total = 0
     for position, binding in enumerate(function.bindings):
-        for value in binding.results if isinstance(binding.op, FunctionRef) else ():
-            size = value.type.nbytes
-            if isinstance(size, int) and last[value] < len(function.bindings):
-                block = _first_gap(in_use, -(-size // ALIGNMENT) * ALIGNMENT)
-                insort(in_use, block)
-                ending[last[value]].append(block)
+        is_kernel = isinstance(binding.op, FunctionRef) and binding.op.name in kernels
+        for value in binding.results if is_kernel else ():
+            size, memory = value.type.nbytes, memory_of(value.place)
+            if isinstance(size, int) and value not in outliving:
+                block = _first_gap(in_use[memory], -(-size // ALIGNMENT) * ALIGNMENT)
+                insort(in_use[memory], block)
+                ending[last[value]].append((memory, block))
                 planned[value] = replace(value, offset=block[0])
                 peak, total = max(peak, block[1]), total + size
         # Only now: a kernel must not write over what it is still reading.
-        for block in ending.pop(position, ()):
-            in_use.remove(block)
+        for memory, block in ending.pop(position, ()):
+            in_use[memory].remove(block)
     if not planned:
         return function
     remark(f"{len(planned)} tensors of {total:,} bytes in all share a workspace of {peak:,}.")

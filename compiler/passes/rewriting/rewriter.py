@@ -4,8 +4,8 @@ Definitions precede uses, so when a binding's turn comes, all that it depends on
 forward walk is therefore enough, provided that the bindings of a replacement get their turn too.
 
 The rewriter does the bookkeeping that is easy to forget. It checks the replacement's type, keeps
-the result's name, removes what the replacement left unused, and hands on the origins of all that
-is gone.
+the result's name and device, removes what the replacement left unused, and hands on the origins of
+all that is gone.
 """
 
 from __future__ import annotations
@@ -158,7 +158,7 @@ class Rewriter:
                     raise ShapeError(f"{len(old.results)} result(s) need as many terms.")
                 for value, term in zip(old.results, replacement.terms, strict=True):
                     tensor = as_tensor(term, value.type.dtype)
-                    result = self._builder.emit(tensor, old.origins, value.name)
+                    result = self._builder.emit(tensor, old.origins, value.name, value.place)
                     results.append(self._replaced.get(result, result))
                     _require_same_type(value, result)
                 self._require_defined(bindings, results)

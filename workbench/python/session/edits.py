@@ -38,6 +38,9 @@ def describe_edit(trace: Trace) -> str:
             return f"with {as_pass(new_pass).info.name} {place(after)}"
         case "editing", (_, after):
             return f"IR edited {place(after)}"
+        case "placing", (names, device):
+            shown = [name.removeprefix("main/") for name in names]
+            return f"{', '.join(shown) if len(shown) < 3 else f'{len(shown)} values'} on {device}"
         case "forbidding_fusion", (value,):
             return f"{value} not fused"
         case "allowing_fusion", (value,):
@@ -90,6 +93,10 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
             old = live[parent.position_of(step)]
             entries.insert(index_after(after), Entry(old.pass_, old.change or "moved"))
             entries.remove(old)
+        case "placing", _:
+            position = parent.position_of("PlanDevices")
+            placer = Entry(branch.plan[position][0], "inserted")
+            entries.insert(entries.index(live[position]), placer)
         case "inserting" | "editing", (_, after):
             first = 0 if after is None else parent.position_of(after) + 1
             added = [each for each, _ in branch.plan[first:][: len(branch.plan) - len(live)]]

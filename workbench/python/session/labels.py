@@ -9,7 +9,7 @@ def option_labels(trace: Trace) -> list[str]:
     context = trace.context
     _, config = changed_options(context)
     return [
-        trace.target.description,
+        *(each.description for each in trace.targets.given),
         f"opt_level {context.opt_level}",
         *(f"{name} disabled" for name in context.disabled),
         *(f"{name} required" for name in context.required),

@@ -49,7 +49,7 @@ def write_script(trace: Trace) -> Script:
     if root.failure:
         imports.append("from tensorglass.compiler.driver.build import attempt")
         run = "attempt"
-    first = f"{result} = {run}({mod}, target={literal(root.target.description)})"
+    first = f"{result} = {run}({mod}, target={literal(root.targets.descriptions)})"
     lines = [f"with tg.PassContext({options}):\n    {first}" if options else first]
     lines += [f"{result} = {result}.{call}" for call in calls]
     if trace.failure:

@@ -11,7 +11,7 @@ from tensorglass.compiler.ir.names import identifier
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass
 from tensorglass.compiler.passes.infrastructure.decorators import FunctionPass
 from tensorglass.compiler.passes.infrastructure.registry import find_pass
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Target, Targets
 from tensorglass.workbench.session.script.definitions import Definitions
 from tensorglass.workbench.session.script.literals import NotALiteralError, literal
 
@@ -30,6 +30,8 @@ class PassWriter:
         match value:
             case Pass() | type():
                 return self._pass(value)
+            case Targets():
+                return literal(value.descriptions)
             case Target():
                 return literal(value.description)
             case list() | tuple() if type(value) in (list, tuple):

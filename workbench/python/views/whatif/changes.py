@@ -58,7 +58,9 @@ def insert(
 ) -> JSON:
     # Always compiled anew: the cells that the pass relies on may have changed.
     trace = _finished(session, branch)
-    return _go(session, trace.inserting(pass_named(name, trace.target, is_builtin), after), quietly)
+    return _go(
+        session, trace.inserting(pass_named(name, trace.targets, is_builtin), after), quietly
+    )
 
 
 def edit(

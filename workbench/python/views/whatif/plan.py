@@ -10,7 +10,7 @@ from tensorglass.compiler.passes.infrastructure.registry import (
     suggest_pass,
     users_passes,
 )
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.errors import Error, UnknownNameError
 from tensorglass.workbench.session.edits import entries_of
 from tensorglass.workbench.session.session import Session
@@ -70,17 +70,22 @@ def insertable(session: Session) -> JSON:
             users.append({"name": name, "problem": "needs arguments"})
         else:
             users.append({"name": name, "problem": None})
-    return {"users": users, "builtin": [name for name in passes.__all__ if _is_builtin(name)]}
+    return {
+        "users": users,
+        "builtin": [
+            name for name in passes.__all__ if _is_builtin(name) and name != "PlaceOperators"
+        ],
+    }
 
 
-def pass_named(name: str, target: Target, is_builtin: bool) -> Pass:
+def pass_named(name: str, targets: Targets, is_builtin: bool) -> Pass:
     if not is_builtin and name in users_passes():
         return as_pass(users_passes()[name])
     if not _is_builtin(name):
         raise UnknownNameError(f"No pass is called {name!r}.", remedy=suggest_pass(name))
     found = as_pass(find_pass(name))
     if is_dataclass(found) and any(field.name == "target" for field in fields(found)):
-        return replace(found, target=target)
+        return replace(found, target=targets if name == "PlanDevices" else targets.host)
     return found
 
 

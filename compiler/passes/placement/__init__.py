@@ -1,0 +1,1 @@
+"""The passes that put values on devices."""
