@@ -14,6 +14,7 @@ from typing import Any
 from tensorglass.compiler.codegen.executable import GenerateCode
 from tensorglass.compiler.diagnostics.progress import showing_progress
 from tensorglass.compiler.driver.checking.blame import Blame, blame, first_wrong_step
+from tensorglass.compiler.driver.debugging import Debugging, start_debugging
 from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
@@ -28,6 +29,7 @@ from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.executable import Executable
+from tensorglass.runtime.vm.debugger import Debugger
 
 StepRef = int | str  # an index into `steps`, or the name of the first such step
 
@@ -68,6 +70,7 @@ class Trace(Displayable):
         self.parent: Trace | None = None
         self.edit: Edit | None = None
         self.last_blame: Blame | None = None  # what the Check view shows
+        self.debugging: Debugging | None = None  # what the Debugger view shows
         self.reused_steps = 0  # how many of the first steps are the parent's own
         # Each trace has a GenerateCode of its own, which holds its executable.
         self._generate = GenerateCode(self.target)
@@ -147,6 +150,12 @@ class Trace(Displayable):
     def blame(self, /, *inputs: Any, **inputs_by_name: Any) -> Blame:
         """Name the first wrong pass, and reduce what it received. The inputs may be left out."""
         return blame(self, inputs, inputs_by_name)
+
+    def debug(self, /, *inputs: Any, **inputs_by_name: Any) -> Debugger:
+        """Debug "main", here and in the Debugger view. The inputs may be left out."""
+        executable = self.executable
+        self.debugging = start_debugging(executable, self.steps[-1].after, inputs, inputs_by_name)
+        return self.debugging.debugger
 
     # Each of the following returns a branch: a new trace that reruns only what follows the change.
     # If a pass of the branch raises, the branch keeps that in `failure`.

@@ -26,7 +26,7 @@ class Workspace:
     size: int
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class Tensor:
     """Dense, row-major elements at an address. Far cheaper to make than a NumPy array."""
 

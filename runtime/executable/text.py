@@ -46,10 +46,10 @@ def _function_lines(function: Function) -> Iterator[str]:
     bounds = f" where {', '.join(map(str, function.bounds))}" if function.bounds else ""
     yield f"function {_name(function.name)}({parameters}){bounds}:"
     for position, instruction in enumerate(function.instructions):
-        yield f"{position:5}  {_instruction(instruction)}"
+        yield f"{position:5}  {instruction_text(instruction)}"
 
 
-def _instruction(instruction: Instruction) -> str:
+def instruction_text(instruction: Instruction) -> str:
     match instruction:
         case Call(dst, function, args, origins, _, device):
             assignment = "" if dst is None else f"{_operand(dst)} = "

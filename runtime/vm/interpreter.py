@@ -45,6 +45,7 @@ class Interpreter:
             self.moved(borrow(array, dtype_name(array.dtype)), device)
             for array, device in zip(executable.constants, executable.constant_devices, strict=True)
         ]
+        self.executable, self.constants = executable, constants
         self.kernels = {k.name: LoadedKernel(k) for k in executable.kernels if not k.driver}
         functions = {function.name: function for function in executable.functions}
         named: dict[str, Callee] = {

@@ -23,6 +23,7 @@ from tensorglass.runtime.cpu.thread_pool import shared_pool
 from tensorglass.runtime.executable import Executable, Function
 from tensorglass.runtime.vm import options
 from tensorglass.runtime.vm.arguments import check_arguments
+from tensorglass.runtime.vm.debugger import Debugger
 from tensorglass.runtime.vm.device_tensor import DeviceTensor
 from tensorglass.runtime.vm.entry import make_entry
 from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
@@ -163,6 +164,10 @@ class VirtualMachine:
             arrays = tuple(self._inputs.get(self._function(name).name, ()))
         arguments = self._checked(name, arrays, arrays_by_name)
         return find_hook("vm.profile")(self, self._interpreter, name, arguments)
+
+    def debug(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Debugger:
+        """Return a debugger that stands before the first instruction of a function."""
+        return Debugger(self._interpreter, name, self._checked(name, arrays, arrays_by_name))
 
     def allocator(self, device: Device | None = None, scope: str = GLOBAL) -> Allocator:
         """Return the allocator of one of a device's memories, by default of the primary device."""

@@ -68,6 +68,14 @@ def seeded_inputs(module: IRModule) -> Work[tuple[Array, ...]]:
     )
 
 
+def untried_inputs(module: IRModule, seed: int) -> tuple[Array, ...]:
+    """Made up without running anything. Each seed takes other sizes, integers and signs."""
+    main = main_of(module)
+    sizes = _size_choices(main)
+    integers = SAFE_INTEGERS[seed % len(SAFE_INTEGERS)]
+    return tuple(_arrays(main, sizes[seed % len(sizes)], integers, seed % 2 == 1, seed))
+
+
 def _size_choices(main: GraphFunction) -> list[dict[Var, int]]:
     choices: list[dict[Var, int]] = []
     for row in _SIZES:
@@ -92,9 +100,13 @@ def _count_elements(main: GraphFunction, sizes: Mapping[Var, int]) -> int:
 
 
 def _arrays(
-    main: GraphFunction, sizes: Mapping[Var, int], integers: Sequence[int], is_positive: bool
+    main: GraphFunction,
+    sizes: Mapping[Var, int],
+    integers: Sequence[int],
+    is_positive: bool,
+    seed: int = SEED,
 ) -> Iterator[Array]:
-    random = np.random.default_rng(SEED)
+    random = np.random.default_rng(seed)
     for type_ in main.input_types:
         choices = (0, 1) if type_.dtype == "bool" else integers
         array = random_array(concrete_shape(type_.shape, sizes), type_.dtype, choices, random)

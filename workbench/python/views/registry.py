@@ -23,6 +23,7 @@ VIEW_NAMES = (
     "decisions",
     "whatif",
     "check",
+    "debugger",
 )
 
 JSON = Any

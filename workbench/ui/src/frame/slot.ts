@@ -4,6 +4,8 @@ import { chooser, element } from "../dom";
 import { icon, iconButton } from "./icons";
 import type { Pane } from "./pane";
 
+const MOST_TAB_ROWS = 2;
+
 /** What a slot needs from the workbench that it is part of. */
 export interface Surroundings {
   readonly tabs: Pane[];
@@ -61,7 +63,7 @@ export class Slot {
       const { tabs } = this.around;
       this.choose(tabs.at((tabs.indexOf(this.pane) + distance) % tabs.length)?.info.name);
     };
-    this.watcher.observe(this.bar);
+    this.watcher.observe(this.el);
   }
 
   refresh(): void {
@@ -112,11 +114,13 @@ export class Slot {
     if (pane) this.around.put(pane, this);
   }
 
-  /** Tabs that do not fit give way to a menu. */
+  /** Tabs wrap. Where that would take too many rows, they give way to a menu. */
   private fit(): void {
     this.tabs.hidden = false;
     this.menu.hidden = true;
-    if (this.around.tabs.length < 2 || this.bar.scrollWidth <= this.bar.clientWidth) return;
+    const rows = new Set([...this.tabs.querySelectorAll("button")].map((tab) => tab.offsetTop));
+    const fits = rows.size <= MOST_TAB_ROWS && this.bar.scrollWidth <= this.bar.clientWidth;
+    if (this.around.tabs.length < 2 || fits) return;
     this.tabs.hidden = true;
     this.menu.hidden = false;
   }

@@ -1,0 +1,1 @@
+"""The parts of the debugger, which runtime/vm/debugger.py puts together."""
