@@ -4,6 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -12,12 +13,12 @@ import numpy as np
 
 from tensorglass.runtime.builtins.tensors import Tensor, borrow
 from tensorglass.runtime.core.allocators import Counters
-from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError
+from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError, UnknownNameError
 from tensorglass.runtime.vm.debugging.execution import Execution
 from tensorglass.runtime.vm.debugging.interrupts import deferred_interrupt
 from tensorglass.runtime.vm.debugging.nans import NanReport
 from tensorglass.runtime.vm.debugging.places import Site, find_sites, find_value
-from tensorglass.runtime.vm.debugging.text import excerpt, headline, registers_read
+from tensorglass.runtime.vm.debugging.text import excerpt, headline, operand_names
 from tensorglass.runtime.vm.debugging.values import Snapshot, snapshot
 from tensorglass.runtime.vm.interpreter import Interpreter, name_site
 
@@ -114,9 +115,10 @@ class Debugger:
         lines = [headline(self.status, self.stack, self.executed, self.error or self.nan)]
         if self._run.stack:
             top = self._run.stack[-1]
-            read = registers_read(top.code.function.instructions[top.position])
-            values = {at: self.inspect(f"r{at}") for at in read if top.frame[at] is not None}
-            lines += excerpt(top.code.function, top.position, self.breakpoints, values)
+            lines += excerpt(top.code.function, top.position, self.breakpoints)
+            for name in dict.fromkeys(operand_names(top.code.function.instructions[top.position])):
+                with suppress(UnknownNameError):  # an empty register
+                    lines.append(f"{name} = {self.inspect(name)!r}")
         return "\n".join(lines)
 
     def _registers(self, frame: int) -> list[Any]:

@@ -8,6 +8,7 @@ from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.executable import Builtin, Call, Constant, Operand, Register
 from tensorglass.runtime.vm.debugging.ledger import Ledger, tensors_in
 from tensorglass.runtime.vm.debugging.nans import NanReport, find_nans
+from tensorglass.runtime.vm.debugging.text import operand_name
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.results import export
 from tensorglass.runtime.vm.steps import RESULT, Enter, Frame, PreparedFunction
@@ -108,10 +109,6 @@ class Execution:
         if isinstance(operand, Constant):
             return self._interpreter.constants[operand.index]
         return frame[operand.index] if isinstance(operand, Register) else operand
-
-
-def operand_name(operand: Register | Constant) -> str:
-    return f"{'r' if isinstance(operand, Register) else 'c'}{operand.index}"
 
 
 def _named(operands: Sequence[Operand], values: Sequence[Any]) -> list[tuple[str, Tensor]]:

@@ -40,7 +40,7 @@ class NanReport(Sighting):
         if self.inherited:
             text += f" It was given one: {', '.join(map(str, self.inherited))}."
         else:
-            text += " It was given none."
+            text += " None of its arguments held one."
         if self.origins:
             hidden = len(self.origins) - _ORIGINS_SHOWN
             more = f" and {hidden} more" if hidden > 0 else ""

@@ -1,9 +1,9 @@
 """The debugger as text: why it stopped, the code around that place, and what that code uses."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 from tensorglass.runtime.core.errors import Error
-from tensorglass.runtime.executable import Call, Function, If, Instruction, Register, Ret
+from tensorglass.runtime.executable import Call, Constant, Function, If, Instruction, Register, Ret
 from tensorglass.runtime.executable.text import instruction_text
 from tensorglass.runtime.vm.debugging.places import Site
 
@@ -32,23 +32,24 @@ def headline(status: str, stack: Sequence[Site], executed: int, finding: object)
     return f"{text}\n{finding}" if status in ("error", "nan") else text
 
 
-def registers_read(instruction: Instruction) -> list[int]:
+def operand_name(operand: Register | Constant) -> str:
+    return f"{'r' if isinstance(operand, Register) else 'c'}{operand.index}"
+
+
+def operand_names(instruction: Instruction) -> list[str]:
+    """The registers and the constants that an instruction uses."""
     match instruction:
         case Call(args=args):
-            return [each.index for each in args if isinstance(each, Register)]
+            return [operand_name(each) for each in args if isinstance(each, Register | Constant)]
         case Ret(register) | If(register, _):
-            return [register.index]
+            return [operand_name(register)]
     return []
 
 
-def excerpt(
-    function: Function, position: int, breakpoints: Set[Site], values: Mapping[int, object]
-) -> Iterator[str]:
+def excerpt(function: Function, position: int, breakpoints: Set[Site]) -> Iterator[str]:
     first = max(position - _LINES_AROUND, 0)
     shown = function.instructions[first : position + _LINES_AROUND + 1]
     for at, instruction in enumerate(shown, first):
         mark = "*" if Site(function.name, at) in breakpoints else " "
         arrow = "->" if at == position else "  "
         yield f"{mark}{arrow}{at:5}  {instruction_text(instruction)}"
-    for index, value in values.items():
-        yield f"r{index} = {value!r}"

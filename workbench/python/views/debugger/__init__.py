@@ -55,6 +55,8 @@ def look(session: Session, branch: int, frame: int = 0) -> JSON:
 def command(session: Session, branch: int, name: str) -> JSON:
     """Work for a moment. If that was not enough, say how far it got: "resume" carries on."""
     debugger = _debugger(session, branch)
+    if name != "restart" and debugger.status in ("error", "finished"):
+        return None  # A key that is held down sends more steps than there are.
     match name:
         case "step" | "restart":
             getattr(debugger, name)()

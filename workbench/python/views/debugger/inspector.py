@@ -54,8 +54,9 @@ def _statistics(value: TensorValue, elements: Array) -> list[tuple[str, str]]:
     if value.min is not None:
         figures += [("min", number_text(value.min)), ("max", number_text(value.max))]
     if (finite := elements[np.isfinite(elements)]).size:
+        label = "mean" if finite.size == elements.size else "finite mean"
         with np.errstate(all="ignore"):
-            figures.append(("mean", number_text(finite.mean(dtype=np.float64))))
+            figures.append((label, number_text(finite.mean(dtype=np.float64))))
     if infinite := np.isinf(elements).sum():
         figures.append(("infinite", f"{infinite:,}"))
     return [*figures, ("NaN", f"{value.nan_count:,} of {elements.size:,}")]

@@ -12,7 +12,7 @@ from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm.debugger import Debugger
 from tensorglass.runtime.vm.debugging.ledger import Ledger
-from tensorglass.runtime.vm.debugging.text import headline, registers_read
+from tensorglass.runtime.vm.debugging.text import headline, operand_names
 from tensorglass.runtime.vm.debugging.values import (
     ClosureValue,
     Snapshot,
@@ -76,18 +76,20 @@ def _values(debugger: Debugger, frame: int) -> dict[str, Snapshot]:
 
 
 def _register_rows(debugger: Debugger, code: Code, frame: int) -> Iterator[JSON]:
-    """The highest register comes first, since the compiler's are set in order."""
-    function, parameters, read = "", {}, set()
+    """The highest register comes first, being the newest. The instruction's constants follow."""
+    values = dict(reversed(_values(debugger, frame).items()))
+    function, parameters, operands = "", {}, []
     if stack := debugger.stack:
         function, position = stack[frame]
         running = code.functions[function]
         parameters = {f"r{at}": each.name for at, each in enumerate(running.parameters)}
-        read = {f"r{at}" for at in registers_read(running.instructions[position])}
-    for register, whole in reversed(_values(debugger, frame).items()):
+        operands = operand_names(running.instructions[position])
+        values |= {name: debugger.inspect(name) for name in operands if name.startswith("c")}
+    for register, whole in values.items():
         origins = code.register_origins.get((function, register), [])
         for name, value in with_fields(register, whole):
             row = {"name": name, "parameter": parameters.get(name, ""), "origins": origins}
-            yield row | {"isOperand": register in read} | _cells(value)
+            yield row | {"isOperand": register in operands} | _cells(value)
 
 
 def _cells(value: Snapshot) -> dict[str, JSON]:

@@ -68,10 +68,10 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   headline.role = "status";
   const obstacle = element("p", "tg-empty tg-debug-obstacle");
   const parts = [
-    element("div", "tg-toolbar", ...commands.map(({ made }) => made), nans.label, named, clear),
+    element("div", "tg-toolbar", ...commands.map(({ made }) => made), nans.label, named),
     headline,
     element("div", "tg-debug-body", code.el, side.el),
-    element("div", "tg-toolbar tg-debug-footer", inputs, reseed, save),
+    element("div", "tg-toolbar tg-debug-footer", inputs, clear, reseed, save),
   ];
   for (const each of [obstacle, ...parts]) each.hidden = true;
   el.append(obstacle, ...parts);
@@ -100,7 +100,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     drawControls(stop);
     code.show(lines);
     code.mark(stop);
-    await Promise.all([side.show(stop, place !== before), place !== before && code.revealCurrent()]);
+    const [hasMoved, isAtStart] = [place !== before, stop.status === "start"];
+    await Promise.all([side.show(stop, hasMoved), hasMoved && code.revealCurrent()]);
+    if (!before && isAtStart) await revealSelection();
   }
 
   function drawControls({ status, headline: text, stopsAtNan, breakpoints, seed }: Stop): void {
@@ -109,8 +111,8 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     nans.input.checked = stopsAtNan;
     clear.hidden = breakpoints.length === 0;
     clear.textContent = `Clear ${count(breakpoints.length, "breakpoint")}`;
-    inputs.textContent = seed === null ? "Your inputs." : `Inputs from seed ${String(seed)}. ${OWN_INPUTS}`;
-    inputs.title = inputs.textContent;
+    const seeded = `Inputs from seed ${String(seed)}. ${OWN_INPUTS}`;
+    inputs.title = inputs.textContent = seed === null ? "Your inputs." : seeded;
     reseed.hidden = seed === null;
     drawCommands();
   }
@@ -148,7 +150,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
       }
     } finally {
       isRunning = false;
-      void look().catch(() => null);
+      await look();
     }
   }
 

@@ -38,16 +38,15 @@ export function registerRows(
 ): Node[] {
   const draw = ({ name, parameter, type, value, origins, state, hasNan }: Register) => {
     const cells = [
-      element("b", "", `${name} ${parameter}`.trim()),
+      element("b", "", name),
       element("span", "tg-type", type),
-      element("span", hasNan ? "tg-debug-nan" : "", value),
+      element("span", hasNan ? "tg-debug-nan" : "", parameter && `${parameter}: `, value),
     ];
     const row = state
       ? choice(name, name === chosen, () => choose(name), ...cells)
       : element("div", "tg-debug-row", ...cells);
     row.classList.add("tg-debug-register");
     row.dataset.state = state ?? "";
-    row.title = cells.map((cell) => cell.textContent).join("  ");
     return origins.length ? linked(row, origins) : row;
   };
   const operands = registers.filter((each) => each.isOperand).map(draw);
