@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -182,7 +183,7 @@ def _processor_for(description: object) -> Processor:
             return host  # on which it is simulated. Any options are for its own build function.
     raise BadValueError(
         f"Unknown target {description!r}.",
-        remedy=f'Use {", ".join(map(repr, BACKENDS))}, or "cpu -arch=NAME" with one of '
+        remedy=f'Use {", ".join(map(json.dumps, BACKENDS))}, or "cpu -arch=NAME" with one of '
         f"{', '.join(ARCHITECTURES)}.",
     )
 

@@ -11,7 +11,13 @@ import tensorglass as tg
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The examples on the other pages name files that only the reader has.
-SELF_CONTAINED = ["README.md", "docs/language.md", "docs/passes.md", "docs/schedules.md"]
+SELF_CONTAINED = [
+    "README.md",
+    "docs/language.md",
+    "docs/passes.md",
+    "docs/placement.md",
+    "docs/schedules.md",
+]
 
 
 @pytest.mark.parametrize("page", SELF_CONTAINED)

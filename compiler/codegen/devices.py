@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tensorglass.compiler.arith.buffer import Buffer
+from tensorglass.compiler.arith.buffer import PRIVATE_SCOPES, Buffer
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.accesses import allocated_buffers
 from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
@@ -70,7 +70,8 @@ def _check_kernel(kernel: Kernel, target: Target, host: Target) -> None:
         )
     by_scope: dict[str, dict[str, Buffer]] = {}
     for buffer in allocated_buffers(kernel.body):
-        if buffer.scope not in ("local", "register"):
+        # On the CPU, whatever a kernel allocates is on its stack, under any name.
+        if buffer.scope not in PRIVATE_SCOPES and target.kind != host.kind:
             by_scope.setdefault(buffer.scope, {})[buffer.name] = buffer
     for scope, buffers in by_scope.items():
         types = [

@@ -49,7 +49,7 @@ class InterpretedClosure:
 
     def __call__(self, *inputs: object) -> Data:
         run = GraphRun(self.module, self.function, dict(self.sizes))
-        return _as_returned(run.run([*self.captured, *map(_own_copy, inputs)]))
+        return _as_returned(run.run([*self.captured, *map(own_copy, inputs)]))
 
 
 def interpret(program: IRModule | Function, /, *inputs: object, **by_name: object) -> Data:
@@ -63,12 +63,12 @@ def interpret(program: IRModule | Function, /, *inputs: object, **by_name: objec
 
 
 def _as_returned(results: Sequence[Data]) -> Data:
-    return _own_copy(results[0] if len(results) == 1 else tuple(results))
+    return own_copy(results[0] if len(results) == 1 else tuple(results))
 
 
-def _own_copy(data: Data) -> Data:
+def own_copy(data: Data) -> Data:
     if isinstance(data, tuple):
-        return tuple(map(_own_copy, data))
+        return tuple(map(own_copy, data))
     return data if isinstance(data, InterpretedClosure) else np.array(data)
 
 
@@ -76,7 +76,7 @@ def leaves_of(data: Data) -> list[Array]:
     """The arrays in a result or an argument, however its tuples nest."""
     if isinstance(data, tuple | list):
         return [leaf for each in data for leaf in leaves_of(each)]
-    return [] if isinstance(data, InterpretedClosure) else [data]
+    return [data] if isinstance(data, np.ndarray | np.generic) else []
 
 
 def start_main(

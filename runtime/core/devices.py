@@ -11,7 +11,7 @@ from typing import Any
 from tensorglass.runtime.core.cgroups import memory_limit
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
-NAME = r"[A-Za-z_][A-Za-z0-9_]*"  # of a kind of device, or of a scope
+NAME = r"[A-Za-z0-9_]+"  # of a kind of device, or of a scope
 GLOBAL = "global"  # the scope of a device's main memory
 
 

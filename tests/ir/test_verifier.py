@@ -52,10 +52,10 @@ def test_a_fault_with_no_origins_still_names_its_binding():
         tg.verify(replace(bare, bindings=bare.bindings[::-1]))
 
 
-def test_recursion():
-    looping = replace(MAIN, bindings=(replace(EXP, op=FunctionRef("main")),), results=EXP.results)
-    with pytest.raises(tg.DiagnosticError, match="main calls main"):
-        tg.verify(looping)
+def test_a_branch_names_functions_that_exist():
+    branch = replace(EXP, op=Branch("main", "absent"))
+    with pytest.raises(tg.DiagnosticError, match="no function called absent"):
+        tg.verify(replace(MAIN, bindings=(branch,), results=EXP.results))
 
 
 @pytest.mark.parametrize("params", ["x: f32[2 * n]", "x: f32[2], *, n: index"])

@@ -9,6 +9,12 @@ from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.te.operators import tensor_of
 
+# These have their tests with control flow and with placement.
+RUN_BY_THE_VM = {
+    *("call_external", "make_tuple", "tuple_item", "split", "on_device", "device_copy"),
+    *("reshape_by", "alloc_storage", "alloc_tensor"),
+}
+
 
 def over(cases):
     return pytest.mark.parametrize("case", cases, ids=str)
@@ -20,7 +26,7 @@ def only_binding(case):
 
 
 def test_every_operator_has_a_case():
-    assert {case.op.name for case in CASES} == set(ops.__all__) - {"call_external"}
+    assert {case.op.name for case in CASES} == set(ops.__all__) - RUN_BY_THE_VM
 
 
 @over(CASES)

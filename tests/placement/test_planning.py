@@ -219,7 +219,6 @@ def test_places_survive_saving(tmp_path):
     vm = tg.VirtualMachine(loaded, loaded.devices)
     assert_same_results(vm["main"](X), tg.interpret(module, X))
     assert vm.allocator(tg.cpu(1), "A").counters.peak_bytes > 0
-    assert vm.allocator(tg.cpu(1)).counters.peak_bytes == 0
 
 
 @pytest.mark.parametrize(

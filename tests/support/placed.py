@@ -23,7 +23,7 @@ def program(text, gpu="cpu:2"):
     indent = re.match(" *", lines[0])[0]
     marked = []
     for line in lines:
-        if line.startswith(f"{indent}def ") and not (marked and "@" in marked[-1].split(":")[0]):
+        if line.startswith(f"{indent}def ") and not (marked and marked[-1].lstrip()[:1] == "@"):
             marked.append(f"{indent}@graph")
         marked.append(line)
     return tg.parse("\n".join(marked))

@@ -33,7 +33,7 @@ def check(template, marked, message):
         ("y = relu(«xx»)", "Unknown name xx"),
         ("y = reshape(x, («m», 8))", "Unknown name m"),
         ('y = «reshape(x, ("m", 8))»', "m"),
-        ("y = reshape(x, «w»)", "w is a tensor"),
+        ("y = transpose(x, «w»)", "w is a tensor"),
         ("y = x / «n»", "n is a size"),
         ("y = «x + i32(1)»", "i32"),
         ("y = «relu(x, 1)»", "too many arguments"),
@@ -52,10 +52,10 @@ def check(template, marked, message):
         ("«x[0]» = 1", "tensors never change"),
         ("a, b = «relu(x)»", "2 name(s) for 1 result(s)"),
         ("«relu(x)»", "thrown away"),
-        ("«if x:»\n        pass", "cannot branch or loop"),
-        ("«for i in range(2):»\n        pass", "cannot branch or loop"),
+        ("if «x»:\n        pass", "must be one bool"),
+        ("«for i in range(2):»\n        pass", "cannot loop"),
         ("«import os»", "cannot contain"),
-        ("y = «main»(x, w)", "recursion"),
+        ("y = «main»(x, w)", "is recursive"),
         ('y = «__import__("os").getcwd»()', "Unknown operator"),
         ("y = relu«(»x", "Syntax error"),
         ("é = x «$» 2", "Syntax error"),
@@ -115,7 +115,7 @@ def test_faults_in_kernels(line, message):
         ("@graph\ndef f(x: f32[1]): «y = exp(x)»", "does not return"),
         ("@kernel\ndef f(): pass\n@kernel\n«def f(): pass»", "Two functions"),
         ("@kernel\ndef f(x: f32[2]): pass\n@graph\ndef g(): return «f(1)»", "expects f32[2]"),
-        ("@graph\ndef f(): return «g()»\n@graph\ndef g(): return f()", "f calls g calls f"),
+        ("@graph\ndef f(): return g()\n@graph\ndef g(): return «f»()", "f is recursive"),
     ],
 )
 def test_faults_in_definitions(text, message):
@@ -130,7 +130,7 @@ def test_the_message_shows_the_line():
         "  model.tgir, line 3:",
         "    y = relu(z)",
         "             ^",
-        "  Assign it first, or make it a parameter.",
+        "  Assign it first, on every path, or make it a parameter.",
     ]
 
 

@@ -67,7 +67,7 @@ class Blame:
 
     @property
     def reproducer(self) -> str:
-        if not self.trial or not self.guilty:
+        if not self.trial or not self.guilty or not self.trial.case.takes_tensors:
             return ""
         return write_reproducer(self.trial, self.guilty, self.context)
 

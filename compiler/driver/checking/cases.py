@@ -17,10 +17,11 @@ import numpy as np
 
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.driver.checking.work import Work
-from tensorglass.compiler.interpreter.graphs import start_main
+from tensorglass.compiler.interpreter.graphs import leaves_of, own_copy, start_main
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
+from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.liveness import storage_owners
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
@@ -33,6 +34,11 @@ from tensorglass.runtime.core.errors import BadValueError
 class Case:
     module: IRModule
     inputs: tuple[Array, ...]
+
+    @property
+    def takes_tensors(self) -> bool:
+        """Only then can it be shrunk: a tuple or a closure cannot be cut down or written out."""
+        return not any(isinstance(each, Handle) for each in self.main.input_types)
 
     @property
     def main(self) -> GraphFunction:
@@ -67,9 +73,10 @@ def run_case(
             for operand in (*binding.args, *binding.results):
                 if isinstance(operand, Value) and operand.name not in values:
                     # A copy, because its place in the workspace will be used again.
-                    values[operand.name] = np.array(run.array_of(operand))
+                    values[operand.name] = own_copy(run.array_of(operand))
         yield activity
-    return Run(tuple(np.array(run.array_of(each)) for each in main.results), values, run.sizes)
+    results = leaves_of([run.array_of(each) for each in main.results])
+    return Run(tuple(map(np.array, results)), values, run.sizes)
 
 
 def outputs_of(main: GraphFunction, kept: Sequence[Binding]) -> list[Operand]:
@@ -85,7 +92,8 @@ def outputs_of(main: GraphFunction, kept: Sequence[Binding]) -> list[Operand]:
 def cut(module: IRModule, run: Run, kept: Sequence[Binding], results: Sequence[Operand]) -> Case:
     """The case whose main has only these bindings. `run` must have watched them."""
     whole = main_of(module)
-    main = replace(whole, bindings=tuple(kept), results=tuple(results), input_names=())
+    main = replace(whole, bindings=tuple(kept), results=tuple(results))
+    main = replace(main, input_names=(), result_places=())
     made = main.producers()
     read = (each for each in main.operands() if isinstance(each, Value) and each not in made)
     main = _out_of_workspace(replace(main, params=tuple(dict.fromkeys(read))))

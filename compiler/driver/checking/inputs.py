@@ -9,16 +9,19 @@ import numpy as np
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.driver.checking.cases import Case, main_of, run_case
 from tensorglass.compiler.driver.checking.work import Work
-from tensorglass.compiler.interpreter.graphs import start_main
+from tensorglass.compiler.interpreter.graphs import Data, own_copy, start_main
 from tensorglass.compiler.interpreter.kernels import concrete_shape
 from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.handles import Handle, TupleType
 from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import Array, is_float
 from tensorglass.runtime.core.errors import (
     BadValueError,
     DivisionByZeroError,
     Error,
     OutOfRangeError,
+    TooDeepError,
 )
 from tensorglass.runtime.core.random_arrays import SAFE_INTEGERS, random_array
 
@@ -39,14 +42,15 @@ def given_inputs(
 ) -> tuple[Array, ...]:
     """Checked, in order, and copied: the user may go on to change them."""
     main_of(module)
-    return tuple(map(np.array, start_main(module, inputs, by_name)[1]))
+    return tuple(map(own_copy, start_main(module, inputs, by_name)[1]))
 
 
 def seeded_inputs(module: IRModule) -> Work[tuple[Array, ...]]:
     """The first made-up inputs on which the program runs, and gives more than NaN."""
     main = main_of(module)
-    has_floats = any(is_float(type_.dtype) for type_ in main.input_types)
-    has_integers = any(not is_float(type_.dtype) for type_ in main.input_types)
+    tensors = [each for type_ in main.input_types for each in type_.tensors]
+    has_floats = any(is_float(type_.dtype) for type_ in tensors)
+    has_integers = any(not is_float(type_.dtype) for type_ in tensors)
     signs = (False, True) if has_floats else (False,)
     styles = list(product(_INTEGERS if has_integers else _INTEGERS[:1], signs))
     problem = "Its results are NaN or infinite."
@@ -57,7 +61,7 @@ def seeded_inputs(module: IRModule) -> Work[tuple[Array, ...]]:
                 run = yield from run_case(Case(module, inputs), "choosing inputs")
             except Error as error:
                 problem = error.cause
-                if isinstance(error, OutOfRangeError | DivisionByZeroError):
+                if isinstance(error, OutOfRangeError | DivisionByZeroError | TooDeepError):
                     continue
                 break  # other values would not mend a shape
             if _is_telling(run.results) or not main.params:
@@ -107,10 +111,15 @@ def _arrays(
     seed: int = SEED,
 ) -> Iterator[Array]:
     random = np.random.default_rng(seed)
-    for type_ in main.input_types:
+
+    def made_up(type_: TensorType) -> Data:
+        if isinstance(type_, Handle):  # the checks at entry refuse a closure
+            return tuple(map(made_up, type_.fields if isinstance(type_, TupleType) else ()))
         choices = (0, 1) if type_.dtype == "bool" else integers
         array = random_array(concrete_shape(type_.shape, sizes), type_.dtype, choices, random)
-        yield np.asarray(np.abs(array)) if is_positive and is_float(type_.dtype) else array
+        return np.asarray(np.abs(array)) if is_positive and is_float(type_.dtype) else array
+
+    return map(made_up, main.input_types)
 
 
 def _is_telling(results: Sequence[Array]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tensorglass.compiler.codegen.executable import GenerateCode
 from tensorglass.compiler.diagnostics.progress import listening_to_progress
 from tensorglass.compiler.driver.checking.cases import Case
+from tensorglass.compiler.interpreter.graphs import leaves_of
 from tensorglass.compiler.passes import FlattenBuffers
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import inside_a_pass
@@ -15,8 +16,7 @@ from tensorglass.runtime.vm import VirtualMachine
 
 
 def run_native(machine: VirtualMachine, inputs: Sequence[Array]) -> tuple[Array, ...]:
-    results = machine["main"](*inputs)
-    return results if isinstance(results, tuple) else (results,)
+    return tuple(leaves_of(machine["main"](*inputs)))
 
 
 def run_as_it_stands(case: Case) -> tuple[Array, ...]:

@@ -21,6 +21,7 @@ from tensorglass.compiler.driver.checking.faults import Fault
 from tensorglass.compiler.driver.checking.stages import StandIns, with_stand_ins
 from tensorglass.compiler.driver.checking.trials import Trial, run_trial
 from tensorglass.compiler.driver.checking.work import Work
+from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
 from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.infrastructure.base import Pass
@@ -58,6 +59,8 @@ class Reduction:
 
     def run(self, suspects: Sequence[str]) -> Work[None]:
         """`suspects` names the kernels to try first."""
+        if not self.whole.case.takes_tensors:
+            return
         yield from self._cut_main(suspects)
         while (yield from self._enter_callee()):
             yield from self._cut_main(suspects)
@@ -68,6 +71,8 @@ class Reduction:
 
     def _keeps(self, case: Case) -> Work[bool]:
         """Whether a case shows the fault. If it does, it is the best so far."""
+        if not case.takes_tensors:
+            return False
         self.trials += 1
         count = len(self.best.case.main.bindings)
         activity = f"reducing, {count:,} binding{'s' * (count != 1)} left (trial {self.trials})"
@@ -123,7 +128,7 @@ class Reduction:
             return False
         [call] = case.main.bindings
         callee = case.module[call.op.name] if isinstance(call.op, FunctionRef) else None
-        if not isinstance(callee, GraphFunction) or callee.is_fused:
+        if not isinstance(callee, GraphFunction) or callee.is_fused or explicit_sizes(callee):
             return False
         given = dict(zip(case.main.params, case.inputs, strict=True))
         inputs = tuple(arg.data if isinstance(arg, Constant) else given[arg] for arg in call.args)

@@ -119,6 +119,8 @@ def _rewrites(session: Session, trial: Trial) -> str:
 
 
 def _inputs(trial: Trial) -> str:
+    if not trial.case.takes_tensors:
+        return ""
     tensors = tensors_of(trial.case)
     rows = [
         f"<tr><td><code>{escape(each.name)}</code></td>"
