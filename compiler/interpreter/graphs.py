@@ -76,7 +76,7 @@ def leaves_of(data: Data) -> list[Array]:
     """The arrays in a result or an argument, however its tuples nest."""
     if isinstance(data, tuple | list):
         return [leaf for each in data for leaf in leaves_of(each)]
-    return [data] if isinstance(data, np.ndarray | np.generic) else []
+    return [np.asarray(data)] if isinstance(data, np.ndarray | np.generic) else []
 
 
 def start_main(

@@ -8,7 +8,7 @@ import tensorglass as tg
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.expr import Apply, Load, Ramp, Var, as_expr, const
 from tensorglass.compiler.ir.attrs import Attrs
-from tensorglass.compiler.ir.graph import FunctionRef
+from tensorglass.compiler.ir.graph import Branch, FunctionRef
 from tensorglass.compiler.ir.loops import Allocate, For, If, Kernel, Store
 from tensorglass.compiler.ir.values import TensorType
 

@@ -17,6 +17,7 @@ FIRES = [
     ("add-zero", "add(x, -0.0)", "return x"),
     ("add-zero", "add(0, i)", "return i"),
     ("double-negation", "negative(negative(x))", "return x"),
+    ("field-of-tuple", "tuple_item(make_tuple(i, x), 1)", "return x"),
     ("double-not", "logical_not(logical_not(b))", "return b"),
     ("double-relu", "relu(relu(x))", "y = relu(x)"),
     ("where-true", "where(bool(True), x, 2.0)", "return x"),
