@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from random import Random
 from time import monotonic
 
 from tensorglass.compiler.packing.first_fit import Layout, order_by_size
-from tensorglass.compiler.packing.hill_climb import hill_climb, least_total
+from tensorglass.compiler.packing.hill_climb import hill_climb
 from tensorglass.compiler.packing.problem import Plan, Pool, Problem
+from tensorglass.compiler.packing.search import luby
 from tensorglass.compiler.packing.shrink import shrink
+from tensorglass.compiler.packing.targets import least_total
 
 MOST_BUFFERS_FOR_ALL_ORDERS = 12
+SHORTEST_CLIMB = 2000  # attempts
 
 
 def best(problem: Problem, random_state: int, attempts: int, seconds: float) -> Plan:
@@ -19,11 +23,12 @@ def best(problem: Problem, random_state: int, attempts: int, seconds: float) -> 
     random = Random(random_state)
     layout = Layout(problem)
     bound = least_total(problem)
-    all_capped = all(pool.cap is not None for pool in problem.pools)
+    alone = len(problem.pools) == 1
+    fitting_is_enough = alone and problem.pools[0].cap is not None
 
     def is_finished(plan: Plan) -> bool:
         overflow, total, *_ = layout.score_of(plan)
-        met_goal = not overflow and (all_capped or total <= bound)
+        met_goal = not overflow and (fitting_is_enough or total <= bound)
         return met_goal or bound > sum(layout.caps) or monotonic() > deadline
 
     plan = hill_climb(problem, random_state, attempts, deadline)
@@ -31,15 +36,14 @@ def best(problem: Problem, random_state: int, attempts: int, seconds: float) -> 
         return plan
 
     if (pool := _pool_for_all(problem, bound)) is not None:
-        alone = len(problem.pools) == 1
-        exact = all(buffer.alignment <= pool.alignment for buffer in problem.buffers)
+        # The skyline knows one alignment. With several it takes the largest, and may miss plans.
+        exact = len({max(pool.alignment, buffer.alignment) for buffer in problem.buffers}) == 1
         settles_it = exact and (alone or pool.cap is None)
         # Otherwise the searches below may do better, so they get half of the time.
         until = deadline if settles_it else (monotonic() + deadline) / 2
         plan = min(plan, _in_one_pool(problem, pool, plan, random, until), key=layout.score_of)
-        if settles_it or (
-            pool.cap is not None and plan.total == plan.pool_sizes[pool.name] <= pool.cap
-        ):
+        in_one_pool = plan.total == plan.pool_sizes[pool.name]
+        if settles_it or (in_one_pool and pool.cap is not None and plan.total <= pool.cap):
             return plan
 
     if len(problem.buffers) <= MOST_BUFFERS_FOR_ALL_ORDERS:
@@ -61,9 +65,9 @@ def _pool_for_all(problem: Problem, bound: int) -> Pool | None:
 
 
 def _in_one_pool(problem: Problem, pool: Pool, plan: Plan, random: Random, until: float) -> Plan:
-    # Start from the plan in hand, with its other pools stacked on top of this one.
     alignment = max(pool.alignment, *(buffer.alignment for buffer in problem.buffers))
     roomy = Layout(_moved_into(problem, Pool(pool.name, None, alignment)))
+    # Start from the order of the plan in hand, with its other pools on top of this one.
     spots = [(name != pool.name, name, offset) for name, offset in plan.placements.values()]
     roomy.arrange(sorted(range(len(spots)), key=spots.__getitem__))
     offsets = shrink(problem.buffers, roomy.offsets, alignment, pool.cap or 0, random, until)
@@ -101,7 +105,5 @@ def _better_orders(layout: Layout, score: tuple[int, ...], deadline: float) -> I
 
 
 def _longer_climbs(problem: Problem, random: Random, deadline: float) -> Iterator[Plan]:
-    attempts = 1000
-    while True:
-        yield hill_climb(problem, random.getrandbits(32), attempts, deadline)
-        attempts *= 2
+    for run in count(1):
+        yield hill_climb(problem, random.getrandbits(32), SHORTEST_CLIMB * luby(run), deadline)

@@ -20,10 +20,10 @@ from tensorglass.compiler.packing.first_fit import (
     order_by_conflicts,
     order_by_size,
 )
-from tensorglass.compiler.packing.pressure import peak_load
 from tensorglass.compiler.packing.problem import Plan, Problem
+from tensorglass.compiler.packing.targets import least_total, pool_targets
 
-WORK_PER_ATTEMPT_AND_BUFFER = 3
+WORK_PER_ATTEMPT_AND_BUFFER = 1.5
 FEWEST_BUFFERS_PAID_FOR = 500  # small problems get as much work as one of this size
 FEWEST_CHANGES = 4  # in one attempt
 UPHILL_CHANCE = 0.02  # of keeping a change for the worse, which gets out of local minima
@@ -64,36 +64,11 @@ def hill_climb(
     return layout.plan()
 
 
-def least_total(problem: Problem) -> int:
-    """The memory pressure, plus the padding that a lone pool's alignment makes unavoidable."""
-    if problem.conflicts is not None or len(problem.pools) != 1:
-        return problem.pressure
-    lifetimes = ((buffer.lower, buffer.upper, buffer.size) for buffer in problem.buffers)
-    return peak_load(lifetimes, problem.pools[0].alignment)
-
-
-def _targets(layout: Layout) -> list[int]:
-    """Each pool takes the buffers that prefer it. What its cap leaves over goes to the others."""
-    problem = layout.problem
-    if len(problem.pools) == 1:
-        return [least_total(problem)]
-    targets = []
-    for pool, cap in zip(problem.pools, layout.caps, strict=True):
-        own = [buffer for buffer in problem.buffers if problem.candidates_of(buffer)[0] == pool]
-        names = {buffer.name for buffer in own}
-        pairs = problem.conflicts and [pair for pair in problem.conflicts if names >= set(pair)]
-        targets.append(min(cap, Problem(own, problem.pools, pairs).pressure))
-    for number, cap in enumerate(layout.caps):
-        left_over = max(0, problem.pressure - sum(targets))
-        targets[number] = min(cap, targets[number] + left_over)
-    return targets
-
-
 class _Climber:
     def __init__(self, layout: Layout, random: Random) -> None:
         self.layout = layout
         self.random = random
-        self.targets = _targets(layout)
+        self.targets = pool_targets(layout.problem)
         self.penalties: dict[int, int] = {}  # of the buffers that have one
         for index in range(len(layout.sizes)):
             self._put(index, (layout.pools[index], layout.offsets[index]))
@@ -108,6 +83,7 @@ class _Climber:
     def try_change_near(self, index: int) -> None:
         """Let a buffer near this one choose before a neighbour that chose first, or after it."""
         ranks, random = self.layout.ranks, self.random
+        hopeless = 2 * self.penalties[index]  # a rise that further moves will hardly make up for
         for _ in range(random.randrange(3)):
             index = self._neighbour_of(index)
         other = self._neighbour_of(index)
@@ -121,27 +97,33 @@ class _Climber:
             return  # neighbours of equal rank would not avoid each other
 
         ranks[index] = new_rank
-        rise, old_spots = self._refit([index, *passed])
-        if rise > 0 and random.random() >= UPHILL_CHANCE:
+        uphill = random.random() < UPHILL_CHANCE
+        rise, old_spots = self._refit([index, *passed], math.inf if uphill else hopeless)
+        if rise > 0 and not uphill:
             ranks[index] = old_rank
             for moved, spot in old_spots.items():
                 self._put(moved, spot)
 
-    def _refit(self, disturbed: list[int]) -> tuple[int, dict[int, Spot]]:
+    def _refit(self, disturbed: list[int], hopeless: float) -> tuple[int, dict[int, Spot]]:
         """Restore first fit, in order of rank. Return the rise in penalties, and what moved."""
         layout, ranks = self.layout, self.layout.ranks
+        pools, offsets, sizes = layout.pools, layout.offsets, layout.sizes
         queue = sorted((ranks[index], index) for index in disturbed)
         queued = set(disturbed)
         rise, old_spots = 0, {}
-        while queue:
+        while queue and rise <= hopeless:
             rank, index = heappop(queue)
-            old_spot, spot = (layout.pools[index], layout.offsets[index]), layout.first_fit(index)
+            old_spot, spot = (pools[index], offsets[index]), layout.first_fit(index)
             if spot == old_spot:
                 continue
             old_spots[index] = old_spot
             rise += self._put(index, spot)
+            # Buffers that lie wholly below both spots in the same pool are not affected.
+            pool, floor = spot[0], min(spot[1], old_spot[1]) if spot[0] == old_spot[0] else -1
             for other in self._neighbours(index):
-                if ranks[other] > rank and other not in queued:
+                if ranks[other] <= rank or other in queued:
+                    continue
+                if pools[other] != pool or offsets[other] + sizes[other] > floor:
                     queued.add(other)
                     heappush(queue, (ranks[other], other))
         return rise, old_spots

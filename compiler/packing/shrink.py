@@ -40,7 +40,7 @@ def shrink(
         while misses <= MISSES_PER_ROUND and missed + unit < pool.size():
             if pool.size() <= max(bound, enough) or monotonic() > deadline:
                 return pool.offsets
-            capacity = align((missed + pool.size() - unit) // 2, unit) if misses else goal
+            capacity = (missed + pool.size()) // (2 * unit) * unit if misses else goal
             if not pool.fit(capacity, effort // MISSES_PER_ROUND if misses else effort):
                 missed, misses = capacity, misses + 1
                 if pool.proved_too_small(capacity):

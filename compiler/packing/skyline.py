@@ -16,7 +16,10 @@ A level is twice the height, plus one if closed. So a closed section is a wall t
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
+
+from tensorglass.compiler.packing.pressure import align
 
 NO_WALL = 2**65  # above every level
 
@@ -56,12 +59,16 @@ class Skyline:
         self.levels = [0 for _ in sections]
         # The rest describes the blocks that wait to be placed.
         self.waiting: list[list[Block]] = [[] for _ in sections]  # by their first section
-        self.links = [0 for _ in sections]  # how many reach in from the section before
-        # The highest level from which they could all be stacked within the capacity.
-        self.limits = [2 * (capacity + -capacity % alignment) for _ in sections]
+        link_changes, load_changes = [0 for _ in sections], [0 for _ in sections]
         for block in blocks:
             self.waiting[block.start].append(block)
-            self._count(block, +1)
+            link_changes[block.start + 1] += 1
+            link_changes[block.stop] -= 1
+            load_changes[block.start] += block.size
+            load_changes[block.stop] -= block.size
+        self.links = list(accumulate(link_changes))  # how many reach in from the section before
+        # The highest level from which a section's blocks can be stacked within the capacity.
+        self.limits = [2 * (align(capacity, alignment) - load) for load in accumulate(load_changes)]
 
     def valleys(self) -> Iterator[Valley]:
         """A neighbour that no waiting block reaches into is independent, so it is no wall."""

@@ -5,6 +5,7 @@ import io
 import re
 import reprlib
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import islice
 
 from tensorglass.compiler.packing.arguments import LARGEST, whole_number
@@ -18,6 +19,7 @@ from tensorglass.runtime.core.errors import FormatError
 from tensorglass.runtime.core.files import PathLike, read_text
 
 COLUMNS = ("lower", "upper", "size")
+TOTALS = ("total", "totals", "grand total", "sum")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # lines, which leaves room for a title
 LIMIT_BYTES = 16 * 2**20
@@ -25,6 +27,7 @@ LIMIT_BYTES = 16 * 2**20
 # A zero fraction, as in 12.0, is fine. Three digits after the only mark could be either a
 # fraction or thousands, so 1.000 and 1,024 match neither pattern.
 PLAIN = re.compile(r"([+-]?[0-9]{1,30})(?:[.,](?:00?|0{4,}))?")
+SCIENTIFIC = re.compile(r"[+-]?[0-9](?:[.,][0-9]{1,30})?[eE][+]?[0-9]{1,2}")
 GROUPED = re.compile(
     r"[+-]?[0-9]{1,3}(?:(?:[\s'][0-9]{3}){1,9}|(?:,[0-9]{3}){2,9}|(?:\.[0-9]{3}){2,9})"
 )
@@ -45,6 +48,9 @@ def read_buffers(path: PathLike) -> list[Buffer]:
         if name in buffers:
             raise FormatError(f"The id {name!r} is used twice.", place, "Give each row its own id.")
         lower, upper, size = (_number(row.get(column, ""), column, place) for column in COLUMNS)
+        if name.lower() in TOTALS and size == sum(other.size for other in buffers.values()):
+            cause = f"The row {name!r} looks like the sum of the rows above it."
+            raise FormatError(cause, place, "Delete it, or give it another id if it is a buffer.")
         alignment = _number(row.get("alignment") or "1", "alignment", place)
         if alignment < 1 or alignment.bit_count() != 1:
             raise FormatError(f"The alignment is {alignment}.", place, "Give a power of two.")
@@ -103,6 +109,10 @@ def _number(text: str, column: str, place: str) -> int:
         digits = plain[1]
     elif GROUPED.fullmatch(text):
         digits = re.sub(r"[\s',.]", "", text)
+    elif SCIENTIFIC.fullmatch(text) and _shows_every_digit(
+        exact := Decimal(text.replace(",", "."))
+    ):
+        digits = str(int(exact))
     elif not text:
         cause = f"The column {column!r} is empty."
         raise FormatError(cause, place, "Fill it in, or delete the row if it is no buffer.")
@@ -113,3 +123,8 @@ def _number(text: str, column: str, place: str) -> int:
             "Write it in digits alone, without separators, exponent or unit.",
         )
     return whole_number(int(digits), f"The column {column!r}", -LARGEST, place)
+
+
+def _shows_every_digit(number: Decimal) -> bool:
+    """A spreadsheet saves 1048576 from a narrow column as 1.05E+06, which is another number."""
+    return number == int(number) and int(number.as_tuple().exponent) <= 0
