@@ -17,6 +17,7 @@ SELF_CONTAINED = [
     "docs/passes.md",
     "docs/placement.md",
     "docs/schedules.md",
+    "docs/packing.md",
 ]
 
 

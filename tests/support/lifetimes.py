@@ -69,6 +69,16 @@ def branching(count, seed=0):
     return run.buffers(count)
 
 
+def skipping(count, seed=0):
+    """A chain with skip connections of irregular reach, where greedy orders leave holes."""
+    run, random = Run(), Random(seed)
+    x = run.kernel(1024)
+    while len(run.sizes) < count:
+        skips = [max(0, x - random.randint(1, 19))] if random.random() < 0.6 else []
+        x = run.kernel(1024 * random.choice([1, 2, 3, 4, 6, 8, 12, 16]), x, *skips)
+    return run.buffers(count)
+
+
 def training(count):
     """Activations wait for the backward pass, so a third of all buffers are live together."""
     run, random = Run(), Random(0)
@@ -82,4 +92,4 @@ def training(count):
     return run.buffers(count)
 
 
-MODELS = {model.__name__: model for model in (resnet, transformer, branching, training)}
+MODELS = {model.__name__: model for model in (resnet, transformer, branching, skipping, training)}
