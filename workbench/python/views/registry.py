@@ -16,6 +16,7 @@ VIEW_NAMES = (
     "pipeline",
     "diff",
     "graph",
+    "placement",
     "source",
     "loops",
     "llvm",

@@ -32,7 +32,7 @@ MOST_VALUES_EXPLAINED = 4  # of one edge between groups
 OFFLINE_GROUPS = 24
 OFFLINE_NODES = 2000
 
-_STATIC_STYLE = """
+STATIC_STYLE = """
 svg { background: #fff } .edge path { stroke: #888 } .edge polygon { fill: #888; stroke: #888 }
 .node :is(path, polygon, polyline), .cluster path { stroke: #aaa } .tg-stub polygon { stroke: none }
 .node text:first-of-type { font-weight: bold } .tg-fused.cluster path { stroke: #1976d2 }
@@ -47,7 +47,7 @@ def _static(session: Session, state: State) -> str:
     try:
         snapshot = snapshot_of(session, state["branch"], state["step"], state["function"])
         dot = dot_of(scene_of(snapshot.tree, snapshot.overview, (), ()), is_static=True)
-        return picture(dot, f"The graph of {snapshot.function}", _STATIC_STYLE)
+        return picture(dot, f"The graph of {snapshot.function}", STATIC_STYLE)
     except Error as error:
         return f"<p>{escape(str(error))}</p>"
 

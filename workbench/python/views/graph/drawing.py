@@ -5,7 +5,7 @@ insides of kernels gives the same DOT as the one before it, and nothing moves.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import graphviz
 
@@ -18,8 +18,10 @@ from tensorglass.workbench.views.graph.wording import changes_in, counted, marks
 LONGEST_LINE = 36
 FONT = {"fontname": "Helvetica", "fontsize": "11"}
 
+Captions = Mapping[Item, Sequence[str]]  # more lines for some boxes
 
-def dot_of(scene: Scene, is_static: bool = False) -> str:
+
+def dot_of(scene: Scene, is_static: bool = False, captions: Captions | None = None) -> str:
     """A static drawing gets no marks afterwards, so it spells them out."""
     graph = graphviz.Digraph(
         graph_attr={**FONT, "ranksep": "0.26", "nodesep": "0.26", "pad": "0.2", "labeljust": "l"},
@@ -28,13 +30,14 @@ def dot_of(scene: Scene, is_static: bool = False) -> str:
     )
     # The limits on Graphviz's searches cost a little tidiness, and bound the time.
     graph.attr(bgcolor="transparent", newrank="true", nslimit="6", mclimit="0.5")
-    _Writer(scene, is_static).write(graph)
+    _Writer(scene, is_static, captions or {}).write(graph)
     return str(graph.source)
 
 
 class _Writer:
-    def __init__(self, scene: Scene, is_static: bool) -> None:
+    def __init__(self, scene: Scene, is_static: bool, captions: Captions) -> None:
         self.scene = scene
+        self.captions = captions
         self.is_static = is_static
         self.numbers = {box: number for number, box in enumerate(scene.boxes)}
         self.outlines = {group: number for number, group in enumerate(scene.outlines)}
@@ -84,6 +87,7 @@ class _Writer:
         lines = [title, " · ".join(filter(None, [self.module_of(item), _summary(item)]))]
         if item in self.cut_from:
             lines.append(f"to {counted(self.cut_from[item], 'stub')} ↓")
+        lines += self.captions.get(item, ())
         shape = {"shape": "box3d"} if item.kind == "repeat" else {"style": "rounded"}
         style = self.style_of(item.kind, item.change)
         if isinstance(item, Group):

@@ -60,7 +60,7 @@ def units_of(history: Sequence[IRModule], name: str) -> list[Unit]:
         return []
     hidden = _HiddenOperators(history, function)
     units = [Unit([Node("input", each.name, (), (each,))]) for each in function.params]
-    for call in function.bindings:
+    for call in (each for each in function.bindings if each.results):
         callee = module.functions.get(call.op.name) if isinstance(call.op, FunctionRef) else None
         bindings = hidden.behind(call) if callee else [call]
         returned = {value.name for value in call.results}
@@ -126,7 +126,7 @@ class _HiddenOperators:
             return None
         if id(earlier) not in self._positions:
             numbered = enumerate(earlier.bindings)
-            self._positions[id(earlier)] = {each.results[0].name: i for i, each in numbered}
+            self._positions[id(earlier)] = {v.name: i for i, each in numbered for v in each.results}
         positions = self._positions[id(earlier)]
         given = {arg.name for arg in call.args if isinstance(arg, Value)}
         found: set[int] = set()

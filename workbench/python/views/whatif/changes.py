@@ -13,7 +13,7 @@ from tensorglass.workbench.views.whatif.plan import pass_named
 
 
 def without(session: Session, branch: int, step: int, quietly: bool = False) -> JSON:
-    return _go(session, _branch(session, branch, "without", step), quietly)
+    return go_to(session, made_branch(session, branch, "without", step), quietly)
 
 
 def restore(session: Session, branch: int, entry: int, quietly: bool = False) -> JSON:
@@ -24,7 +24,7 @@ def restore(session: Session, branch: int, entry: int, quietly: bool = False) ->
         raise BadValueError("That pass is not switched off.")
     pass_ = entries[entry].pass_
     if trace.parent and entries[entry].removed_by is trace:
-        return _go(session, trace.parent, quietly)
+        return go_to(session, trace.parent, quietly)
     earlier = trace.plan[: sum(not each.removed_by for each in entries[:entry])]
     if trace.failure and len(earlier) > trace.position_of(len(trace.steps)):
         raise BadValueError(
@@ -33,8 +33,8 @@ def restore(session: Session, branch: int, entry: int, quietly: bool = False) ->
         )
     after = max((steps[-1] for _, steps in earlier if steps), default=None)
     if isinstance(pass_, EditIR):
-        return _go(session, trace.editing(pass_.text, after), quietly)
-    return _go(session, trace.inserting(pass_, after), quietly)
+        return go_to(session, trace.editing(pass_.text, after), quietly)
+    return go_to(session, trace.inserting(pass_, after), quietly)
 
 
 def move(
@@ -45,7 +45,7 @@ def move(
     if trace.position_of(step) - place in (0, 1):
         name = trace.pass_at(step).info.name
         raise BadValueError(f"{name} is there already.", remedy="Choose another place.")
-    return _go(session, _branch(session, branch, "moving", step, after), quietly)
+    return go_to(session, made_branch(session, branch, "moving", step, after), quietly)
 
 
 def insert(
@@ -58,7 +58,7 @@ def insert(
 ) -> JSON:
     # Always compiled anew: the cells that the pass relies on may have changed.
     trace = _finished(session, branch)
-    return _go(
+    return go_to(
         session, trace.inserting(pass_named(name, trace.targets, is_builtin), after), quietly
     )
 
@@ -68,18 +68,18 @@ def edit(
 ) -> JSON:
     if not checked_changes(text, _finished(session, branch).module_after(after)):
         raise BadValueError("The text means the same as before.", remedy="Change it first.")
-    return _go(session, _branch(session, branch, "editing", text, after), quietly)
+    return go_to(session, made_branch(session, branch, "editing", text, after), quietly)
 
 
 def forbid(session: Session, branch: int, value: str, quietly: bool = False) -> JSON:
-    return _go(session, _branch(session, branch, "forbidding_fusion", value), quietly)
+    return go_to(session, made_branch(session, branch, "forbidding_fusion", value), quietly)
 
 
 def allow(session: Session, branch: int, value: str, quietly: bool = False) -> JSON:
     trace = _finished(session, branch)
     if trace.parent and trace.edit == Edit("forbidding_fusion", (value,)):
-        return _go(session, trace.parent, quietly)
-    return _go(session, _branch(session, branch, "allowing_fusion", value), quietly)
+        return go_to(session, trace.parent, quietly)
+    return go_to(session, made_branch(session, branch, "allowing_fusion", value), quietly)
 
 
 def _finished(session: Session, branch: int) -> Trace:
@@ -89,7 +89,7 @@ def _finished(session: Session, branch: int) -> Trace:
     return trace
 
 
-def _branch(session: Session, branch: int, method: str, *args: Any) -> Trace:
+def made_branch(session: Session, branch: int, method: str, *args: Any) -> Trace:
     """Make the branch, unless the same edit has made it before."""
     parent = _finished(session, branch)
     for each in session.branches:
@@ -100,7 +100,7 @@ def _branch(session: Session, branch: int, method: str, *args: Any) -> Trace:
     return made
 
 
-def _go(session: Session, trace: Trace, quietly: bool) -> JSON:
+def go_to(session: Session, trace: Trace, quietly: bool) -> JSON:
     """The place to look at is the first step that was rerun."""
     step = max(0, min(trace.reused_steps, len(trace.steps) - 1))
     place = {"branch": session.add_branch(trace), "step": step}

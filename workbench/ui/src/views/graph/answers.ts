@@ -35,14 +35,18 @@ export interface Edge {
   isCut: boolean;
 }
 
-export interface Drawing {
+/** All that it takes to make a picture. */
+export interface Figure {
   dot: string;
-  function: string;
-  functions: string[];
-  metrics: Record<string, string>;
   boxes: Item[];
   outlines: Item[];
   edges: Edge[];
+}
+
+export interface Drawing extends Figure {
+  function: string;
+  functions: string[];
+  metrics: Record<string, string>;
   /** What the pass did to the whole graph, in words. */
   summary: [Change, string][];
   notice: string;

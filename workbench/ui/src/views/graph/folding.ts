@@ -3,7 +3,7 @@
 import type { Host } from "../../host";
 import type { Drawing, Item } from "./answers";
 
-export class Folding {
+export class Folding<Answer = Drawing> {
   private opened: string[] = [];
   private closed: string[] = [];
 
@@ -25,9 +25,9 @@ export class Folding {
     [this.opened, this.closed] = [[], []];
   }
 
-  async draw(at: object): Promise<Drawing> {
+  async draw(at: object): Promise<Answer> {
     const ask = (opened: string[], closed: string[]) =>
-      this.host.ask<Drawing>("draw", { ...at, opened, closed });
+      this.host.ask<Answer>("draw", { ...at, opened, closed });
     if (!this.host.isOffline) return ask([...this.opened], [...this.closed]);
     // An exported file has some groups opened, one at a time. Take the latest that it has.
     for (const id of [...this.opened].reverse()) {

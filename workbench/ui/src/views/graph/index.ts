@@ -31,7 +31,7 @@ class GraphView {
   private readonly tally = element("span", "tg-muted");
   private readonly newestMeasurement = newestOnly();
   private readonly newestIndex = newestOnly();
-  private picture: Picture | undefined;
+  private picture: Picture<Drawing> | undefined;
   private at: object = {}; // the branch, step and function of the picture
   private drawn: Promise<unknown> = Promise.resolve();
   private layout = new AbortController();

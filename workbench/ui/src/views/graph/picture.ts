@@ -2,7 +2,7 @@
 
 import { linked } from "../../dom";
 import { isGroup, listChanges, SIGNS } from "./answers";
-import type { Change, Drawing, Edge, Item, Measurement } from "./answers";
+import type { Change, Edge, Figure, Item, Measurement } from "./answers";
 
 export interface Shape {
   item: Item;
@@ -12,7 +12,7 @@ export interface Shape {
   bounds: DOMRect;
 }
 
-export class Picture {
+export class Picture<Drawn extends Figure = Figure> {
   readonly boxes: Shape[];
   /** Boxes and outlines, in reading order. */
   readonly shapes: Shape[];
@@ -21,7 +21,7 @@ export class Picture {
 
   constructor(
     readonly svg: SVGSVGElement,
-    readonly drawing: Drawing,
+    readonly drawing: Drawn,
   ) {
     const parts = new Map([...svg.querySelectorAll<SVGGElement>("g[id]")].map((g) => [g.id, g]));
     const shift = /translate\((.*)\)/.exec(svg.querySelector("g")?.getAttribute("transform") ?? "");
@@ -124,15 +124,16 @@ export class Picture {
   private addEdge(edge: Edge, el: SVGGElement): void {
     this.edges.set(el, [...(this.edges.get(el) ?? []), edge]);
     if (edge.isCut) return;
-    el.classList.toggle("tg-fused", edge.isFused);
-    el.classList.toggle("tg-removed", edge.isRemoved);
+    if (edge.isFused) el.classList.add("tg-fused");
+    if (edge.isRemoved) el.classList.add("tg-removed");
     // A line is too thin to hit, so a wide, unseen one lies over it.
     const d = el.querySelector("path")?.getAttribute("d") ?? "";
     const names = edge.values.map(({ name, type }) => `${name}: ${type}`).join("\n");
     el.append(svgElement("path", { class: "tg-target", d }), svgElement("title", {}, names));
   }
 
-  private local({ x, y, width, height }: DOMRect): DOMRect {
+  /** From the SVG's corner to the coordinates of its shapes. */
+  local({ x, y, width, height }: DOMRect): DOMRect {
     return new DOMRect(x - this.origin.x, y - this.origin.y, width, height);
   }
 }
@@ -164,11 +165,11 @@ function svgElement(tag: string, attributes: object, ...children: (Node | string
   return made;
 }
 
-function widthOf(text: string): number {
+export function widthOf(text: string): number {
   return Math.max(12, 5.4 * text.length + 6);
 }
 
-function badge(text: string, className: string, right: number, middle: number): SVGElement {
+export function badge(text: string, className: string, right: number, middle: number): SVGElement {
   const width = widthOf(text);
   return svgElement(
     "g",

@@ -4,6 +4,7 @@ const PROPERTIES = [
   "stroke-width",
   "stroke-dasharray",
   "paint-order",
+  "visibility",
   "font-family",
   "font-size",
   "font-weight",
