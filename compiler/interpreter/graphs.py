@@ -29,11 +29,10 @@ from tensorglass.runtime.core.errors import (
     BadValueError,
     Error,
     OutOfMemoryError,
-    TooDeepError,
 )
 from tensorglass.runtime.core.registry import get_global_func
 from tensorglass.runtime.vm.arguments import check_arguments
-from tensorglass.runtime.vm.interpreter import MAX_CALL_DEPTH
+from tensorglass.runtime.vm.interpreter import require_room
 
 Data = Any  # an array, a tuple or an InterpretedClosure
 
@@ -118,6 +117,7 @@ class GraphRun:
         self.sizes = sizes
         self.values: dict[Operand, Data] = {}  # those that are still needed
         self.workspace: Array | None = None
+        self.depth = self.callers_bytes = 0
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         for _ in self.steps(arrays):
@@ -142,9 +142,6 @@ class GraphRun:
                 continue
             if isinstance(event, Binding):
                 yield from [event] if len(stack) == 1 else []
-            elif len(stack) > MAX_CALL_DEPTH:
-                cause = f"Calls are nested more than {MAX_CALL_DEPTH:,} deep."
-                raise TooDeepError(cause, remedy="Check that the recursion ends.")
             else:
                 stack.append(event)
 
@@ -198,8 +195,16 @@ class GraphRun:
             return outputs
         if isinstance(op, Closure):
             return [InterpretedClosure(self.module, callee, sizes, args)]
-        computed = yield GraphRun(self.module, callee, dict(sizes)).activate(args)
+        computed = yield self.run_within(callee, sizes).activate(args)
         return list(map(self.stored, binding.results, computed))
+
+    def run_within(self, callee: GraphFunction, sizes: Mapping[Var, int]) -> "GraphRun":
+        made = [data for value, data in self.values.items() if value not in self.function.params]
+        run = GraphRun(self.module, callee, dict(sizes))
+        run.depth = self.depth + 1
+        run.callers_bytes = self.callers_bytes + sum(array.nbytes for array in leaves_of(made))
+        require_room(run.depth, run.callers_bytes)
+        return run
 
     def stored(self, value: Value, data: Data) -> Data:
         if isinstance(value.type, Handle):

@@ -10,7 +10,7 @@ from tensorglass.runtime.builtins.closures import Closure
 from tensorglass.runtime.builtins.registered import call_driver
 from tensorglass.runtime.builtins.table import builtin_functions
 from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow, lent
-from tensorglass.runtime.core.devices import HOST
+from tensorglass.runtime.core.devices import HOST, host_memory_bytes
 from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.core.errors import Error, TooDeepError
 from tensorglass.runtime.cpu.call_table import table_walker
@@ -29,6 +29,7 @@ from tensorglass.runtime.vm.steps import (
 
 MAX_CALL_DEPTH = 25_000
 
+_SHALLOW = 16
 _ORIGINS_SHOWN = 8
 
 
@@ -89,11 +90,9 @@ class Interpreter:
 
     def enter(self, call: Enter, caller: Frame, depth: int) -> Frame:
         """The frame for a call that bytecode makes, with `depth` others under way."""
-        if depth >= MAX_CALL_DEPTH:
-            raise TooDeepError(
-                f"Calls are nested more than {MAX_CALL_DEPTH:,} deep.",
-                remedy="Check that the recursion ends. Each arm of an `if` counts as a call.",
-            )
+        if depth >= _SHALLOW:
+            allocators = self.memory.allocators.values()
+            require_room(depth, sum(each.counters.live_bytes for each in allocators))
         frame = self.functions[call.name].new_frame(call.fetch(caller), caller[KERNEL_MEMORY])
         for register in call.spent:
             caller[register] = None
@@ -135,6 +134,16 @@ class Interpreter:
             # A notebook keeps the last traceback, which would keep the workspace from its pool.
             frame.clear()
             callers.clear()
+
+
+def require_room(depth: int, held_bytes: int) -> None:
+    """End a runaway recursion before it takes so much memory that the system ends the process."""
+    remedy = "Check that the recursion ends. Each arm of an `if` counts as a call."
+    if depth >= MAX_CALL_DEPTH:
+        raise TooDeepError(f"Calls are nested more than {MAX_CALL_DEPTH:,} deep.", remedy=remedy)
+    if depth >= _SHALLOW and held_bytes > host_memory_bytes() // 2:
+        cause = f"Calls are nested {depth:,} deep, and hold over half of the memory."
+        raise TooDeepError(cause, remedy=remedy)
 
 
 def name_site(error: Error, function: Function, position: int) -> None:

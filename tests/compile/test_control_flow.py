@@ -216,6 +216,14 @@ def test_a_recursion_without_end_raises_and_leaves_the_machine_usable():
         tg.interpret(program("def main(x) -> T:\n return main(x)"), X)
 
 
+def test_a_recursion_is_stopped_before_it_fills_the_memory(monkeypatch):
+    monkeypatch.setattr("tensorglass.runtime.vm.interpreter.host_memory_bytes", lambda: 2**22)
+    module = program("def main(x: f32[4096]) -> f32[4096]:\n return x + main(exp(x))")
+    for run in (machine(module)["main"], lambda x: tg.interpret(module, x)):
+        with pytest.raises(RecursionError, match="over half of the memory"):
+            run(np.zeros(4096, "f"))
+
+
 def test_blame_finds_a_wrong_pass_inside_an_arm():
     @tg.passes.graph_pass
     def DropTanh(function):
