@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -191,8 +192,9 @@ def test_wrong_arguments():
 
 
 @pytest.mark.parametrize("seed", range(100 if FULL else 2))
-def test_damaged_text_is_refused_with_a_place_or_reads_back(seed):
-    sample = (Path(__file__).parents[1] / "samples" / "version1.tgir").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["version1.tgir", "version1_placed.tgir"])
+def test_damaged_text_is_refused_with_a_place_or_reads_back(name, seed):
+    sample = (Path(__file__).parents[1] / "samples" / name).read_text(encoding="utf-8")
     tokens = re.findall(r'"[^"]*"|[\w.]+|\s+|.', sample)
     words = [position for position, token in enumerate(tokens) if re.match(r'[\w"]', token)]
     odd = [
@@ -220,3 +222,5 @@ def test_damaged_text_is_refused_with_a_place_or_reads_back(seed):
             assert error.span.line > 0
         else:
             assert tg.structural_equal(tg.parse(str(module), module.constants), module)
+            with suppress(tg.Error):
+                tg.verify(tg.plan_devices(module).module)

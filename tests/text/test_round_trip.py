@@ -56,6 +56,17 @@ def test_the_sample_of_version_1_keeps_its_meaning():
     assert count == 1
 
 
+def test_the_sample_with_devices_and_control_flow_keeps_its_text_and_its_meaning():
+    text = (Path(__file__).parents[1] / "samples" / "version1_placed.tgir").read_text("utf-8")
+    module = tg.parse(text)
+    assert str(module) == text
+    x, a = np.random.default_rng(0).standard_normal((2, 3, 4), "f")
+    repeated, total = tg.interpret(module, 2, x, (a, (np.array([6, -1]),)))
+    b = np.exp(x) + a
+    np.testing.assert_allclose(repeated, np.tanh(b) * b * b, rtol=1e-5)
+    np.testing.assert_allclose(total, a[:, 2:].sum(), rtol=1e-5)
+
+
 def test_the_header_is_optional_and_an_unknown_version_is_refused():
     assert str(tg.parse(SAMPLE.partition("\n")[2], WEIGHTS)) == SAMPLE
     with pytest.raises(tg.DiagnosticError, match="version '2'"):
