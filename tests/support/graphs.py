@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import tensorglass as tg
 from tensorglass.compiler.driver.tracing import Trace
-from tensorglass.compiler.target import as_target
+from tensorglass.compiler.target import as_targets
 
 AWKWARD = "<img src=x onerror=alert(1)> \"];} \\N &lt; '\\"
 
@@ -54,7 +54,7 @@ def nameless_program(operators, reach=3, seed=0):
 
 def unstarted(module):
     """A trace with no steps, so that a huge program need not be compiled."""
-    return Trace(module, as_target("cpu"), tg.PassContext.current(), [])
+    return Trace(module, as_targets("cpu"), tg.PassContext.current(), [])
 
 
 def step_named(trace, name):

@@ -60,7 +60,7 @@ def test_a_pass_goes_off_and_on_again(session):
 
 def test_essential_passes_say_why(session):
     reasons = {row["name"]: row["essential"] for row in plan(session) if row["essential"]}
-    assert len(set(reasons.values())) == len(reasons) == 6
+    assert len(set(reasons.values())) == len(reasons) == 7
     with pytest.raises(tg.Error, match="depends on LowerOperators"):
         change(session, "without", step=step(session, "LowerOperators"))
     with pytest.raises(tg.Error, match="there already"):
@@ -87,8 +87,8 @@ def test_a_pass_that_fails_leaves_a_usable_branch(session):
         sys.exit("no luck")
 
     assert {"name": "Quits", "problem": None} in ask(session, "insertable")["users"]
-    broken = change(session, "insert", name="Quits", after=2)
-    assert statuses(session)[2:5] == [
+    broken = change(session, "insert", name="Quits", after=3)
+    assert statuses(session)[3:6] == [
         ("DeadCodeElimination", "reused"),
         ("Quits", "failed"),
         ("FoldShapes", "not run"),

@@ -61,7 +61,7 @@ def test_switching_off_moving_undoing_and_comparing(browser, session):
 
         press(bench, "Passes")
         press(bench, "Run FoldShapes earlier")
-        assert session.trace(2).step_names[2:4] == ["FoldShapes", "DeadCodeElimination"]
+        assert session.trace(2).step_names[3:5] == ["FoldShapes", "DeadCodeElimination"]
         press(bench, "Copy as Python")
         assert saved(bench, "Save as .py") == to_python(session.trace(2))
         press(bench, "Compare")

@@ -18,7 +18,8 @@ from tensorglass.workbench.views.registry import JSON
 
 # Why code generation cannot do without each essential pass.
 _NEEDED_BECAUSE = {
-    "InlineFunctions": "a graph can call only kernels when it runs",
+    "PlanDevices": "it turns annotations into copies, and gives each kernel its target",
+    "InlineFunctions": "fusion and memory planning see one function at a time",
     "Decompose": "composite operators have no formula to make a kernel from",
     "InsertChecks": "an index out of range would crash native code",
     "LowerOperators": "it makes the kernels",
