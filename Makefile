@@ -40,6 +40,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/placement.py
 	$(BIN)/python benchmarks/browser.py
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.arith.dims import evaluate_dim, substitute_dim
+from tensorglass.compiler.arith.dims import substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Expr
 from tensorglass.compiler.codegen.bytecode_writer import BytecodeWriter, ConstantPool, Held
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
@@ -23,6 +23,7 @@ from tensorglass.compiler.ir.handles import FunctionType, TupleType
 from tensorglass.compiler.ir.liveness import last_uses
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.offsets import WorkspaceKey, workspace_of, workspace_sizes
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.signatures import signature_of
 from tensorglass.compiler.ir.values import Operand, TensorType, Value
@@ -50,7 +51,7 @@ class _Emitter(BytecodeWriter):
         self.graph, self.module, self.is_called = graph, module, is_called
         self.sizes.update({var: next(self.registers) for var in explicit_sizes(graph)})
         self.values.update({param: next(self.registers) for param in graph.params})
-        self.workspaces: dict[str, vm.Register] = {}  # for each memory
+        self.workspaces: dict[WorkspaceKey, vm.Register] = {}
 
     def emit_entry(self, names: Sequence[str]) -> None:
         params = zip(names[len(self.sizes) :], self.graph.params, strict=True)
@@ -100,37 +101,38 @@ class _Emitter(BytecodeWriter):
             builtin = Builtin.MOVE if len(results) == 1 else Builtin.MAKE_TUPLE
             self.instructions.append(vm.Ret(self.call(builtin, *results)))
 
-    def plan_releases(self) -> dict[int, list[Value | str]]:
+    def plan_releases(self) -> dict[int, list[Value | WorkspaceKey]]:
         """Allocate the workspaces. Return what to let go of after each binding.
 
         A function that others call may be part of a recursion, so it holds on to nothing.
         """
-        last, ends = last_uses(self.graph), defaultdict[str, int](int)
+        last = last_uses(self.graph)
         # Those that keep a block from the allocator's pool, and the last use of each workspace.
-        owners: dict[Value | str, int] = {}
+        owners: dict[Value | WorkspaceKey, int] = {}
         if self.is_called:
             owners |= {param: last.get(param, 0) for param in self.graph.params}
         for binding in self.graph.bindings:
             is_view = isinstance(binding.op, Operator) and binding.op.is_view
             for value in binding.results:
-                if value.offset is not None:
-                    memory = memory_of(value.place)
-                    end = value.offset + evaluate_dim(value.type.nbytes, {})
-                    ends[memory] = max(ends[memory], end)
-                    if self.is_called:
-                        owners[memory] = max(owners.get(memory, 0), last[value])
+                if value.offset is not None and self.is_called:
+                    key = workspace_of(value)
+                    owners[key] = max(owners.get(key, 0), last[value])
                 if self.is_called or (
                     binding.args[0] in owners if is_view else value.offset is None
                 ):
                     owners[value] = last[value]
-        for memory, end in ends.items():
-            self.workspaces[memory] = self.call(Builtin.ALLOC_WORKSPACE, end, device=memory)
+        for (memory, pool), size in workspace_sizes(self.graph).items():
+            if pool and not self.is_called:
+                opened = self.call(Builtin.OPEN_POOL, pool, device=memory)
+            else:
+                opened = self.call(Builtin.ALLOC_WORKSPACE, size, device=memory)
+            self.workspaces[memory, pool] = opened
         releases = defaultdict(list)
         for owner, position in owners.items():
             releases[position].append(owner)
         return releases
 
-    def emit_binding(self, binding: Binding, spent: Sequence[Value | str]) -> None:
+    def emit_binding(self, binding: Binding, spent: Sequence[Value | WorkspaceKey]) -> None:
         op, whole = binding.op, None
         if isinstance(op, Operator):
             self.values[binding.result] = self.apply(op, binding)
@@ -142,7 +144,7 @@ class _Emitter(BytecodeWriter):
                 self.values[binding.result], whole = whole, None
         # Before the results are unpacked: the VM looks ahead for these when it makes a call.
         for each in (each for each in spent if each not in binding.results):
-            self.release(self.workspaces[each] if isinstance(each, str) else self.values[each])
+            self.release(self.values[each] if isinstance(each, Value) else self.workspaces[each])
         if whole is not None:
             for index, value in enumerate(binding.results):
                 self.values[value] = self.call(Builtin.TUPLE_ITEM, whole, index)
@@ -237,13 +239,16 @@ class _Emitter(BytecodeWriter):
         return (*passed, *self.all_held(args, (param.place for param in callee.params)))
 
     def call_kernel(self, binding: Binding, kernel: Kernel) -> None:
-        for value in binding.results:
+        for at, value in enumerate(binding.results):
             layout = (value.type.dtype, *map(self.size, value.type.shape))
+            if at >= len(binding.results) - kernel.scratch:
+                # Plain bytes, so that a debugger does not take what is left there for values.
+                layout = ("u8", self.size(value.type.nbytes))
             memory = memory_of(value.place)
             if value.offset is None:
                 self.values[value] = self.call(Builtin.ALLOC_TENSOR, *layout, device=memory)
             else:
-                where = (self.workspaces[memory], value.offset)
+                where = (self.workspaces[workspace_of(value)], value.offset)
                 self.values[value] = self.call(Builtin.TENSOR_AT, *where, *layout)
         sizes = bind_first(kernel, [arg.type for arg in binding.args], binding.attrs)
         self.require_not_negative(binding)

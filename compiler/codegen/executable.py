@@ -16,14 +16,16 @@ from tensorglass.compiler.codegen.devices import (
 )
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
+from tensorglass.compiler.codegen.pools import constant_pools, mapped_tensors, workspace_pools
 from tensorglass.compiler.diagnostics.progress import report_progress
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.passes import Pass, PassInfo
-from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import remembered
+from tensorglass.compiler.passes.memory.plan_memory import called_functions
+from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.allocators import aligned_empty
@@ -38,15 +40,19 @@ class GenerateCode(Pass):
     info = PassInfo("GenerateCode", is_essential=True)
     executable: vm.Executable
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, pools: Pools = NO_POOLS) -> None:
+        self.target, self.pools = target, pools
         self.prebuilt: dict[str, vm.Kernel] = {}  # by name, from the kernel cache
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         check_devices(module, self.target)
         pool: ConstantPool = {}
-        called = {name for function in module.graphs for name in callees_of(function)}
+        called = called_functions(module)
         functions = [generate_bytecode(f, module, pool, f.name in called) for f in module.graphs]
+        published = [
+            *workspace_pools(module, self.pools),
+            *constant_pools(module, list(pool), self.pools, self.target),
+        ]
         built, waiting = dict(self.prebuilt), []
         for kernel in (each for each in module.kernels if each.name not in built):
             made = built_by_target(kernel, target_of(kernel, self.target))
@@ -73,6 +79,8 @@ class GenerateCode(Pass):
             [built[kernel.name] for kernel in module.kernels],
             processor_for_all(module, self.target),
             [device for _, device in pool],
+            published,
+            mapped_tensors(module) if self.pools.workspace.io_in_workspace else (),
         )
         return module
 

@@ -12,6 +12,7 @@ from tensorglass.compiler.passes import PlanDevices
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import is_listened_to
 from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
+from tensorglass.compiler.passes.memory.pools import PoolsLike, as_pools
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Executable
@@ -19,13 +20,13 @@ from tensorglass.runtime.executable import Executable
 Program = IRModule | Function
 
 
-def compile(mod: Program, target: TargetsLike = "cpu") -> Executable:
+def compile(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Executable:
     """Compile a module, from any stage, to native code. A lone function becomes "main"."""
     if is_watched():
-        return trace(mod, target).executable
+        return trace(mod, target, pools).executable
     source, context = _as_source(mod), PassContext.current()
-    generate = GenerateCode(as_targets(target).host)
-    plan = plan_passes([*lowering_passes(target), generate], context)
+    generate = GenerateCode(as_targets(target).host, as_pools(pools))
+    plan = plan_passes([*lowering_passes(target, generate.pools), generate], context)
     middle = 1 + max(at for at, each in enumerate(plan) if isinstance(each, PlanDevices))
     on_graphs, on_kernels = plan[:middle], plan[middle:]
     with showing_progress("Compiling"):
@@ -37,31 +38,32 @@ def compile(mod: Program, target: TargetsLike = "cpu") -> Executable:
         lowered = Pipeline(on_graphs)(source)
         kept = KernelCache(lowered, on_kernels, generate.target)
         generate.prebuilt = kept.found
-        Pipeline(on_kernels)(kept.without_found(lowered))
-    kept.store(generate.executable.kernels)
+        finished = Pipeline(on_kernels)(kept.without_found(lowered))
+    kept.store(generate.executable.kernels, finished)
     return generate.executable
 
 
-def lower(mod: Program, target: TargetsLike = "cpu") -> IRModule:
+def lower(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> IRModule:
     """Return the module as it stands just before code generation."""
-    source = _as_source(mod)
+    source, passes = _as_source(mod), lowering_passes(target, as_pools(pools))
     with showing_progress("Compiling"):
-        return Pipeline(plan_passes(lowering_passes(target), PassContext.current()))(source)
+        return Pipeline(plan_passes(passes, PassContext.current()))(source)
 
 
-def trace(mod: Program, target: TargetsLike = "cpu") -> Trace:
+def trace(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Trace:
     """Compile just as `compile` does, and keep what each pass did."""
-    attempted = attempt(mod, target)
+    attempted = attempt(mod, target, pools)
     if attempted.failure:
         raise attempted.failure.error
     return attempted
 
 
-def attempt(mod: Program, target: TargetsLike = "cpu") -> Trace:
+def attempt(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Trace:
     """Like `trace`, but a pass that raises just ends the trace, which keeps the error."""
     source, targets, context = _as_source(mod), as_targets(target), PassContext.current()
-    plan = plan_passes([*lowering_passes(targets), GenerateCode(targets.host)], context)
-    return Trace(source, targets, context, plan).run(context)
+    generate = GenerateCode(targets.host, as_pools(pools))
+    plan = plan_passes([*lowering_passes(targets, generate.pools), generate], context)
+    return Trace(source, targets, context, plan, generate.pools).run(context)
 
 
 def _as_source(program: Program) -> IRModule:

@@ -29,7 +29,7 @@ def start_debugging(
     seed: int = 0,
 ) -> Debugging:
     """With no inputs, they are made up from `seed`."""
-    vm = VirtualMachine(executable, executable.devices)
+    vm = VirtualMachine(executable, executable.devices, pools=executable.allocate_pools())
     if not inputs and not by_name:
         return Debugging(vm.debug("main", *untried_inputs(module, seed)), (), {}, seed)
     debugger = vm.debug("main", *inputs, **by_name)

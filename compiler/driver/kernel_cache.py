@@ -12,6 +12,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.codegen.object_cache import cache_folder
 from tensorglass.compiler.ir.flops import count_flops
@@ -28,31 +30,45 @@ class KernelCache:
 
     def __init__(self, module: IRModule, passes: Sequence[Pass], target: Target) -> None:
         names = [each.info.name for each in passes]
-        recipe = f"{_COMPILER} {target.processor} {target.l2_bytes} {names}"
+        # They decide which scratch buffers can be planned.
+        bounds = [function.bounds for function in module.graphs if function.bounds]
+        recipe = f"{_COMPILER} {target.processor} {target.l2_bytes} {names} {bounds}"
         self._processor = target.processor
         # Another target's functions are the user's, and may have changed since.
         usual = (k for k in module.kernels if _keeps_its_sizes(k) and not k.target)
         self._entries = {kernel.name: _entry(recipe, kernel) for kernel in usual}
         self.found: dict[str, vm.Kernel] = {}
+        self._in_place: dict[str, tuple[int, ...]] = {}
         for name, entry in self._entries.items():
             with suppress(Error, ValueError):  # missing or damaged, so it is built again
-                [self.found[name]] = vm.load(entry).kernels
+                kept = vm.load(entry)
+                [in_place] = kept.constants
+                self._in_place[name] = tuple(in_place.tolist())
+                [self.found[name]] = kept.kernels
 
     def without_found(self, module: IRModule) -> IRModule:
         """Empty the kernels that were found. Their signatures are all that the bytecode needs."""
         found = (kernel for kernel in module.kernels if kernel.name in self.found)
         return module.with_functions(
-            replace(each, body=(), auto_schedule=False, flops=count_flops(each)) for each in found
+            replace(
+                each,
+                body=(),
+                auto_schedule=False,
+                flops=count_flops(each),
+                in_place=self._in_place[each.name],
+            )
+            for each in found
         )
 
-    def store(self, kernels: Sequence[vm.Kernel]) -> None:
-        for kernel in kernels:
-            if kernel.name in self._entries and kernel.name not in self.found:
+    def store(self, built: Sequence[vm.Kernel], finished: IRModule) -> None:
+        for kernel, source in zip(built, finished.kernels, strict=True):
+            entry = self._entries.get(kernel.name)
+            # One with scratch outputs no longer has the signature of the naive kernel.
+            if entry and kernel.name not in self.found and not source.scratch:
+                in_place = np.array(source.in_place, np.int64)
                 with suppress(OSError):
-                    self._entries[kernel.name].parent.mkdir(parents=True, exist_ok=True)
-                    vm.Executable([], [], [kernel], self._processor).save(
-                        self._entries[kernel.name]
-                    )
+                    entry.parent.mkdir(parents=True, exist_ok=True)
+                    vm.Executable([], [in_place], [kernel], self._processor).save(entry)
 
 
 def _keeps_its_sizes(kernel: Kernel) -> bool:

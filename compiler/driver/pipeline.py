@@ -9,11 +9,12 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, with_graph_passes
 from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
 from tensorglass.compiler.passes.loops.insert_checks import RecheckKernels
+from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.garbage import without_collections
 
 
-def lowering_passes(targets: TargetsLike) -> list[passes.Pass]:
+def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passes.Pass]:
     """Every pass before code generation, with those that the current context adds."""
     targets = as_targets(targets)
     target = targets.host
@@ -33,6 +34,8 @@ def lowering_passes(targets: TargetsLike) -> list[passes.Pass]:
             # Decide how each kernel runs. A schedule only marks loops; the rest carry it out.
             passes.ScheduleKernels(target),
             *lower_passes(0),
+            # While each result is still stored by one statement.
+            passes.AllowInPlace,
             passes.SpecializeTails,
             passes.FlattenBuffers,
             passes.SimplifyIndices,
@@ -43,8 +46,10 @@ def lowering_passes(targets: TargetsLike) -> list[passes.Pass]:
             *lower_passes(2),
             passes.SimplifyIndices,
             *lower_passes(3),
+            passes.HoistScratch.using(pools, target),
+            passes.OrderBindings,
             # Last, because any change to the graph would change how long its values live.
-            passes.PlanMemory,
+            passes.PlanMemory.using(pools, target),
         ]
     )
 

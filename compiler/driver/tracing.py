@@ -6,7 +6,7 @@ shares every step before its change.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +19,16 @@ from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes import PlaceOperators, PlanDevices
+from tensorglass.compiler.passes import PlaceOperators, PlanDevices, PlanMemory
 from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
+from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner
+from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
+from tensorglass.compiler.passes.memory.replanning import changed_pools
+from tensorglass.compiler.passes.memory.report import MemoryReport, report_of, report_replanned
 from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
@@ -57,11 +61,17 @@ class Edit:
 
 class Trace(Displayable):
     def __init__(
-        self, source: IRModule, targets: Targets, context: PassContext, plan: Sequence[Pass]
+        self,
+        source: IRModule,
+        targets: Targets,
+        context: PassContext,
+        plan: Sequence[Pass],
+        pools: Pools = NO_POOLS,
     ) -> None:
         self.source = source
         self.targets = targets
         self.target = targets.host
+        self.pools = pools
         self.context = copy(context)
         self.context.instruments = ()  # they belong to their block, and branches outlive that
         self.steps: tuple[PassRecord, ...] = ()
@@ -73,7 +83,7 @@ class Trace(Displayable):
         self.debugging: Debugging | None = None  # what the Debugger view shows
         self.reused_steps = 0  # how many of the first steps are the parent's own
         # Each trace has a GenerateCode of its own, which holds its executable.
-        self._generate = GenerateCode(self.target)
+        self._generate = GenerateCode(self.target, pools)
         self._plan = [*plan[:-1], self._generate]
         # For each pass of the plan that has run, how many steps there were by then. One pass can
         # make several steps, if it is a Sequential, or none, if an instrument refused it.
@@ -195,6 +205,39 @@ class Trace(Displayable):
             plan = [PlanDevices(targets) if isinstance(p, PlanDevices) else p for p in plan]
         return self._branch(Edit("placing", (names, str(place))), plan, position, targets=targets)
 
+    def replanning(
+        self,
+        caps: Mapping[str, int | None] | None = None,
+        algorithm: str | None = None,
+        spill: str | None = None,
+    ) -> Trace:
+        """Plan memory with other caps, by pool, or another algorithm.
+
+        `spill` names a pool without a cap to add, which takes what the others have no room for.
+        """
+        position = self.planning_position
+        pools = changed_pools(self.pools, self._module_before(position), caps, algorithm, spill)
+        rest = [each for each in self._plan[position:] if not isinstance(each, MemoryPlanner)]
+        plan = [*self._plan[:position], PlanMemory.using(pools, self.target), *rest]
+        edit = Edit("replanning", (caps and dict(caps), algorithm, spill))
+        return self._branch(edit, plan, position, pools=pools)
+
+    @property
+    def planning_position(self) -> int:
+        """The place of PlanMemory in the plan, or else of GenerateCode."""
+        planners = (at for at, each in enumerate(self._plan) if isinstance(each, MemoryPlanner))
+        return next(planners, len(self._plan) - 1)
+
+    @property
+    def memory(self) -> MemoryReport:
+        """The plan of memory, or its nearest miss if the buffers did not fit."""
+        position = self.planning_position
+        if self.failure and len(self._ends) < position:
+            raise self.failure.error
+        if self.failure and len(self._ends) == position < len(self._plan) - 1:
+            return report_replanned(self._module_before(position), self.pools, self.target)
+        return report_of(self._module_before(len(self._plan) - 1), self.pools)
+
     def forbidding_fusion(self, value: str) -> Trace:
         """Keep the value of that name out of its readers' kernel, so that it goes to memory."""
         position = self.position_of("FuseOps")
@@ -234,9 +277,12 @@ class Trace(Displayable):
         position: int,
         context: PassContext | None = None,
         targets: Targets | None = None,
+        pools: Pools | None = None,
     ) -> Trace:
         """`position` is the first place at which `plan` may act differently."""
-        branch = Trace(self.source, targets or self.targets, context or self.context, plan)
+        branch = Trace(
+            self.source, targets or self.targets, context or self.context, plan, pools or self.pools
+        )
         branch.parent, branch.edit, branch._memo = self, edit, self._memo
         branch._ends = self._ends[:position]
         branch.steps = self.steps[: max(branch._ends, default=0)]

@@ -18,6 +18,7 @@ from tensorglass.compiler.ir.graph import Binding, Branch, Closure, GraphFunctio
 from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.offsets import WorkspaceKey, workspace_of, workspace_sizes
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.signatures import signature_of
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
@@ -116,7 +117,7 @@ class GraphRun:
         self.function = function
         self.sizes = sizes
         self.values: dict[Operand, Data] = {}  # those that are still needed
-        self.workspace: Array | None = None
+        self.workspaces: dict[WorkspaceKey, Array] = {}
         self.depth = self.callers_bytes = 0
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
@@ -148,7 +149,8 @@ class GraphRun:
     def activate(self, arrays: Sequence[Data]) -> Activation:
         function, values = self.function, self.values
         self.require_bounds()
-        values.update(zip(function.params, arrays, strict=True))
+        for param, array in zip(function.params, arrays, strict=True):
+            values[param] = array if param.offset is None else self.stored(param, array)
         last_use = {
             operand: binding
             for binding in function.bindings
@@ -190,7 +192,7 @@ class GraphRun:
             bound = bind_first(callee, types, binding.attrs)
             sizes = dict(zip(bound, concrete_shape([*bound.values()], self.sizes), strict=True))
         if isinstance(callee, Kernel):
-            outputs = [self.storage(result) for result in binding.results]
+            outputs = self.outputs_for(callee, binding)
             run_kernel(callee, [*args, *outputs], sizes)
             return outputs
         if isinstance(op, Closure):
@@ -277,27 +279,26 @@ class GraphRun:
             return attribute.substitute(self.sizes)
         return evaluate_dim(attribute, self.sizes) if isinstance(attribute, Expr) else attribute
 
-    def storage(self, value: Value) -> Array:
+    def outputs_for(self, kernel: Kernel, binding: Binding) -> list[Array]:
+        """An output that takes over an input's bytes, as the kernel allows, must not spoil them."""
+        offered = [binding.args[at] for at in kernel.in_place]
+        spots = {(workspace_of(each), each.offset) for each in offered if isinstance(each, Value)}
+        return [
+            self.storage(value, spoils=at > 0 or (workspace_of(value), value.offset) not in spots)
+            for at, value in enumerate(binding.results)
+        ]
+
+    def storage(self, value: Value, spoils: bool = True) -> Array:
         """Memory for a result. It is spoiled at once, and so is any live value that it overlaps."""
         shape, dtype = self.shape_of(value), to_numpy(value.type.dtype)
         if value.offset is None:
             return poison(np.empty(shape, dtype))
-        if self.workspace is None:
-            self.workspace = np.empty(_workspace_bytes(self.function, self.sizes), np.uint8)
-        place = self.workspace[value.offset :][: prod(shape) * dtype.itemsize]
-        return poison(place.view(dtype).reshape(shape))
-
-
-def _workspace_bytes(function: GraphFunction, sizes: Mapping[Var, int]) -> int:
-    largest = {bound.symbol: bound.highest for bound in function.bounds} | dict(sizes)
-    ends = []
-    for value in (result for binding in function.bindings for result in binding.results):
-        if value.offset is not None:
-            nbytes = value.type.substitute(largest).nbytes
-            if not isinstance(nbytes, int):
-                raise BadValueError(f"{value.name} is in the workspace, but its size has no bound.")
-            ends.append(value.offset + nbytes)
-    return max(ends)
+        if not self.workspaces:
+            sizes = workspace_sizes(self.function)
+            self.workspaces = {key: np.empty(size, np.uint8) for key, size in sizes.items()}
+        place = self.workspaces[workspace_of(value)][value.offset :][: prod(shape) * dtype.itemsize]
+        array = place.view(dtype).reshape(shape)
+        return poison(array) if spoils else array
 
 
 def _expand(op: Operator, binding: Binding) -> Function:

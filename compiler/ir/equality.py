@@ -106,6 +106,7 @@ class _Matcher:
         if isinstance(a, Kernel) and isinstance(b, Kernel):
             return (
                 (a.auto_schedule, a.target) == (b.auto_schedule, b.target)
+                and (a.in_place, a.scratch) == (b.in_place, b.scratch)
                 and _each(self.buffers, a.inputs, b.inputs)
                 and _each(self.buffers, a.outputs, b.outputs)
                 and self.bodies(a.body, b.body)
@@ -154,7 +155,7 @@ class _Matcher:
 
     def operands(self, a: Operand, b: Operand) -> bool:
         if isinstance(a, Value) and isinstance(b, Value):
-            same_place = (a.offset, a.place) == (b.offset, b.place)
+            same_place = (a.offset, a.pool, a.place) == (b.offset, b.pool, b.place)
             return same_place and self.names.pair(a.name, b.name) and self.types(a.type, b.type)
         if isinstance(a, Constant) and isinstance(b, Constant):
             if (a, b) in self.equal_constants or _same_contents(a, b):

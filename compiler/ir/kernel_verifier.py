@@ -20,12 +20,18 @@ from tensorglass.compiler.ir.loops import (
 )
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES, size_in_bytes
 
 
 def verify_kernel(kernel: Kernel) -> None:
     with located_at(kernel.origins):
         _KernelVerifier(kernel).run()
+
+
+def same_layout(first: Buffer, second: Buffer) -> bool:
+    """Whether their elements would lie exactly on top of each other."""
+    same_width = size_in_bytes(first.dtype) == size_in_bytes(second.dtype)
+    return same_width and first.size == second.size
 
 
 class _KernelVerifier:
@@ -44,9 +50,21 @@ class _KernelVerifier:
             f"In the kernel {self.kernel.name}: {cause}", origins[0] if origins else None, remedy
         )
 
+    def check_sharing(self) -> None:
+        kernel = self.kernel
+        if type(kernel.scratch) is not int or not 0 <= kernel.scratch <= len(kernel.outputs):
+            self.fail("scratch must be a number of its outputs.")
+        if not isinstance(kernel.in_place, tuple):
+            self.fail("in_place must be a tuple of positions of inputs.")
+        for at in kernel.in_place:
+            is_input = type(at) is int and 0 <= at < len(kernel.inputs) and kernel.outputs
+            if not is_input or not same_layout(kernel.inputs[at], kernel.outputs[0]):
+                self.fail(f"input {at!r} cannot share the first output's bytes.", "Drop in_place.")
+
     def run(self) -> None:
         self.check_form(self.kernel.body)
         self.stmt = None
+        self.check_sharing()
         shapes = [dim for buffer in self.kernel.params for dim in buffer.shape]
         self.sizes = self.variables = frozenset((*self.kernel.sizes, *symbols_of(shapes)))
         for name in (self.kernel.name, *(var.name for var in self.sizes)):

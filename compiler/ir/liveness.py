@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
 from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Operand
@@ -29,6 +29,26 @@ def last_uses(function: GraphFunction) -> dict[Operand, int]:
         for operand in operands:
             last[operand] = last[owners.get(operand, operand)] = position
     return last
+
+
+def needed_until(function: GraphFunction, kernels: Container[str]) -> dict[Operand, int]:
+    """Like `last_uses`, but it also follows whatever may hold on to a tensor.
+
+    A tuple or a closure keeps what it is given, and another graph function may return it.
+    """
+    last = dict.fromkeys(function.results, len(function.bindings))
+    for position, binding in reversed(list(enumerate(function.bindings))):
+        ends = [last.setdefault(result, position) for result in binding.results]
+        end = max([position, *ends]) if _may_alias(binding, kernels) else position
+        for arg in binding.args:
+            last[arg] = max(last.get(arg, 0), end)
+    return last
+
+
+def _may_alias(binding: Binding, kernels: Container[str]) -> bool:
+    if isinstance(op := binding.op, Operator):
+        return op.is_view or op.takes_handles
+    return not isinstance(op, FunctionRef) or op.name not in kernels
 
 
 def escaping(function: GraphFunction, kernels: Container[str]) -> set[Operand]:

@@ -96,10 +96,17 @@ class Kernel(Printable):
     # The useful arithmetic, counted before a schedule adds partial tiles. For the profiler.
     flops: Dim | None = field(default=None, compare=False)
     target: str = ""  # the description of the target that it is for, or "" for any
+    # The positions of the inputs that may share their bytes with the first output.
+    in_place: tuple[int, ...] = ()
+    scratch: int = 0  # how many of the last outputs are only the kernel's working space
 
     @property
     def params(self) -> tuple[Buffer, ...]:
         return self.inputs + self.outputs
+
+    @property
+    def unchanging_inputs(self) -> tuple[Buffer, ...]:
+        return tuple(each for at, each in enumerate(self.inputs) if at not in self.in_place)
 
     @property
     def input_types(self) -> tuple[TensorType, ...]:

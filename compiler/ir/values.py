@@ -75,6 +75,7 @@ class Value:
     type: TensorType
     offset: int | None = None  # where it lives in the workspace, once memory is planned
     place: VirtualDevice = UNCONSTRAINED  # its device and scope, if stated or planned
+    pool: str = ""  # the workspace that `offset` is in, unless that is the call's own
 
     def __hash__(self) -> int:
         return hash(self.name)

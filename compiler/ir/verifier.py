@@ -56,7 +56,7 @@ class _GraphVerifier:
         self.check_name(function.name)
         for param in function.params:
             self.define(param)
-            if param.offset is not None:
+            if param.offset is not None and not param.pool:
                 self.fail(f"the parameter {param.name} has a place in the workspace.")
         for binding in function.bindings:
             self.check_binding(binding)
@@ -88,6 +88,8 @@ class _GraphVerifier:
             value.offset < 0 or value.offset % size_in_bytes(value.type.dtype)
         ):
             self.fail(f"{value.name} has a negative or misaligned offset, {value.offset}.")
+        if value.pool and value.offset is None:
+            self.fail(f"{value.name} has a pool, but no offset.")
         self.defined[value.name] = value
 
     def check_uses(self, operands: Sequence[object]) -> None:

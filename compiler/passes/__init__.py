@@ -41,6 +41,9 @@ from tensorglass.compiler.passes.loops.simplify_indices import SimplifyIndices
 from tensorglass.compiler.passes.loops.specialize_tails import SpecializeTails
 from tensorglass.compiler.passes.loops.unroll_loops import UnrollLoops
 from tensorglass.compiler.passes.loops.vectorize_loops import VectorizeLoops
+from tensorglass.compiler.passes.memory.allow_in_place import AllowInPlace
+from tensorglass.compiler.passes.memory.hoist_scratch import HoistScratch
+from tensorglass.compiler.passes.memory.order_bindings import OrderBindings
 from tensorglass.compiler.passes.memory.plan_memory import PlanMemory
 from tensorglass.compiler.passes.placement.place_operators import PlaceOperators
 from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
@@ -58,6 +61,7 @@ from tensorglass.compiler.passes.rewriting.rules import Rule, rewrite
 register_pass("GenerateCode", PassInfo("GenerateCode"), is_builtin=True)
 
 __all__ = [
+    "AllowInPlace",
     "ConvertLayout",
     "DeadCodeElimination",
     "Decompose",
@@ -67,11 +71,13 @@ __all__ = [
     "FoldConstant",
     "FoldShapes",
     "FuseOps",
+    "HoistScratch",
     "InferType",
     "InlineFunctions",
     "InsertChecks",
     "LowerOperators",
     "Match",
+    "OrderBindings",
     "PackWeights",
     "Pass",
     "PassInfo",

@@ -13,6 +13,7 @@ from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction, I
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.names import NameSupply
+from tensorglass.compiler.ir.offsets import with_offsets
 from tensorglass.compiler.ir.values import Constant, Operand, Value
 from tensorglass.compiler.ir.virtual_device import ON_HOST, UNCONSTRAINED, VirtualDevice
 from tensorglass.compiler.placement.problem import Arrow, Domain, Problem
@@ -108,7 +109,8 @@ class _Rewrite:
             results=results,
             result_places=() if all(place.is_open for place in places) else tuple(places),
         )
-        return function if planned == function else _without_offsets(planned)
+        # A plan of memory holds only for the places and the lifetimes that it was made for.
+        return function if planned == function else with_offsets(planned, {})
 
     def wanted(self, position: int) -> list[VirtualDevice]:
         return list(map(self.recorder.place, self.recorder.problem.wanted[self.name, position]))
@@ -117,7 +119,7 @@ class _Rewrite:
         return self.recorder.place(self.recorder.problem.values[self.name, value.name])
 
     def define(self, value: Value) -> Value:
-        placed = Value(value.name, value.type, value.offset, self.place(value))
+        placed = replace(value, place=self.place(value))
         self.now[value] = placed, placed.place
         return placed
 
@@ -178,23 +180,3 @@ class _Rewrite:
                 Copy(self.name, operand.name, name, src, dst, size, reason, origins)
             )
         return self.made[operand, dst]
-
-
-def _without_offsets(function: GraphFunction) -> GraphFunction:
-    """A plan of memory holds only for the places and the lifetimes that it was made for."""
-    values = (value for binding in function.bindings for value in binding.results)
-    freed: dict[Operand, Value] = {
-        v: replace(v, offset=None) for v in values if v.offset is not None
-    }
-    if not freed:
-        return function
-    bindings = tuple(
-        replace(
-            each,
-            results=tuple(freed.get(value, value) for value in each.results),
-            args=tuple(freed.get(arg, arg) for arg in each.args),
-        )
-        for each in function.bindings
-    )
-    results = tuple(freed.get(result, result) for result in function.results)
-    return replace(function, bindings=bindings, results=results)

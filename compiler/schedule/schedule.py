@@ -55,7 +55,7 @@ class Schedule(Displayable):
                 f"A schedule starts from a kernel, not a {type(kernel).__name__}.",
                 remedy="Make one with @tg.kernel or tg.te.kernel, or take mod[name].",
             )
-        self.kernel = replace(kernel, auto_schedule=False, flops=count_flops(kernel))
+        self.kernel = replace(kernel, auto_schedule=False, flops=count_flops(kernel), in_place=())
         self.start = self.kernel  # as it was before the first step
         self.steps: tuple[ScheduleStep, ...] = ()
 

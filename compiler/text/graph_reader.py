@@ -73,10 +73,10 @@ class GraphReader:
     def parameters(self, function: ast.FunctionDef, binds_sizes: bool) -> tuple[Value, ...]:
         params = []
         for arg, annotation in self.scope.parameters(function):
-            type_, place, offset = read_annotation(self.scope, annotation, binds_sizes)
-            if offset is not None:
+            type_, place, offset, pool = read_annotation(self.scope, annotation, binds_sizes)
+            if offset is not None and not pool:
                 raise self.source.error(annotation, "A parameter has no place in the workspace.")
-            params.append(Value(self.terms.unique(arg.arg), type_, place=place))
+            params.append(Value(self.terms.unique(arg.arg), type_, offset, place, pool))
             self.terms.define(arg.arg, params[-1])
         return tuple(params)
 
@@ -235,7 +235,7 @@ class GraphReader:
     def annotated(self, name: str, item: Item, annotation: ast.expr, value: ast.expr) -> Operand:
         """Check `f32[4]` against what was computed, and record any device and offset."""
         annotation = self.source.unquoted(annotation)
-        expected, place, offset = read_annotation(self.scope, annotation)
+        expected, place, offset, pool = read_annotation(self.scope, annotation)
         operand = as_operand(item, expected)
         self.require_type(annotation, name, expected, operand.type)
         if offset is None and place.is_open:
@@ -245,7 +245,7 @@ class GraphReader:
             cause = "Only the result of a call has a place in memory."
             raise self.source.error(annotation, cause, "To place another, use on_device.")
         assert isinstance(operand, Value)
-        placed = replace(operand, offset=offset, place=place)
+        placed = replace(operand, offset=offset, place=place, pool=pool)
         results = tuple(placed if result is operand else result for result in binding.results)
         self.builder.bindings[-1] = replace(binding, results=results)
         return placed

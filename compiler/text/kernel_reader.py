@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from tensorglass.compiler.arith.buffer import Buffer, is_scope
@@ -52,7 +53,9 @@ class KernelReader:
             if isinstance(node.ctx, ast.Store):
                 self.assignments[node.id].append(_start(node))
 
-    def read(self, auto_schedule: bool = False, target: str = "") -> Kernel:
+    def read(
+        self, auto_schedule: bool = False, target: str = "", in_place: Any = (), scratch: Any = 0
+    ) -> Kernel:
         if not isinstance(target, str):
             cause = "The target of a kernel must be a string."
             raise self.source.error(self.function, cause, 'Write @kernel(target="cpu").')
@@ -77,6 +80,7 @@ class KernelReader:
         body, origins = self.block(self.function.body), self.source.origins(self.function)
         name = self.function.name
         kernel = Kernel(name, (*inputs,), (*outputs,), body, auto_schedule, origins, target=target)
+        kernel = replace(kernel, in_place=in_place, scratch=scratch)
         verify_kernel(kernel)
         return kernel
 

@@ -19,7 +19,10 @@ from tensorglass.runtime.core.errors import BadTypeError
 
 MAX_CALL_DEPTH = 100
 
-_OPTIONS = {"graph": ("fused", "bounds", "input_names"), "kernel": ("auto_schedule", "target")}
+_OPTIONS = {
+    "graph": ("fused", "bounds", "input_names"),
+    "kernel": ("auto_schedule", "target", "in_place", "scratch"),
+}
 
 
 def parse(

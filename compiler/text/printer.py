@@ -134,7 +134,8 @@ def _graph_signature(function: GraphFunction) -> str:
 
 
 def _declaration(value: Value) -> str:
-    offset = "" if value.offset is None else f" @ workspace({value.offset})"
+    pool = f", {_quoted(value.pool)}" if value.pool else ""
+    offset = "" if value.offset is None else f" @ workspace({value.offset}{pool})"
     return f"{value.name}: {value.type}{_at(value.place)}{offset}"
 
 
@@ -187,6 +188,8 @@ def _kernel_lines(kernel: Kernel) -> Iterator[Line]:
     ]
     options = ["auto_schedule=True"] if kernel.auto_schedule else []
     options += [f"target={_quoted(kernel.target)}"] if kernel.target else []
+    options += [f"in_place={_attribute(kernel.in_place)}"] if kernel.in_place else []
+    options += [f"scratch={kernel.scratch}"] if kernel.scratch else []
     yield Line(_decorator("kernel", options), kernel)
     yield Line(f"def {kernel.name}({', '.join(params)}):", kernel)
     yield from _body_lines(kernel.body, _INDENT)

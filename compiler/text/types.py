@@ -1,4 +1,4 @@
-"""Reads the annotations of a graph function: `f32[n, 8] @ "cpu:1" @ workspace(64)`."""
+"""Reads the annotations of a graph function: `f32[n, 8] @ "cpu:1" @ workspace(64, "sram")`."""
 
 import ast
 from typing import NamedTuple
@@ -13,15 +13,20 @@ class Declared(NamedTuple):
     type: TensorType
     place: VirtualDevice = UNCONSTRAINED
     offset: int | None = None
+    pool: str = ""
 
 
 def read_annotation(scope: Scope, node: ast.expr, binds_sizes: bool = False) -> Declared:
     match node := scope.source.unquoted(node):
-        case ast.BinOp(rest, ast.MatMult(), ast.Call(ast.Name("workspace"), [where], [])):
+        case ast.BinOp(rest, ast.MatMult(), ast.Call(ast.Name("workspace"), [where, *named], [])):
             offset = scope.number(where)
             if type(offset) is not int or offset < 0:
                 raise scope.source.error(where, "An offset is a number of bytes, from 0 up.")
-            return read_annotation(scope, rest, binds_sizes)._replace(offset=offset)
+            pool = scope.attribute(named[0]) if named else ""
+            if len(named) > 1 or not isinstance(pool, str):
+                cause = "An offset may be followed only by the name of a pool."
+                raise scope.source.error(named[-1], cause, 'Write workspace(64, "sram").')
+            return read_annotation(scope, rest, binds_sizes)._replace(offset=offset, pool=pool)
         case ast.BinOp(rest, ast.MatMult(), where):
             with scope.source.at(where):
                 place = VirtualDevice(scope.attribute(where))

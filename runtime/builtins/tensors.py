@@ -24,6 +24,11 @@ class Workspace:
 
     storage: Storage
     size: int
+    alignment: int = 1  # if it needs more than its storage has, it starts a little way in
+
+    @property
+    def address(self) -> int:
+        return self.storage.address + -self.storage.address % self.alignment
 
 
 @dataclass(slots=True, eq=False, weakref_slot=True)
@@ -92,7 +97,7 @@ def tensor_at(workspace: Workspace, offset: int, dtype: str, *shape: int) -> Ten
         raise BadValueError(
             f"Bytes {offset} to {end} lie outside a workspace of {workspace.size} bytes."
         )
-    return Tensor(workspace.storage.address + offset, dtype, shape, workspace)
+    return Tensor(workspace.address + offset, dtype, shape, workspace)
 
 
 def reshape(tensor: Tensor, *shape: int) -> Tensor:

@@ -76,6 +76,15 @@ class Storage:
             _thread.start_new_thread(_thread.interrupt_main, ())
 
 
+class BorrowedStorage(Storage):
+    """Memory that the application owns. The allocator only says which device it is on."""
+
+    __slots__ = ()
+
+    def __del__(self) -> None:
+        pass
+
+
 @dataclass
 class Counters:
     live_bytes: int = 0

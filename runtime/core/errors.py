@@ -54,5 +54,9 @@ class OutOfMemoryError(Error, MemoryError):
     """A request for more memory than a device can give."""
 
 
+class BusyError(Error, RuntimeError):
+    """A workspace that another run is using."""
+
+
 class TooDeepError(BadValueError, RecursionError):
     """A recursion that does not end, or not soon enough."""

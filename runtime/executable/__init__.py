@@ -19,6 +19,7 @@ from tensorglass.runtime.executable.bytecode import (
 )
 from tensorglass.runtime.executable.executable import Executable, load
 from tensorglass.runtime.executable.kernel import Failure, Kernel
+from tensorglass.runtime.executable.pools import MappedTensor, Pool, Pools
 from tensorglass.runtime.executable.signatures import Builtin
 
 __all__ = [
@@ -33,9 +34,12 @@ __all__ = [
     "If",
     "Instruction",
     "Kernel",
+    "MappedTensor",
     "Operand",
     "Parameter",
     "PlainSpec",
+    "Pool",
+    "Pools",
     "Register",
     "Ret",
     "Spec",

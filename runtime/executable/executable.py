@@ -17,6 +17,14 @@ from tensorglass.runtime.executable.bytecode import Call, Function
 from tensorglass.runtime.executable.container import read_container, write_container
 from tensorglass.runtime.executable.encoding import decode_function, encode_function
 from tensorglass.runtime.executable.kernel import Failure, Kernel
+from tensorglass.runtime.executable.pools import (
+    MappedTensor,
+    Pool,
+    Pools,
+    check_pools,
+    decode_pools,
+    encode_pools,
+)
 from tensorglass.runtime.executable.signatures import Builtin
 from tensorglass.runtime.executable.text import disassemble
 from tensorglass.runtime.executable.validate import validate
@@ -32,6 +40,8 @@ class Executable(Displayable):
         kernels: Iterable[Kernel],
         processor: Processor,
         constant_devices: Iterable[str] = (),
+        pools: Iterable[Pool] = (),
+        mapped: Iterable[MappedTensor] = (),
     ) -> None:
         self.functions = tuple(functions)
         self.constants = tuple(constants)
@@ -42,6 +52,13 @@ class Executable(Displayable):
         validate(self.functions, self.kernels, len(self.constants))
         if len(self.constant_devices) != len(self.constants):
             raise BadValueError("Each constant must have one device.")
+        self.pools, self.mapped = Pools(pools), tuple(mapped)
+        check_pools(self.pools, self.mapped, self.constants)
+        self._opened = {
+            self.pools[str(call.args[0])] for call in self._calls_of({Builtin.OPEN_POOL})
+        }
+        if any(pool.kind != "workspace" for pool in self._opened):
+            raise BadValueError("Only a workspace pool can be opened.")
         self.locations = self._find_locations()
 
     def __repr__(self) -> str:
@@ -55,6 +72,7 @@ class Executable(Displayable):
     def stats(self) -> dict[str, int]:
         """Count what the executable holds. Sizes known only at run time are left out."""
         workspaces = [call.args[0] for call in self._calls_of({Builtin.ALLOC_WORKSPACE})]
+        workspaces += [pool.size for pool in self._opened]
         return {
             "functions": len(self.functions),
             "instructions": sum(len(function.instructions) for function in self.functions),
@@ -65,6 +83,26 @@ class Executable(Displayable):
             "constant_bytes": sum(constant.nbytes for constant in self.constants),
         }
 
+    def constant_bytes(self, pool: str) -> Array:
+        """Return what a constant pool must hold, in a new buffer that may be bound as it is."""
+        chosen: Pool = self.pools[str(getattr(pool, "name", pool))]
+        if chosen.kind != "constant":
+            raise BadValueError(f"{pool!r} is a workspace.", remedy="Name a constant pool.")
+        buffer = chosen.new_buffer()
+        buffer.fill(0)
+        for index, offset in chosen.constants:
+            array = self.constants[index]
+            np.ndarray(array.shape, array.dtype.newbyteorder("="), buffer, offset)[...] = array
+        return buffer
+
+    def allocate_pools(self) -> dict[str, Array]:
+        """Return a buffer for each external pool, as `VirtualMachine(pools=...)` takes them."""
+        return {
+            pool.name: self.constant_bytes(pool.name) if pool.constants else pool.new_buffer()
+            for pool in self.pools
+            if pool.external
+        }
+
     @property
     def devices(self) -> list[Device]:
         """Those that a machine needs in order to run this: the host, and any that are named."""
@@ -72,6 +110,7 @@ class Executable(Displayable):
 
     def _find_locations(self) -> list[Location]:
         names = {str(call.args[1]) for call in self._calls_of({Builtin.COPY_TO_DEVICE})}
+        names.update(pool.memory for pool in self.pools if pool.location != HOST)
         for function in self.functions:
             names.update(each.device for each in function.parameters)
             names.update(each.device for each in function.calls)
@@ -113,6 +152,8 @@ class Executable(Displayable):
         }
         if any(self.constant_devices):
             content["constant_devices"] = list(self.constant_devices)
+        if self.pools:
+            content |= encode_pools(self.pools, self.mapped)
         write_container(path, content, blobs)
 
     def _calls_of(self, names: set[str]) -> list[Call]:
@@ -160,4 +201,4 @@ def _decode(content: Any, blobs: list[Array]) -> Executable:
         kernels.append(Kernel(name, symbol, object_code, llvm_text, table))
     functions = [decode_function(function) for function in content["functions"]]
     processor, devices = Processor(**content["processor"]), content.get("constant_devices", ())
-    return Executable(functions, constants, kernels, processor, devices)
+    return Executable(functions, constants, kernels, processor, devices, *decode_pools(content))

@@ -29,6 +29,8 @@ from typing import Literal
 
 CONTEXT_TYPE = "{ ptr, ptr, i64, i64, i64 }"
 STACK_LIMIT_BYTES = 256 * 1024
+# For the buffers of each function: an instruction may run on a task, on a kernel.
+FUNCTION_STACK_BYTES = STACK_LIMIT_BYTES // 4
 
 
 class ContextField(IntEnum):

@@ -18,6 +18,8 @@ class Builtin(StrEnum):
 
     # (bytes) -> a workspace, 64-byte aligned
     ALLOC_WORKSPACE = "vm.alloc_workspace", "size"
+    # (name of one of the executable's pools) -> that workspace, which the application may own
+    OPEN_POOL = "vm.open_pool", "text"
     # (workspace, byte offset, dtype, *dimensions) -> a tensor within the workspace
     TENSOR_AT = "vm.tensor_at", "register size dtype *size"
     # (dtype, *dimensions) -> a tensor with storage of its own, which is returned without a copy

@@ -5,6 +5,8 @@ Shapes that never come back therefore cost no recording.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,26 @@ Signature = tuple[object, ...]
 
 
 def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
+    pools = interpreter.pools
+    entry = pools.guarded(interpreter.functions[name].function, _make_call(interpreter, name))
+    if name != "main" or not interpreter.executable.mapped:
+        return entry
+    inputs, outputs = (tuple(pools.mapped(are_inputs).values()) for are_inputs in (True, False))
+    run_in_place = partial(_make_call(interpreter, name, wants_results=False), *inputs)
+
+    @wraps(entry)
+    def call_mapped(*arrays: object, **arrays_by_name: object) -> Any:
+        if arrays or arrays_by_name:
+            return entry(*arrays, **arrays_by_name)
+        pools.claiming(run_in_place)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    return call_mapped
+
+
+def _make_call(
+    interpreter: Interpreter, name: str, wants_results: bool = True
+) -> Callable[..., Any]:
     function = interpreter.functions[name].function
     names = [parameter.name for parameter in function.parameters]
     name_set = set(names)
@@ -56,18 +78,24 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
 
     def run_checked(arguments: Sequence[Any]) -> Any:
         if not is_recordable or interpreter.instrumented:
-            return export(interpreter.run(name, arguments), interpreter.memory)
+            return finish(interpreter.run(name, arguments))
         signature = _signature_of(arguments)
         if plan := plans.get(signature):
             return plan.replay([tensor.numpy() for tensor in arguments])
         if signature in plans:
-            result, plans[signature] = record(interpreter, name, arguments)
+            result, plan = record(interpreter, name, arguments)
+            if plan and not wants_results:
+                plan = replace(plan, results=(), returns_tuple=True)
+            plans[signature] = plan
         else:
             result = interpreter.run(name, arguments)
             if len(plans) >= MAX_PLANS:
                 plans.clear()  # Those still in use are soon recorded again.
             plans[signature] = None
-        return export(result, interpreter.memory)
+        return finish(result)
+
+    def finish(result: Any) -> Any:
+        return export(result, interpreter.memory) if wants_results else None
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = "\n".join(f"{each.name}: {each.spec}" for each in function.parameters)

@@ -17,6 +17,7 @@ from tensorglass.runtime.cpu.call_table import table_walker
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
 from tensorglass.runtime.executable import Builtin, Call, Executable, Function
+from tensorglass.runtime.vm.pools import BoundPools
 from tensorglass.runtime.vm.steps import (
     KERNEL_MEMORY,
     RESULT,
@@ -40,11 +41,18 @@ class Interpreter:
     once, and why an exception leaves nothing to repair.
     """
 
-    def __init__(self, executable: Executable, memory: Memory, pool: ThreadPool) -> None:
+    def __init__(
+        self, executable: Executable, memory: Memory, pool: ThreadPool, buffers: object = None
+    ) -> None:
         self.memory = memory
+        self.pools = pools = BoundPools(executable, memory, buffers)
+        external = pools.external_constants()
         constants = [
-            self.moved(borrow(array, dtype_name(array.dtype)), device)
-            for array, device in zip(executable.constants, executable.constant_devices, strict=True)
+            external.get(index)
+            or self.moved(
+                borrow(array, dtype_name(array.dtype)), executable.constant_devices[index]
+            )
+            for index, array in enumerate(executable.constants)
         ]
         self.executable, self.constants = executable, constants
         self.kernels = {k.name: LoadedKernel(k) for k in executable.kernels if not k.driver}
@@ -58,6 +66,8 @@ class Interpreter:
         builtins_on = cache(lambda device: builtin_functions(memory.on(device)))
 
         def find_callee(name: str, device: str) -> Callee | None:
+            if name == Builtin.OPEN_POOL:
+                return partial(pools.open, memory.on(device))
             return named.get(name) or builtins_on(device).get(name)
 
         self.functions = {

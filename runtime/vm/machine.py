@@ -1,6 +1,7 @@
 """The virtual machine as users see it: NumPy arrays in, NumPy arrays out."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +12,7 @@ from tensorglass.runtime.builtins.closures import Closure
 from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow, lent
 from tensorglass.runtime.core.allocators import Allocator
 from tensorglass.runtime.core.devices import GLOBAL, Device, Location, cpu
-from tensorglass.runtime.core.dtypes import dtype_name
+from tensorglass.runtime.core.dtypes import Array, dtype_name
 from tensorglass.runtime.core.errors import (
     BadTypeError,
     BadValueError,
@@ -37,7 +38,8 @@ class VirtualMachine:
 
     `device` is one device, or a list whose first is the primary. `memory_cfg` chooses the
     allocators: "pooled" (the default), "naive", or a dict from devices to those. `threads`
-    defaults to the number of processors that the process may use.
+    defaults to the number of processors that the process may use. `pools` gives a buffer for each
+    external pool, by name.
     """
 
     def __init__(
@@ -46,13 +48,14 @@ class VirtualMachine:
         device: Device | Sequence[Device] = cpu(),  # noqa: B008 (a device is immutable)
         memory_cfg: str | Mapping[Device, str] | None = None,
         threads: int | None = None,
+        pools: object = None,
     ) -> None:
         options.check_executable(executable)
         self.executable = executable
         self.devices = options.device_list(device, executable)
         self._threads = options.thread_count(threads)
         self._memory = Memory(options.make_allocators(self.devices, executable, memory_cfg))
-        self._interpreter = Interpreter(executable, self._memory, shared_pool(self._threads))
+        self._interpreter = Interpreter(executable, self._memory, shared_pool(self._threads), pools)
         self._entries = {
             name: make_entry(self._interpreter, name) for name in self._interpreter.functions
         }
@@ -75,6 +78,14 @@ class VirtualMachine:
     @property
     def threads(self) -> int:
         return self._threads
+
+    def map_inputs(self) -> dict[str, Array]:
+        """Views of main's inputs in the workspace. Fill them before each `vm["main"]()`."""
+        return self._interpreter.pools.mapped(are_inputs=True)
+
+    def map_outputs(self) -> dict[str, Array]:
+        """Views of main's results in the workspace. They last until that is next written."""
+        return self._interpreter.pools.mapped(are_inputs=False)
 
     def invoke_closure(self, closure: Closure, /, *arrays: object, **by_name: object) -> Any:
         """Run a closure that the program returned, with the values that it captured."""
@@ -163,7 +174,8 @@ class VirtualMachine:
         if not arrays and not arrays_by_name:
             arrays = tuple(self._inputs.get(self._function(name).name, ()))
         arguments = self._checked(name, arrays, arrays_by_name)
-        return find_hook("vm.profile")(self, self._interpreter, name, arguments)
+        profile = partial(find_hook("vm.profile"), self, self._interpreter, name, arguments)
+        return self._interpreter.pools.claiming(profile)
 
     def debug(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Debugger:
         """Return a debugger that stands before the first instruction of a function."""
@@ -200,6 +212,9 @@ class VirtualMachine:
         return self._interpreter.functions[name].function
 
     def _checked(self, name: str, arrays: Sequence[object], by_name: Mapping[str, object]) -> Any:
+        if name == "main" and self.executable.mapped and not by_name:
+            # Copies, since the run may write over the inputs that are in the workspace.
+            arrays = [*map(self._interpreter.pools.outside, arrays or self.map_inputs().values())]
         return check_arguments(self._function(name), arrays, by_name, self.allocator().location)
 
     def _stored(self, store: dict[str, Any], name: str, first: str) -> Any:

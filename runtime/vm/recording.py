@@ -104,9 +104,15 @@ class _Recorder:
                 continue
             if kernel := self.interpreter.kernels.get(call.function):
                 steps[position] = self.noting_kernel(kernel, call, position)
-            elif call.function in (Builtin.ALLOC_WORKSPACE, Builtin.ALLOC_TENSOR):
+            elif self.allocates(call):
                 steps[position] = self.noting_allocation(call, position)
         return steps
+
+    def allocates(self, call: Call) -> bool:
+        if call.function == Builtin.OPEN_POOL:
+            # A pool that stays in place needs no region: its addresses go into the table.
+            return call.args[0] not in self.interpreter.pools.fixed
+        return call.function in (Builtin.ALLOC_WORKSPACE, Builtin.ALLOC_TENSOR)
 
     def noting_kernel(self, kernel: LoadedKernel, call: Call, position: int) -> Step:
         fetch = self.prepared.fetcher(call.args)
@@ -130,11 +136,12 @@ class _Recorder:
             self.prepared.steps[position](frame)
             made = frame[RESULT if call.dst is None else call.dst.index]
             if isinstance(made, Workspace):
-                owner, storage, size = made, made.storage, made.size
+                owner, storage, alignment = made, made.storage, made.alignment
+                size = storage.block.size if alignment > 1 else made.size
             else:
-                owner, storage, size = made.owner, made.owner, made.nbytes
-            region = self.add_region(owner, storage.address)
-            self.drafts[-1].allocations.append((region, size, position))
+                owner, storage, alignment, size = made.owner, made.owner, 1, made.nbytes
+            region = self.add_region(owner, made.address)
+            self.drafts[-1].allocations.append((region, size, alignment - 1, position))
             self.watched.append(weakref.ref(storage, lambda _: self.note_release(region)))
 
         return step

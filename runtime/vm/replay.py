@@ -29,8 +29,9 @@ from tensorglass.runtime.executable import Function
 from tensorglass.runtime.vm.interpreter import name_site
 
 # Plain tuples, because Python unpacks those fastest, and a small model's call takes microseconds.
-# A region, its bytes, and the position in the bytecode, for the message if memory runs out.
-Allocation = tuple[int, int, int]
+# A region, its bytes, the low bits that its address must not have, and the position in the
+# bytecode, for the message if memory runs out.
+Allocation = tuple[int, int, int, int]
 # What to allocate, the calls, their table for the native loop, and the regions to release.
 Piece = tuple[Sequence[Allocation], Sequence[KernelCall], Words, Sequence[int]]
 
@@ -69,9 +70,11 @@ class Plan:
         position = 0
         try:
             for allocations, calls, table, releases in self.pieces:
-                for region, size, position in allocations:  # noqa: B007 (an error reads `position`)
+                for region, size, low_bits, position in allocations:  # noqa: B007 (for errors)
                     block = blocks[region] = allocator.lend(size)
-                    state[region] = block.address
+                    state[region] = (
+                        (block.address + low_bits) & ~low_bits if low_bits else block.address
+                    )
                 if failed := self.walk(table, state):
                     kernel, _, position = calls[failed - 1]
                     raise kernel.explain_failure(state)

@@ -24,6 +24,7 @@ _MODULES = {
 
 _NAMES = {
     "Allocator": "runtime.core.allocators",
+    "ConstantMemoryPools": "compiler.passes.memory.pools",
     "DiagnosticError": "compiler.diagnostics.errors",
     "Error": "runtime.core.errors",
     "IRModule": "compiler.ir.module",
@@ -31,12 +32,14 @@ _NAMES = {
     "PassContext": "compiler.passes.infrastructure.context",
     "PlacementError": "compiler.placement.solver",
     "PooledAllocator": "runtime.core.allocators",
+    "PoolInfo": "compiler.passes.memory.pools",
     "PoolOverflowError": "compiler.packing.overflow",
     "SKIP_RUN": "runtime.vm.instrument",
     "Schedule": "compiler.schedule.schedule",
     "Target": "compiler.target",
     "VirtualDevice": "compiler.ir.virtual_device",
     "VirtualMachine": "runtime.vm",
+    "WorkspaceMemoryPools": "compiler.passes.memory.pools",
     "compile": "compiler.driver.build",
     "cpu": "runtime.core.devices",
     "cuda": "runtime.core.devices",
@@ -71,6 +74,7 @@ __all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must 
 provide_hook("display", "tensorglass.workbench.views.displays:display_of")
 provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")
 provide_hook("progress.notebook", "tensorglass.workbench.widgets.progress_line:open_progress_line")
+provide_hook("memory.plot", "tensorglass.workbench.views.memory.figure:plot_memory")
 provide_hook("profile.plot", "tensorglass.workbench.views.profile_chart:plot_profile")
 
 

@@ -29,13 +29,12 @@ from tensorglass.compiler.ir.loops import (
 )
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.processor import Processor
-from tensorglass.runtime.executable.kernel import STACK_LIMIT_BYTES, ContextField, Failure
+from tensorglass.runtime.executable.kernel import FUNCTION_STACK_BYTES, ContextField, Failure
 
 # Every kernel exports the same symbol, so that equal kernels have equal code, whatever their names.
 ENTRY_SYMBOL = "kernel"
 
 _ALIGNMENT = 64
-_STACK_BYTES = STACK_LIMIT_BYTES // 4  # for each function: an instruction, on a task, on a kernel
 
 
 def generate_llvm(
@@ -68,7 +67,9 @@ class _Function:
 
     def unpack(self, arguments: Sequence[Buffer | Var], bounds: Bounds) -> Scope:
         """Load the addresses and sizes that the caller put in `args`."""
-        scope = Scope(self.out, self.kernel.inputs, ChainMap(), ChainMap(), bounds=bounds)
+        scope = Scope(
+            self.out, self.kernel.unchanging_inputs, ChainMap(), ChainMap(), bounds=bounds
+        )
         for position, argument in enumerate(arguments):
             slot = self._slot(Operand("ptr", "%args"), position)
             type_ = "i64" if isinstance(argument, Var) else "ptr"
@@ -187,7 +188,9 @@ class _Function:
         name = out.module.names.fresh(f"{loop.instruction}_instruction")
         callee = _Function(out.module, self.kernel, name, self.numbers)
         callee.is_instruction, callee.out.statement = True, out.statement
-        inside = Scope(callee.out, self.kernel.inputs, ChainMap(), ChainMap(), bounds=scope.bounds)
+        inside = Scope(
+            callee.out, self.kernel.unchanging_inputs, ChainMap(), ChainMap(), bounds=scope.bounds
+        )
         params, arguments = [], []
         for each in _operands(loop, [*scope.addresses, *self.kernel.sizes, *scope.bounds.extents]):
             local = "%" + callee.out.names.fresh(each.name)
@@ -212,7 +215,7 @@ class _Function:
     def _allocate(self, buffer: Buffer, scope: Scope) -> Operand:
         """Small buffers go on the stack, from where LLVM moves them to registers if it can."""
         out, size = self.out, buffer.size * size_in_bytes(buffer.dtype)
-        if not isinstance(size, int) or self.stack_bytes + size > _STACK_BYTES:
+        if not isinstance(size, int) or self.stack_bytes + size > FUNCTION_STACK_BYTES:
             return self._allocate_on_heap(buffer, scope)
         self.stack_bytes += size
         slot = out.stack_slot(f"[{size} x i8]", buffer.name, _ALIGNMENT)

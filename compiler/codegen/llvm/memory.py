@@ -26,7 +26,7 @@ def load(
 ) -> Operand:
     element, alignment = memory_type(buffer.dtype), size_in_bytes(buffer.dtype)
     if address.lanes == 1 and (mask is None or lanes == 1):
-        # No kernel writes its inputs, and knowing that lets LLVM move their loads out of loops.
+        # Knowing that an input never changes lets LLVM move their loads out of loops.
         note = ", !invariant.load !0" if is_input else ""
         instruction = f"load {vector_of(element, lanes)}, {address}, align {alignment}{note}"
         value = out.compute(instruction, element, lanes, buffer.name)

@@ -134,4 +134,4 @@ def _out_of_workspace(main: GraphFunction) -> GraphFunction:
     planned = [each for each in outside if isinstance(each, Value) and each.offset is not None]
     if not planned:
         return main
-    return with_operands(main, {each: replace(each, offset=None) for each in planned})
+    return with_operands(main, {each: replace(each, offset=None, pool="") for each in planned})

@@ -168,7 +168,9 @@ class StageCheck:
 
     def _check_native(self, name: str, executable: Executable) -> Verdict:
         try:
-            machine = VirtualMachine(executable, executable.devices)
+            machine = VirtualMachine(
+                executable, executable.devices, pools=executable.allocate_pools()
+            )
         except Error as error:  # it was built for another processor
             return Verdict(name, "not run", error.cause)
         try:

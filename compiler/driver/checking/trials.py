@@ -81,7 +81,8 @@ def run_trial(
         return trial
     try:
         if isinstance(guilty, GenerateCode):
-            machine = VirtualMachine(guilty.executable, guilty.executable.devices)
+            built = guilty.executable
+            machine = VirtualMachine(built, built.devices, pools=built.allocate_pools())
             actual = run_native(machine, case.inputs)
         else:
             actual = yield from interpret(trial.after)

@@ -44,7 +44,8 @@ class RecheckKernels(Pass):
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         changed = (k for k in module.kernels if k != self.trusted.functions.get(k.name))
-        return module.with_functions(map(with_checks, changed))
+        # The proof that it may work in place was about the kernel as it was.
+        return module.with_functions(with_checks(replace(k, in_place=())) for k in changed)
 
 
 def with_checks(kernel: Kernel) -> Kernel:

@@ -79,6 +79,11 @@ class Execution:
         for at in outputs:
             self.ledger.note_writing(arguments[at])
 
+        if call.function == Builtin.OPEN_POOL and call.dst:
+            # Memory of its own, so that a run which stands still keeps no other from the pool.
+            memory = self._interpreter.memory.on(call.device)
+            top.frame[call.dst.index] = self._interpreter.pools.open_private(memory, arguments[0])
+            return None, None
         outcome = top.code.steps[top.position](top.frame)
 
         for at in outputs:

@@ -44,7 +44,7 @@ class Ledger:
         if self._entry(tensor).bytes_in_workspace is None:
             return None
         assert isinstance(tensor.owner, Workspace)
-        return tensor.address - tensor.owner.storage.address
+        return tensor.address - tensor.owner.address
 
     def note_builtin(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         match name:

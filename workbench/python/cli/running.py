@@ -56,7 +56,9 @@ def _prepare(
     threads = thread_count(arguments.threads)
     positional, named = read_inputs(arguments.input)
     executable = executable_for(arguments)
-    vm = VirtualMachine(executable, executable.devices, threads=threads)
+    vm = VirtualMachine(
+        executable, executable.devices, threads=threads, pools=executable.allocate_pools()
+    )
     if not arguments.input:
         positional = random_inputs(vm, dict(arguments.shape), arguments.seed)
     return vm, positional, named
