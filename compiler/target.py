@@ -30,6 +30,16 @@ ARCHITECTURES = {
     "riscv64": ("riscv64", "generic-rv64", "+m,+a,+f,+d,+c,+v"),
 }
 
+# It also accepts these, by LLVM's own names. "hf" passes floats in the floating-point registers.
+MICROCONTROLLERS = {
+    "cortex-m0": ("thumbv6m-unknown-none-eabi", ""),
+    "cortex-m3": ("thumbv7m-unknown-none-eabi", ""),
+    "cortex-m4": ("thumbv7em-unknown-none-eabihf", ""),
+    # Double precision is an option that many chips with this core leave out.
+    "cortex-m7": ("thumbv7em-unknown-none-eabihf", "-fp64"),
+    "cortex-m33": ("thumbv8m.main-unknown-none-eabihf", ""),
+}
+
 _USUAL_L2_BYTES = 512 * 1024
 _REGISTER_IT = "Add the device with tg.register_device and tg.register_target."
 
@@ -88,6 +98,8 @@ class Target:
 
     @property
     def vector_bytes(self) -> int:
+        if self.processor.is_microcontroller:
+            return 4  # a "vector" is one register, so a tile is a block of scalars
         features = self.processor.enabled_features
         return 64 if "avx512f" in features else 32 if "avx" in features else 16
 
@@ -102,7 +114,7 @@ class Target:
 
     def lanes(self, dtype: str) -> int:
         """How many elements a vector holds. Narrow ones get as many lanes as f32."""
-        return self.vector_bytes // max(size_in_bytes(dtype), 4)
+        return max(1, self.vector_bytes // max(size_in_bytes(dtype), 4))
 
 
 @dataclass(frozen=True)
@@ -179,12 +191,15 @@ def _processor_for(description: object) -> Processor:
             is_ours = architecture == host.architecture
             triple = host.triple if is_ours else f"{architecture}-unknown-linux-gnu"
             return Processor(triple, model, features)
+        case ["cpu", "-arch", name] if name in MICROCONTROLLERS:
+            triple, features = MICROCONTROLLERS[name]
+            return Processor(triple, name, features)
         case [kind, *_] if kind in BACKENDS and kind != cpu.name:
             return host  # on which it is simulated. Any options are for its own build function.
     raise BadValueError(
         f"Unknown target {description!r}.",
         remedy=f'Use {", ".join(map(json.dumps, BACKENDS))}, or "cpu -arch=NAME" with one of '
-        f"{', '.join(ARCHITECTURES)}.",
+        f"{', '.join([*ARCHITECTURES, *MICROCONTROLLERS])}.",
     )
 
 

@@ -18,11 +18,13 @@ def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passe
     """Every pass before code generation, with those that the current context adds."""
     targets = as_targets(targets)
     target = targets.host
+    # Winograd's weights are several times larger, and a microcontroller has little flash.
+    unsuited = [passes.UseWinograd] if target.processor.is_microcontroller else []
     return with_graph_passes(
         [
             passes.InferType,
             passes.PlanDevices(targets),
-            *GRAPH_PASSES,
+            *(each for each in GRAPH_PASSES if each not in unsuited),
             # Decide what each kernel computes.
             passes.PackWeights(target),
             passes.FuseOps,

@@ -96,7 +96,7 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     # The other operand may read the same buffer, so find this load by its lanes.
     reads = [each for each in accesses(schedule.kernel.body) if each.buffer == wide]
     read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
-    packs = bool(found.rows) and not nest.is_contiguous(reads[read], Var(lane))
+    packs = bool(found.rows) and lanes > 1 and not nest.is_contiguous(reads[read], Var(lane))
     if not packs and not _keeps_one_panel(found, width, target):
         tiles.reverse()
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)

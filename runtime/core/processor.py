@@ -28,6 +28,11 @@ class Processor:
         return parts[2].rstrip("0123456789.") if len(parts) > 2 else "unknown"
 
     @property
+    def is_microcontroller(self) -> bool:
+        """It has no operating system, one thread, no vector unit and little memory."""
+        return self.system == "none"
+
+    @property
     def enabled_features(self) -> frozenset[str]:
         return frozenset(item[1:] for item in self.features.split(",") if item.startswith("+"))
 

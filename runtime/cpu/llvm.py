@@ -62,8 +62,10 @@ def target_machine(processor: Processor) -> Any:
         target = initialised_llvm().Target.from_triple(processor.triple)
     except RuntimeError:
         raise BadValueError(f"LLVM cannot generate code for {processor.triple!r}.") from None
+    # Firmware is linked at the address where it runs.
+    reloc = "static" if processor.is_microcontroller else "pic"
     return target.create_target_machine(
-        cpu=processor.name, features=processor.features, opt=3, reloc="pic", codemodel="small"
+        cpu=processor.name, features=processor.features, opt=3, reloc=reloc, codemodel="small"
     )
 
 

@@ -21,13 +21,20 @@ def fail_if(
     """Leave the function if any lane is bad, reporting `value` and `limit` of the first."""
     code = out.module.failures.setdefault(failure, len(out.module.failures) + 1)
     with out.only_if(out.any_lane(is_bad), "failure"):
-        # Several threads may fail at once. The first one to set the code reports.
-        claim = f"cmpxchg {context_field(out, ContextField.FAILURE)}, i64 0, i64 {code}"
-        outcome = out.compute(f"{claim} monotonic monotonic", "{ i64, i1 }")
-        with out.only_if(out.compute(f"extractvalue {outcome}, 1", "i1"), "report"):
+        with out.only_if(_claim(out, code), "report"):
             for field, number in ((ContextField.VALUE, value), (ContextField.LIMIT, limit)):
                 out.do(f"store {_in_first_lane(out, number, is_bad)}, {context_field(out, field)}")
         leave_with_failure(out)
+
+
+def _claim(out: FunctionWriter, code: int) -> Operand:
+    """Several threads may fail at once. Set the code, and tell whether this one was the first."""
+    field = context_field(out, ContextField.FAILURE)
+    if out.module.processor.is_microcontroller:  # it has one thread, and no 64-bit cmpxchg
+        out.do(f"store i64 {code}, {field}")
+        return literal(True, "i1")
+    outcome = out.compute(f"cmpxchg {field}, i64 0, i64 {code} monotonic monotonic", "{ i64, i1 }")
+    return out.compute(f"extractvalue {outcome}, 1", "i1")
 
 
 def leave_with_failure(out: FunctionWriter) -> None:
