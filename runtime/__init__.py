@@ -2,6 +2,7 @@
 
 from tensorglass.runtime.core.hooks import provide_hook
 
-# `exe.source("asm")` and `vm.profile(...)` are carried out by layers above their classes.
+# These methods are carried out by layers above their classes.
 provide_hook("executable.assembly", "tensorglass.runtime.cpu.llvm:compile_assembly")
+provide_hook("executable.export_c", "tensorglass.runtime.export.folder:export_c")
 provide_hook("vm.profile", "tensorglass.runtime.profiling.profiler:profile")

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.processor import Processor
@@ -29,9 +29,16 @@ class Observed(NamedTuple):
 def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None = None) -> Observed:
     """Compile the texts of LLVM modules just as `llvm.compile_object` does."""
     job = {"modules": modules, "processor": asdict(processor), "dumping": dumping}
-    seconds = _SECONDS_FOR_EACH_MODULE * max(len(modules), 1)
     remedy = "Choose another kernel or architecture."
-    command, environment = python_command(__name__)
+    return Observed(*run_child(__name__, job, len(modules), processor, remedy))
+
+
+def run_child(
+    module: str, job: object, module_count: int, processor: Processor, remedy: str
+) -> tuple[Any, str]:
+    """Run one of our modules, which reads and writes JSON. Also return what LLVM printed."""
+    seconds = _SECONDS_FOR_EACH_MODULE * max(module_count, 1)
+    command, environment = python_command(module)
     try:
         child = subprocess.run(
             command,
@@ -47,7 +54,7 @@ def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None 
     if child.returncode:
         reason = _complaint(child.stderr) or f"it ended with status {child.returncode}"
         raise BadValueError(f"LLVM cannot compile this for {processor.name}: {reason}", remedy)
-    return Observed(json.loads(child.stdout), child.stderr)
+    return json.loads(child.stdout), child.stderr
 
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:

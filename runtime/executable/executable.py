@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -155,6 +156,13 @@ class Executable(Displayable):
         if self.pools:
             content |= encode_pools(self.pools, self.mapped)
         write_container(path, content, blobs)
+
+    def export_c(self, folder: PathLike, name: str = "model", function: str = "main") -> list[Path]:
+        """Write an object file, its header, the constants and an example, and return their paths.
+
+        Every shape must be fixed. `name` starts the names of the files and of the C symbols.
+        """
+        return list(find_hook("executable.export_c")(self, folder, name, function))
 
     def _calls_of(self, names: set[str]) -> list[Call]:
         calls = (call for function in self.functions for call in function.calls)

@@ -43,6 +43,8 @@ def _make_parser() -> ArgumentParser:
         choices=["ir", "lowered", "llvm", "asm", "bytecode"],
         help="write this form of the program to standard output",
     )
+    compile_.add_argument("--export-c", metavar="FOLDER", help="write the files for a C program")
+    compile_.add_argument("--name", help="what their names start with (default: model)")
     _add_compiler_flags(compile_)
 
     run = command("run", "running:run_model", "run a model or an executable")

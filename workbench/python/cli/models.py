@@ -25,8 +25,12 @@ if TYPE_CHECKING:
 def compile_model(arguments: Namespace) -> None:
     from tensorglass.compiler.driver.build import lower
 
-    if arguments.output is None and arguments.print is None:
-        raise BadValueError("There is nothing to do.", remedy="Give -o FILE, --print FORM or both.")
+    writes_files = arguments.output is not None or arguments.export_c is not None
+    if not writes_files and arguments.print is None:
+        remedy = "Give -o FILE, --export-c FOLDER or --print FORM."
+        raise BadValueError("There is nothing to do.", remedy=remedy)
+    if arguments.name is not None and arguments.export_c is None:
+        raise BadValueError("--name is for an export.", remedy="Add --export-c FOLDER.")
     check_outputs([arguments.output], [arguments.model, arguments.weights])
     module = _read_shaped_module(arguments)
     if arguments.print == "ir":
@@ -34,7 +38,7 @@ def compile_model(arguments: Namespace) -> None:
     elif arguments.print == "lowered":
         with _context(arguments):
             print(lower(module, arguments.target or "cpu"), end="")
-    if arguments.output is None and arguments.print in ("ir", "lowered"):
+    if not writes_files and arguments.print in ("ir", "lowered"):
         return
     start = perf_counter()
     executable = _compile(module, arguments)
@@ -42,6 +46,10 @@ def compile_model(arguments: Namespace) -> None:
         executable.save(arguments.output)
         facts = f"{len(executable.kernels)} kernels for {executable.processor.name}"
         print(f"Wrote {arguments.output}: {facts}, {perf_counter() - start:.1f} s", file=sys.stderr)
+    if arguments.export_c is not None:
+        paths = executable.export_c(arguments.export_c, arguments.name or "model")
+        names = ", ".join(path.name for path in paths)
+        print(f"Wrote {arguments.export_c}: {names}", file=sys.stderr)
     if arguments.print == "bytecode":
         print(executable.as_text())
     elif arguments.print in ("llvm", "asm"):
