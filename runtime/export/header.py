@@ -88,7 +88,7 @@ def _const(region: Region) -> str:
 
 
 def _struct(name: str, fields: list[str]) -> str:
-    lines = [f"    {field}" for field in fields or ["void *unused; /* C has no empty structs */"]]
+    lines = [f"    {field}" for field in fields or ["char unused; /* C has no empty structs */"]]
     return "\n".join(["typedef struct {", *lines, f"}} {name};"])
 
 

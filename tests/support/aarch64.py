@@ -27,19 +27,29 @@ from tensorglass.runtime.vm.steps import RESULT, PreparedFunction
 
 TARGET = "cpu -arch=aarch64"
 QEMU, COMPILER, LINKER = "qemu-aarch64", "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-ld"
+# The Cortex-A53 has nothing beyond the first ARMv8, which is all that the target promises.
+QEMU_OPTIONS = ["-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
 
 
 class KernelError(Exception):
     """Its arguments are the kind of failure, the value and the limit."""
 
 
-@contextmanager
-def emulator(folder):
-    missing = [tool for tool in (QEMU, COMPILER, LINKER) if shutil.which(tool) is None]
+def require_tools(tools, packages):
+    missing = [tool for tool in tools if shutil.which(tool) is None]
     if missing:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        packages = "qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"
         give_up(f"Needs {', '.join(missing)}. On Debian, install {packages}.")
+
+
+def require_aarch64_tools():
+    packages = "qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"
+    require_tools([QEMU, COMPILER, LINKER], packages)
+
+
+@contextmanager
+def emulator(folder):
+    require_aarch64_tools()
     processor = tg.Target(TARGET).processor
     table_text = Path(call_table.__file__).with_suffix(".ll").read_text()
     (folder / "table.o").write_bytes(compile_object(table_text, processor))
@@ -61,10 +71,8 @@ class Emulator:
         self.start()
 
     def start(self):
-        # The Cortex-A53 has nothing beyond the first ARMv8, which is all that the target promises.
-        options = ["-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        command = [QEMU, *options, self.folder / "driver", ENTRY_SYMBOL]
+        command = [QEMU, *QEMU_OPTIONS, self.folder / "driver", ENTRY_SYMBOL]
         self.driver = subprocess.Popen(command, cwd=self.folder, **pipes)
 
     def stop(self):
