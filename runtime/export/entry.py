@@ -3,36 +3,35 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.runtime.executable import Executable, Function, PlainSpec, Spec, TupleSpec
-from tensorglass.runtime.export.program import Program, Region, Tensor, whole_region
-from tensorglass.runtime.export.storage import Homes, at_home, deliver, place_the_rest, round_up
+from tensorglass.runtime.export.pools import PoolRegions
+from tensorglass.runtime.export.program import Program, Tensor, whole_region
+from tensorglass.runtime.export.storage import Homes, at_home, deliver, place_the_rest
 from tensorglass.runtime.export.values import NotExportableError
 from tensorglass.runtime.export.walking import Walk
 
 
 def flatten(executable: Executable, name: str) -> Program:
     function = _function_named(executable, name)
-    pool, constants = Region("constants", "constant", 0, 64), []
-    for array in executable.constants:
-        offset = round_up(pool.size, 64)
-        pool.contents[offset], pool.size = array, offset + array.nbytes
-        constants.append(Tensor(pool, offset, dtype_name(array.dtype), array.shape))
-    walk = Walk(executable, constants)
-    arguments = [_argument(each.name, each.spec) for each in function.parameters]
-    result = walk.invoke(function, arguments)
+    pools = PoolRegions(executable, function)
+    mapped = executable.mapped if name == "main" else ()
+    if mapped:
+        arguments = [pools.tensor_of(each) for each in mapped if each.is_input]
+    else:
+        arguments = [_argument(each.name, each.spec) for each in function.parameters]
     named = zip(function.parameters, arguments, strict=True)
     inputs = [leaf for each, value in named for leaf in _leaves(each.name, value)]
+
+    walk = Walk(executable, pools)
+    result = walk.invoke(function, arguments)
     homes: Homes = {}
     outputs = []
     for label, tensor in _leaves("output", result if isinstance(result, tuple) else (result,)):
-        outputs.append((label, whole_region(label, "output", tensor.dtype, tensor.shape)))
-        deliver(tensor, outputs[-1][1], walk.steps, homes)
-    spare = Region("workspace", "workspace", 0, 64)
-    place_the_rest(walk.steps, homes, spare)
+        outputs.append((label, tensor if mapped else deliver(label, tensor, walk.steps, homes)))
+    place_the_rest(walk.steps, homes, pools.extra_workspace)
     steps = [at_home(step, homes) for step in walk.steps]
-    return Program([spare, pool], inputs, outputs, steps, False)
+    return Program(pools.regions, inputs, outputs, steps, io_in_workspace=bool(mapped))
 
 
 def _function_named(executable: Executable, name: str) -> Function:

@@ -6,19 +6,20 @@ as a copy between devices, goes into one more workspace pool.
 
 from dataclasses import replace
 
-from tensorglass.runtime.export.program import Copy, Region, Step, Tensor
+from tensorglass.runtime.export.program import Copy, Region, Step, Tensor, whole_region
 
 Homes = dict[Region, tuple[Region, int]]
 
 
-def deliver(result: Tensor, output: Tensor, steps: list[Step], homes: Homes) -> None:
-    """An input, a constant, a part of a tensor or a result that is given twice takes a copy."""
-    region = result.region
+def deliver(name: str, result: Tensor, steps: list[Step], homes: Homes) -> Tensor:
+    """Return the output. An input, a constant, a part of a tensor or a repeat takes a copy."""
+    region, output = result.region, whole_region(name, "output", result.dtype, result.shape)
     fits = region.size == output.nbytes and region.alignment <= output.region.alignment
     if region.kind == "loose" and fits and region not in homes:
         homes[region] = (output.region, 0)
     else:
         steps.append(Copy((result, output)))
+    return output
 
 
 def place_the_rest(steps: list[Step], homes: Homes, spare: Region) -> None:

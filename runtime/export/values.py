@@ -11,7 +11,7 @@ from typing import Any
 
 from tensorglass.runtime.builtins import sizes
 from tensorglass.runtime.builtins.tensors import checked_bytes
-from tensorglass.runtime.core.dtypes import Array, size_in_bytes
+from tensorglass.runtime.core.dtypes import Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Builtin
 from tensorglass.runtime.export.program import Clear, Copy, Step, Tensor, whole_region
@@ -106,7 +106,8 @@ def _reshape(tensor: Tensor, *shape: int) -> Tensor:
 
 def _contents(tensor: Tensor) -> Array | None:
     """The elements of a constant. Those of any other tensor are not known yet."""
-    return tensor.region.contents.get(tensor.offset)
+    array = tensor.region.contents.get(tensor.offset)
+    return array if array is not None and array.dtype == to_numpy(tensor.dtype) else None
 
 
 def _known_sizes(tensor: Tensor) -> list[int]:
@@ -114,7 +115,7 @@ def _known_sizes(tensor: Tensor) -> list[int]:
         return []
     if (contents := _contents(tensor)) is None:
         raise depends_on_data()
-    return [int(size) for size in contents.flat]
+    return [int(size) for size in contents.flat[: tensor.elements]]
 
 
 def _read_size(tensor: Tensor, index: int) -> int | Unknown:

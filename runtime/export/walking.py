@@ -29,6 +29,7 @@ from tensorglass.runtime.executable import (
     Register,
     Ret,
 )
+from tensorglass.runtime.export.pools import PoolRegions
 from tensorglass.runtime.export.program import CallKernel, Copy, Else, EndIf, Step, Tensor, Then
 from tensorglass.runtime.export.values import Builtins, NotExportableError, Unknown, depends_on_data
 
@@ -39,10 +40,10 @@ Registers = dict[int, Any]
 
 
 class Walk:
-    def __init__(self, executable: Executable, constants: Sequence[Tensor]) -> None:
+    def __init__(self, executable: Executable, pools: PoolRegions) -> None:
         self.functions = {function.name: function for function in executable.functions}
         self.kernels = {kernel.name: kernel for kernel in executable.kernels}
-        self.constants = constants
+        self.pools = pools
         self.steps: list[Step] = []
         self.builtins = Builtins(self.steps)
         self.callers: list[str] = []
@@ -129,7 +130,7 @@ class Walk:
             case Register(index):
                 return registers[index]
             case Constant(index):
-                return self.constants[index]
+                return self.pools.constants[index]
         return operand
 
     def result_of(self, call: Call, args: list[Any]) -> Any:
@@ -141,6 +142,10 @@ class Walk:
         if name in self.functions:
             return self.invoke(self.functions[name], args)
         match name:
+            case Builtin.OPEN_POOL:
+                return self.pools.open(args[0])
+            case Builtin.ALLOC_WORKSPACE if len(self.callers) == 1:
+                return self.pools.default_workspace(args[0], call.device)
             case Builtin.MAKE_CLOSURE:
                 return Closure(self.functions[args[0]], tuple(args[1:]))
             case Builtin.INVOKE_CLOSURE:
@@ -161,7 +166,7 @@ class Walk:
         if on_heap := [each.description for each in kernel.failures if each.kind == "memory"]:
             raise NotExportableError(
                 f"Cannot export the kernel {kernel.name}: it takes {on_heap[0]} from the heap.",
-                remedy="Give the buffer a fixed size, and compile again.",
+                remedy="Compile with HoistScratch, which is on from opt_level 1, and fixed sizes.",
             )
         tensors = tuple(each for each in args if isinstance(each, Tensor))
         self.steps.append(CallKernel(tensors, kernel, tuple(args[len(tensors) :]), origins))
