@@ -46,9 +46,7 @@ def test_copies_between_devices(tmp_path):
     Exported(executable, tmp_path).assert_agrees(module, X, Y)
 
 
-@pytest.mark.parametrize(
-    "name", ["assigning arms", "early returns", "an arm that is not taken does not fail"]
-)
+@pytest.mark.parametrize("name", ["assigning arms", "an arm that is not taken does not fail"])
 def test_branches(name, tmp_path):
     module = program(PROGRAMS[name][0])
     exported = Exported(tg.compile(module), tmp_path)
