@@ -41,7 +41,8 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
     schedule = merge_reduced_runs(schedule, independent)
     if loops and loops[-1] in independent and not has_contiguous_rows(schedule, independent):
         schedule, merged = merge_runs(schedule, independent)
-        if found := find_transposition(schedule, merged):
+        has_vectors = target.lanes(kernel.outputs[0].dtype) > 1
+        if has_vectors and (found := find_transposition(schedule, merged)):
             return "square tiles", schedule_transposition(schedule, merged, found, target)
         return "vectors across results", vectorize_across(schedule, merged, target)
     return "vectors along rows", vectorize_along(schedule, independent, target)

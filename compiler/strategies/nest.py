@@ -64,6 +64,11 @@ def fuse(schedule: Schedule, loops: Sequence[str], hint: str) -> tuple[Schedule,
     return schedule.fuse(*loops, name=name), name
 
 
+def vectorize(schedule: Schedule, loop: str, lanes: int) -> Schedule:
+    """A processor with no vector unit has one lane. Unrolling makes that loop go away."""
+    return schedule.vectorize(loop) if lanes > 1 else schedule.unroll(loop)
+
+
 def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
     """Share these directly nested loops among the threads, if there is enough work."""
     places = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]

@@ -122,7 +122,7 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
         with suppress(ScheduleError):  # only a hint, which an odd layout can do without
             schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
 
-    schedule = nest.parallelize(schedule, batch + tiles).vectorize(lane)
+    schedule = nest.vectorize(nest.parallelize(schedule, batch + tiles), lane, lanes)
     for loop in reversed(unrolled):
         schedule = schedule.unroll(loop)
     return schedule

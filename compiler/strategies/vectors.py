@@ -57,9 +57,9 @@ def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Sche
         if counter in outer or not _is_worth_vectors(schedule, loop, lanes, "along each row"):
             continue
         schedule, step, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
-        if counter in reducing:
+        if counter in reducing and lanes > 1:
             schedule = schedule.rfactor(lane)
-        schedule = schedule.vectorize(lane)
+        schedule = nest.vectorize(schedule, lane, lanes)
         steps.append(step)
     tasks = nest.names_of(rows)
     if is_interleaved and steps:
@@ -117,7 +117,7 @@ def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Sc
             if reduced and nest.trips(*reduced) <= _ROWS_AT_ONCE:
                 for each in reduced:
                     schedule = schedule.unroll(each.var.name)
-        schedule = schedule.vectorize(lane)
+        schedule = nest.vectorize(schedule, lane, lanes)
     elif outer:
         return nest.parallelize(schedule, tasks).unroll(inner)
     if nest.trips(*outer) < _ENOUGH_TASKS:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support.aarch64 import require_tools
 from support.exported import LIBM, conv_net, macros, symbols, tool
-from support.native import IS_FULL_RUN, assert_close, floats
+from support.native import IS_FULL_RUN, assert_close, floats, step_named
 
 import tensorglass as tg
 from tensorglass.compiler.target import MICROCONTROLLERS
@@ -30,7 +30,11 @@ def tools():
 
 
 def export(module, core, folder):
-    tg.compile(module, f"cpu -arch={core}").export_c(folder)
+    pools = [tg.PoolInfo("workspace")]  # so that it is there even if it is empty
+    trace = tg.trace(module, f"cpu -arch={core}", pools=pools)
+    remarks = step_named(trace, "ScheduleKernels").remarks
+    assert not [each.message for each in remarks if "naive loops" in each.message]
+    trace.executable.export_c(folder)
     needed = symbols(folder / "model.o", "--undefined-only", nm="arm-none-eabi-nm")
     assert {name for name in needed if not name.startswith("__aeabi_")} <= LIBM
     attributes = tool(folder, "arm-none-eabi-readelf", "-hA", "model.o").decode()

@@ -188,9 +188,15 @@ class Scope:
                 return early
             divisor = self.out.select(is_zero, arithmetic.like(1, divisor), divisor)
         # Division is simpler without signs, and most indices provably have none.
-        is_natural = expr.dtype == INDEX and all(
-            self.bounds.interval(polynomial_of(operand))[0] >= 0 for operand in expr.operands
-        )
+        indices = expr.operands if expr.dtype == INDEX else ()
+        intervals = [self.bounds.interval(polynomial_of(operand)) for operand in indices]
+        is_natural = bool(intervals) and all(lowest >= 0 for lowest, _ in intervals)
+        is_small = is_natural and all(highest < 2**31 for _, highest in intervals)
+        if is_small and self.out.module.processor.is_microcontroller:
+            # There, a division of 64 bits is a call of a slow library function.
+            narrow = [self.out.convert("trunc", each, "i32") for each in (value, divisor)]
+            result = arithmetic.divide(self.out, expr.op, False, *narrow)
+            return self.out.convert("zext", result, "i64")
         signed = is_signed(expr.dtype) and not is_natural
         return arithmetic.divide(self.out, expr.op, signed, value, divisor)
 

@@ -44,13 +44,16 @@ from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.passes.memory.demand import planned_size
 from tensorglass.compiler.passes.memory.pool_pass import PoolPass
 from tensorglass.compiler.passes.memory.scratch import Scratch, large_buffers
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Target, as_target
 from tensorglass.runtime.core.allocators import ALIGNMENT
 from tensorglass.runtime.core.devices import cpu
 from tensorglass.runtime.core.dtypes import INDEX, size_in_bytes
 from tensorglass.runtime.cpu.thread_pool import default_thread_count
+from tensorglass.runtime.executable.kernel import FUNCTION_STACK_BYTES
 
 Site = tuple[GraphFunction, Binding]
+
+_MICROCONTROLLER_STACK_BYTES = 1024
 
 
 class ScratchHoister(PoolPass):
@@ -58,10 +61,13 @@ class ScratchHoister(PoolPass):
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         threads = self.pools.workspace.threads or default_thread_count()
+        stack_bytes = FUNCTION_STACK_BYTES
+        if as_target(self.target).processor.is_microcontroller:
+            threads, stack_bytes = 1, _MICROCONTROLLER_STACK_BYTES
         hoisted = {}
         for kernel in module.kernels:
             is_ours = not kernel.target or Target(kernel.target).kind == cpu.name
-            if not is_ours or not (found := large_buffers(kernel.body)):
+            if not is_ours or not (found := large_buffers(kernel.body, stack_bytes)):
                 continue
             sites = [(f, b) for f in module.graphs for b in f.bindings if _calls(b, kernel.name)]
             if plannable := [each for each in found if _is_plannable(each.buffer, kernel, sites)]:

@@ -30,7 +30,7 @@ class Scratch:
     live: range
 
 
-def large_buffers(body: Body) -> list[Scratch]:
+def large_buffers(body: Body, stack_bytes: int = FUNCTION_STACK_BYTES) -> list[Scratch]:
     """Code generation fills each function's stack in this same order."""
     found: list[Scratch] = []
     numbers = count()
@@ -40,7 +40,7 @@ def large_buffers(body: Body) -> list[Scratch]:
             number = next(numbers)
             if isinstance(stmt, Allocate):
                 size = stmt.buffer.size * size_in_bytes(stmt.buffer.dtype)
-                if isinstance(size, int) and sum(stack) + size <= FUNCTION_STACK_BYTES:
+                if isinstance(size, int) and sum(stack) + size <= stack_bytes:
                     stack.append(size)
                 else:
                     live = _lifetime(stmt.buffer, body[position + 1 :], number + 1)
