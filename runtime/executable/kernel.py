@@ -10,7 +10,8 @@ sure to be aligned only to their element. `context` points to a `CONTEXT_TYPE`.
 
 The kernel returns 0 on success. To fail, it changes the context's `failure` from 0 to one more
 than an index into its `failures`, with cmpxchg because several threads may fail at once. The
-thread that wins stores `value` and `limit`. The kernel then returns non-zero.
+thread that wins stores `value` and `limit`. The kernel then returns non-zero. A microcontroller
+has one thread, so there it is a plain store.
 
 A parallel loop, which must not lie within another, is a call of the context's
 
