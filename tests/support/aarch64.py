@@ -84,7 +84,7 @@ class Emulator:
         callees = builtin_functions(Memory({HOST: Allocator(tg.cpu())}))
         callees |= {kernel.name: partial(self.call, kernel) for kernel in executable.kernels}
         constants = [borrow(array, dtype_name(array.dtype)) for array in executable.constants]
-        prepared = PreparedFunction(main, constants, callees)
+        prepared = PreparedFunction(main, constants, lambda name, device: callees.get(name))
         frame = prepared.new_frame(check_arguments(main, arrays, {}), None)
         for step in prepared.steps:
             step(frame)
