@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from tensorglass.runtime.core.dtypes import is_signed, size_in_bytes
 from tensorglass.runtime.export.names import distinct_identifiers, identifier
 from tensorglass.runtime.export.program import Program, Region, Tensor
 
@@ -25,9 +26,10 @@ class Port:
 
     @property
     def c_type(self) -> str:
+        """What C has no type for is passed as its bits."""
         dtype = self.tensor.dtype
-        special = {"f32": "float", "f64": "double", "bool": "uint8_t"}
-        return special.get(dtype, f"{'u' if dtype[0] == 'u' else ''}int{dtype[1:]}_t")
+        integer = f"{'' if is_signed(dtype) else 'u'}int{8 * size_in_bytes(dtype)}_t"
+        return {"f32": "float", "f64": "double"}.get(dtype, integer)
 
 
 @dataclass(frozen=True)
