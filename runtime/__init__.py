@@ -4,4 +4,4 @@ from tensorglass.runtime.core.hooks import provide_hook
 
 # `exe.source("asm")` and `vm.profile(...)` are carried out by layers above their classes.
 provide_hook("executable.assembly", "tensorglass.runtime.cpu.llvm:compile_assembly")
-provide_hook("vm.profile", "tensorglass.runtime.profiling.profiler:profile")
+provide_hook("vm.sampler", "tensorglass.runtime.profiling.sampler:Sampler")

@@ -10,7 +10,7 @@ from tensorglass.compiler.arith.expr import Apply, Expr
 from tensorglass.compiler.codegen.bytecode_writer import BytecodeWriter, ConstantPool, Held
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.calls import bind_first, explicit_sizes
-from tensorglass.compiler.ir.flops import count_flops
+from tensorglass.compiler.ir.flops import count_useful_flops
 from tensorglass.compiler.ir.graph import (
     Binding,
     Branch,
@@ -251,7 +251,7 @@ class _Emitter(BytecodeWriter):
         places = (VirtualDevice(home, memory_scope=buffer.scope) for buffer in kernel.params)
         tensors = self.all_held((*binding.args, *binding.results), places)
         operands = (*tensors, *(self.size(sizes[var]) for var in kernel.sizes))
-        flops = self.size(substitute_dim(count_flops(kernel), sizes))
+        flops = self.size(substitute_dim(count_useful_flops(kernel), sizes))
         call = vm.Call(None, kernel.name, operands, self.origins, flops, memory_of(home))
         self.instructions.append(call)
 

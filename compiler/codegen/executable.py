@@ -1,5 +1,6 @@
 """The last step of the pipeline: putting the executable together."""
 
+from dataclasses import replace
 from functools import partial
 from mmap import mmap
 
@@ -16,6 +17,7 @@ from tensorglass.compiler.codegen.devices import (
 )
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
+from tensorglass.compiler.codegen.work import describe_work
 from tensorglass.compiler.diagnostics.progress import report_progress
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
@@ -65,7 +67,7 @@ class GenerateCode(Pass):
             # From the far end, until we meet the filler.
             for number, (kernel, processor, source) in enumerate(reversed(written), start=1):
                 report_progress(f"building kernel {number} of {len(waiting)}")
-                build = partial(_compile, kernel.name, processor, *source)
+                build = partial(_compile, kernel, processor, *source)
                 built[kernel.name] = remembered((processor, "object"), build, kernel)
         self.executable = vm.Executable(
             functions,
@@ -74,6 +76,8 @@ class GenerateCode(Pass):
             processor_for_all(module, self.target),
             [device for _, device in pool],
         )
+        spans = (span for graph in module.graphs for b in graph.bindings for span in b.origins)
+        self.executable.scopes = {span.label: span.scope for span in spans if span.scope}
         return module
 
 
@@ -87,10 +91,11 @@ def _write(
 
 
 def _compile(
-    name: str, processor: Processor, text: str, failures: tuple[Failure, ...]
+    kernel: Kernel, processor: Processor, text: str, failures: tuple[Failure, ...]
 ) -> vm.Kernel:
     object_code = compile_cached(text, processor)
-    return vm.Kernel(name, ENTRY_SYMBOL, object_code, f"; {name}\n{text}", failures)
+    built = vm.Kernel(kernel.name, ENTRY_SYMBOL, object_code, f"; {kernel.name}\n{text}", failures)
+    return replace(built, outputs=len(kernel.outputs), work=describe_work(kernel))
 
 
 def _owned(constant: Constant) -> Array:

@@ -21,6 +21,10 @@ def count_flops(kernel: Kernel) -> Dim:
         return 0
 
 
+def count_useful_flops(kernel: Kernel) -> Dim:
+    return count_flops(kernel) if kernel.useful_flops is None else kernel.useful_flops
+
+
 def _count(body: Body, halfway: dict[Var, Expr]) -> Expr:
     total = as_expr(0)
     for stmt in body:
@@ -33,10 +37,10 @@ def _count(body: Body, halfway: dict[Var, Expr]) -> Expr:
             case If(_, taken, orelse):
                 total += apply("max", _count(taken, halfway), _count(orelse, halfway))
             case Store(_, value):
-                total += sum(node.lanes for node in subexpressions(value) if _is_flop(node))
+                total += sum(node.lanes for node in subexpressions(value) if is_flop(node))
         total = as_expr(as_dim(total))
     return total
 
 
-def _is_flop(node: Expr) -> bool:
+def is_flop(node: Expr) -> bool:
     return isinstance(node, Apply) and is_float(node.dtype) and node.op not in CHOICES

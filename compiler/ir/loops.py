@@ -93,9 +93,11 @@ class Kernel(Printable):
     # True while a kernel waits for the default schedule. Any other runs just as it is written.
     auto_schedule: bool = False
     origins: Origins = field(default=(), compare=False)
-    # The useful arithmetic, counted before a schedule adds partial tiles. For the profiler.
+    # The arithmetic, counted before a schedule adds partial tiles.
     flops: Dim | None = field(default=None, compare=False)
     target: str = ""  # the description of the target that it is for, or "" for any
+    # What a textbook counts for this part of the model, if it is not `flops`. For the profiler.
+    useful_flops: Dim | None = field(default=None, compare=False)
 
     @property
     def params(self) -> tuple[Buffer, ...]:

@@ -1,7 +1,7 @@
 """The compiler's product: bytecode, constants and native kernels."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from tensorglass.runtime.executable.kernel import Failure, Kernel
 from tensorglass.runtime.executable.signatures import Builtin
 from tensorglass.runtime.executable.text import disassemble
 from tensorglass.runtime.executable.validate import validate
+from tensorglass.runtime.executable.work import read_nest
 
 
 class Executable(Displayable):
@@ -38,6 +39,7 @@ class Executable(Displayable):
         self.constant_devices = tuple(constant_devices) or ("",) * len(self.constants)
         self.kernels = tuple(kernels)
         self.processor = processor
+        self.scopes: dict[str, tuple[str, ...]] = {}  # the model's modules around each origin
         self._assembly: dict[str, str] = {}
         validate(self.functions, self.kernels, len(self.constants))
         if len(self.constant_devices) != len(self.constants):
@@ -110,6 +112,8 @@ class Executable(Displayable):
                 [each.name, each.symbol, [asdict(failure) for failure in each.failures]]
                 for each in self.kernels
             ],
+            "work": {each.name: [each.outputs, *map(vars, each.work)] for each in self.kernels},
+            "scopes": self.scopes,
         }
         if any(self.constant_devices):
             content["constant_devices"] = list(self.constant_devices)
@@ -157,7 +161,12 @@ def _decode(content: Any, blobs: list[Array]) -> Executable:
         object_code = next(remaining).tobytes()
         llvm_text = next(remaining).tobytes().decode()
         table = tuple(Failure(**failure) for failure in failures)
-        kernels.append(Kernel(name, symbol, object_code, llvm_text, table))
+        outputs, *nests = dict(content.get("work", ())).get(name, [0])
+        kernel = Kernel(name, symbol, object_code, llvm_text, table, outputs=int(outputs))
+        kernels.append(replace(kernel, work=tuple(map(read_nest, nests))))
     functions = [decode_function(function) for function in content["functions"]]
     processor, devices = Processor(**content["processor"]), content.get("constant_devices", ())
-    return Executable(functions, constants, kernels, processor, devices)
+    executable = Executable(functions, constants, kernels, processor, devices)
+    scopes = dict(content.get("scopes", ()))
+    executable.scopes = {origin: tuple(map(str, scope)) for origin, scope in scopes.items()}
+    return executable

@@ -27,6 +27,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+from tensorglass.runtime.executable.work import Nest
+
 CONTEXT_TYPE = "{ ptr, ptr, i64, i64, i64 }"
 STACK_LIMIT_BYTES = 256 * 1024
 
@@ -66,4 +68,5 @@ class Kernel:
     failures: tuple[Failure, ...] = ()
     # In place of object code: what a target's own build function made. It gets NumPy arrays.
     driver: Callable[..., object] | None = None
-    outputs: int = 0  # how many of the last tensors the driver may write
+    outputs: int = 0  # how many of the last tensors it writes
+    work: tuple[Nest, ...] = field(default=(), repr=False)  # empty if it is not known

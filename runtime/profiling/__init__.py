@@ -1,5 +1,6 @@
 """Where the time of a run goes."""
 
-from tensorglass.runtime.profiling.report import Group, Profile, Row
+from tensorglass.runtime.profiling.profile import Profile
+from tensorglass.runtime.profiling.rows import Group, Row
 
 __all__ = ["Group", "Profile", "Row"]

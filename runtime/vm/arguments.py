@@ -37,12 +37,12 @@ def check_arguments(
             checker.learn(value, parameter.spec, parameter.name)
         function = replace(function, parameters=function.parameters[len(captured) :])
     if named or len(positional) != len(function.parameters):
-        positional = _in_order(function, positional, named)
+        positional = in_order(function, positional, named)
     pairs = zip(positional, function.parameters, strict=True)
     return [*captured, *(checker.check(value, each, each.spec, "") for value, each in pairs)]
 
 
-def _in_order(
+def in_order(
     function: Function, positional: Sequence[object], named: Mapping[str, object]
 ) -> list[object]:
     """Keywords claim their parameters, and positional arguments fill the rest in order."""

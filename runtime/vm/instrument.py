@@ -7,8 +7,9 @@ from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
-from tensorglass.runtime.executable import Builtin, Call
-from tensorglass.runtime.vm.steps import RESULT, Enter, Frame, PreparedFunction, Step
+from tensorglass.runtime.cpu.kernels import Words
+from tensorglass.runtime.executable import Builtin, Call, Register
+from tensorglass.runtime.vm.steps import KERNEL_MEMORY, RESULT, Enter, Frame, PreparedFunction, Step
 
 
 class Verdict(Enum):
@@ -24,21 +25,35 @@ NO_OP, SKIP_RUN = Verdict.NO_OP, Verdict.SKIP_RUN
 Instrument = Callable[..., Verdict | None]
 
 
+class Symbol(str):
+    """The name that an instrument is given. It also knows about this one call."""
+
+    call: Call  # the instruction, with its origins and its device
+    site: str  # the function and the position of the instruction, as in "main:12"
+    flops: int  # useful operations, with the sizes of this call
+    context: Words  # what a kernel is passed: see executable/kernel.py
+
+
 def instrumented_steps(function: PreparedFunction, instrument: Instrument) -> list[Step]:
     pairs = zip(function.steps, function.function.instructions, strict=True)
     return [
-        _watched(step, each, function, instrument) if isinstance(each, Call) else step
-        for step, each in pairs
+        _watched(step, each, position, function, instrument) if isinstance(each, Call) else step
+        for position, (step, each) in enumerate(pairs)
     ]
 
 
-def _watched(step: Step, call: Call, function: PreparedFunction, instrument: Instrument) -> Step:
-    fetch, symbol = function.fetcher(call.args), str(call.function)
-    callee = function.find_callee(symbol, call.device)
+def _watched(
+    step: Step, call: Call, position: int, function: PreparedFunction, instrument: Instrument
+) -> Step:
+    fetch, name = function.fetcher(call.args), str(call.function)
+    callee, site = function.find_callee(name, call.device), f"{function.function.name}:{position}"
     destination = RESULT if call.dst is None else call.dst.index
 
     def watched_step(frame: Frame) -> Enter | None:
         args = list(map(_shown, fetch(frame)))
+        symbol = Symbol(name)
+        symbol.call, symbol.site, symbol.context = call, site, frame[KERNEL_MEMORY].context
+        symbol.flops = frame[call.flops.index] if isinstance(call.flops, Register) else call.flops
 
         def finished(result: Any) -> None:
             instrument(callee, symbol, False, _shown(result), *args)
@@ -50,12 +65,12 @@ def _watched(step: Step, call: Call, function: PreparedFunction, instrument: Ins
                 remedy="Return None, tg.NO_OP or tg.SKIP_RUN.",
             )
         if verdict is SKIP_RUN:
-            if symbol == Builtin.CHECK_SIZE:
+            if name == Builtin.CHECK_SIZE:
                 cause = "An instrument cannot skip a check, on which the kernels rely."
                 raise BadValueError(cause, remedy=f"Return None for {symbol}.")
             frame[destination] = None
             return None
-        if symbol != Builtin.RELEASE and any(arg is None for arg in args):
+        if name != Builtin.RELEASE and any(arg is None for arg in args):
             cause = f"{symbol} needs the result of a call that the instrument skipped."
             raise BadValueError(cause, remedy="Skip this call too, or neither.")
         frame[RESULT] = None  # which a kernel leaves as it is

@@ -31,6 +31,9 @@ from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.results import export
 from tensorglass.runtime.vm.timing import Timing, make_timer
 
+# The last of these is given (vm, name, function) by each `vm[name]`, and returns what that gives.
+wrappers: list[Callable[..., Callable[..., Any]]] = []
+
 
 class VirtualMachine:
     """Runs an executable: `vm["main"](*arrays, **arrays_by_name)`.
@@ -68,9 +71,10 @@ class VirtualMachine:
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
         try:
-            return self._entries[name]
+            entry = self._entries[name]
         except (KeyError, TypeError):
             raise _unknown(name, self._entries) from None
+        return wrappers[-1](self, name, entry) if wrappers else entry
 
     @property
     def threads(self) -> int:
@@ -159,11 +163,15 @@ class VirtualMachine:
         return make_timer(self[name], number, repeat, min_repeat_ms)
 
     def profile(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Any:
-        """Run a function once to warm up, then again timing each call. Return a `Profile`."""
+        """Warm a function up, then time each call for a moment. Return a `Profile`."""
+        return self.sampler(name, *arrays, **arrays_by_name).measure()
+
+    def sampler(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Any:
+        """Warm a function up, and return a `Sampler`, which profiles it one run at a time."""
         if not arrays and not arrays_by_name:
             arrays = tuple(self._inputs.get(self._function(name).name, ()))
         arguments = self._checked(name, arrays, arrays_by_name)
-        return find_hook("vm.profile")(self, self._interpreter, name, arguments)
+        return find_hook("vm.sampler")(self, self._interpreter, name, arguments)
 
     def debug(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Debugger:
         """Return a debugger that stands before the first instruction of a function."""

@@ -19,6 +19,7 @@ _MODULES = {
     "instruments": "compiler.passes.instruments",
     "ops": "compiler.ops",
     "passes": "compiler.passes",
+    "profiling": "workbench.profiling",
     "te": "compiler.te",
 }
 
@@ -54,6 +55,7 @@ _NAMES = {
     "place": "compiler.passes.placement.place_operators",
     "plan_devices": "compiler.passes.placement.plan_devices",
     "playground": "workbench.widgets.playground",
+    "profile": "workbench.profiling",
     "register_device": "runtime.core.devices",
     "register_func": "runtime.core.registry",
     "register_target": "compiler.target",
@@ -71,11 +73,13 @@ __all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must 
 provide_hook("display", "tensorglass.workbench.views.displays:display_of")
 provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")
 provide_hook("progress.notebook", "tensorglass.workbench.widgets.progress_line:open_progress_line")
-provide_hook("profile.plot", "tensorglass.workbench.views.profile_chart:plot_profile")
+provide_hook("profile.plot", "tensorglass.workbench.views.profile.figures:plot_profile")
+provide_hook("comparison.plot", "tensorglass.workbench.views.profile.figures:plot_comparison")
+provide_hook("sweep.plot", "tensorglass.workbench.views.profile.figures:plot_sweep")
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext tensorglass` adds the `%%tensorglass` cell magic."""
+    """`%load_ext tensorglass` adds the cell magics."""
     import_module("tensorglass.workbench.magics").register(shell)
 
 

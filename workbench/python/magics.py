@@ -16,6 +16,7 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.target import Target
 from tensorglass.compiler.text.parser import parse_functions
 from tensorglass.runtime.core.errors import Error
+from tensorglass.workbench import profile_magic
 
 _MAGIC = "%%tensorglass"
 
@@ -29,6 +30,8 @@ def register(shell: Any) -> None:
 
     tensorglass.__doc__ = parser.format_help()
     shell.register_magic_function(tensorglass, "cell")
+    unnamed = argparse.Namespace(**vars(parser.parse_args([])) | {"name": None})
+    profile_magic.register(shell, lambda cell: _read_cell(shell, unnamed, cell))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,7 +70,8 @@ def _read_cell(shell: Any, options: argparse.Namespace, cell: str) -> object:
         module = IRModule(parse_functions(text, constants, place.source, {}, around=variables))
         if not module.functions:
             raise DiagnosticError("The cell has no function.", place, "Add a @graph or a @kernel.")
-        variables[options.name] = module
+        if options.name:
+            variables[options.name] = module
         if options.explore or options.target:
             from tensorglass.workbench.widgets.explorer import explore  # widgets load slowly
 

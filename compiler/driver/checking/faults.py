@@ -9,11 +9,9 @@ from typing import Literal
 import numpy as np
 
 from tensorglass.compiler.ir.values import TensorType
+from tensorglass.runtime.core.closeness import allowed_error, largest_error
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 from tensorglass.runtime.core.errors import Error
-
-# How far a float result may move, as a share of its largest value. Passes reorder sums.
-TOLERANCE = 1e-4
 
 Kind = Literal["wrong value", "wrong type", "raises", "invalid IR", "fails when run"]
 
@@ -56,18 +54,9 @@ def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
 def wrong_elements(actual: Array, expected: Array) -> Array:
     if expected.dtype.kind != "f":
         return np.asarray(actual != expected)
-    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     with np.errstate(all="ignore"):
-        close = np.isclose(actual, expected, rtol=0, atol=TOLERANCE * largest, equal_nan=True)
+        close = np.isclose(actual, expected, rtol=0, atol=allowed_error(expected), equal_nan=True)
     return np.asarray(~close)
-
-
-def largest_error(actual: Array, expected: Array) -> float:
-    """The largest absolute difference. NaN is infinitely far from all but NaN."""
-    differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
-    with np.errstate(all="ignore"):
-        gaps = np.abs(actual[differs].astype(np.float64) - expected[differs])
-    return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
 
 
 def _types(arrays: Sequence[Array]) -> str:

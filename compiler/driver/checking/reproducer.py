@@ -4,7 +4,6 @@ import numpy as np
 
 from tensorglass.compiler import passes
 from tensorglass.compiler.codegen.executable import GenerateCode
-from tensorglass.compiler.driver.checking.faults import TOLERANCE
 from tensorglass.compiler.driver.checking.shrinking import MOST_SPELLED, seeded_like, tensors_of
 from tensorglass.compiler.driver.checking.trials import Trial
 from tensorglass.compiler.ir.values import Constant
@@ -13,6 +12,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.decorators import FunctionPass
 from tensorglass.compiler.target import as_target
 from tensorglass.compiler.text.printer import INLINE_ELEMENTS
+from tensorglass.runtime.core.closeness import TOLERANCE
 from tensorglass.runtime.core.dtypes import Array
 
 _COMPARISON = f"""\

@@ -18,7 +18,7 @@ from typing import Literal
 
 from tensorglass.compiler.arith.dims import evaluate_dim
 from tensorglass.compiler.driver.checking.cases import Case, Run, cut, main_of, run_case
-from tensorglass.compiler.driver.checking.faults import Fault, compare, fault_of, largest_error
+from tensorglass.compiler.driver.checking.faults import Fault, compare, fault_of
 from tensorglass.compiler.driver.checking.native import run_as_it_stands, run_native
 from tensorglass.compiler.driver.checking.work import Work
 from tensorglass.compiler.ir.calls import bind_sizes, explicit_sizes
@@ -28,6 +28,7 @@ from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
+from tensorglass.runtime.core.closeness import largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.executable import Executable

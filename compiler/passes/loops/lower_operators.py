@@ -22,6 +22,7 @@ from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.fusion.outlining import Outliner
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
+from tensorglass.compiler.passes.loops.useful_flops import useful_flops
 from tensorglass.compiler.placement.constraints import buffers_of
 from tensorglass.compiler.te.operators import tensor_of
 
@@ -43,7 +44,8 @@ def LowerOperators(module: IRModule) -> IRModule:
     groups = [function for function in module.graphs if function.is_fused] + outliner.functions()
     if not groups:
         return module
-    lowered = {group.name: (group, _lower(group)) for group in groups}
+    useful = useful_flops(callers, groups)
+    lowered = {g.name: (g, replace(_lower(g), useful_flops=useful.get(g.name))) for g in groups}
 
     def retarget(binding: Binding) -> Binding:
         """A kernel may need fewer sizes than its group did, if they cancelled in its indices."""

@@ -50,11 +50,29 @@ def _make_parser() -> ArgumentParser:
     run.add_argument("-o", "--output", metavar="FILE", help="save the results as .npz")
     _add_compiler_flags(run)
 
-    profile = command("profile", "running:profile_model", "time each kernel of a run")
+    profile = command("profile", "profiling:profile_model", "time each kernel of a run")
     _add_running_flags(profile)
     profile.add_argument("--csv", metavar="FILE", help="save a row for each call as CSV")
     profile.add_argument("--json", metavar="FILE", help="save the whole profile as JSON")
+    profile.add_argument("--trace", metavar="FILE", help="save trace events, for Perfetto")
+    profile.add_argument("--html", metavar="FILE", help="save the linked views as one HTML file")
     profile.add_argument("--plot", metavar="FILE", help="save a chart, as .png, .svg or .pdf")
+    profile.add_argument(
+        "--kind",
+        default="kernels",
+        choices=[
+            "kernels",
+            "roofline",
+            "losses",
+            "timeline",
+            "memory",
+            "flame",
+            "latency",
+            "passes",
+        ],
+        help="of the chart (default kernels)",
+    )
+    profile.add_argument("--seconds", type=float, default=1.0, help="to measure for (default 1)")
     _add_compiler_flags(profile)
 
     report = command("report", "models:report_model", "write the workbench as one HTML file")

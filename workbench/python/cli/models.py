@@ -18,6 +18,7 @@ from tensorglass.runtime.executable.container import MAGIC
 from tensorglass.workbench.cli.arrays import read_arrays
 
 if TYPE_CHECKING:
+    from tensorglass.compiler.driver.tracing import Trace
     from tensorglass.compiler.ir.module import IRModule
     from tensorglass.compiler.passes.infrastructure.context import PassContext
 
@@ -63,6 +64,19 @@ def report_model(arguments: Namespace) -> None:
     print(f"Wrote {arguments.output}: {len(trace.steps)} steps, {size:.1f} MB", file=sys.stderr)
     if trace.failure:  # The report shows it too, after the last good step.
         raise trace.failure.error
+
+
+def trace_for(arguments: Namespace) -> Trace:
+    from tensorglass.compiler.driver.build import trace
+
+    if _kind_of(arguments.model) == "executable":
+        raise BadValueError(
+            f"{arguments.model} is already compiled, so its passes and its IR are not known.",
+            remedy="Name the .onnx or .tgir file, or leave out --html and --kind passes.",
+        )
+    module = _read_module(arguments)
+    with _context(arguments):
+        return trace(module, arguments.target or "cpu")
 
 
 def executable_for(arguments: Namespace) -> Executable:

@@ -6,13 +6,14 @@ one, directly or through others, compute the same part of the model and make one
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from tensorglass.compiler.diagnostics.span import Origins, merge_origins
 from tensorglass.compiler.ir.graph import FunctionRef
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
+from tensorglass.runtime.core.linking import linked_sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,8 @@ class KernelCall:
 
 @dataclass
 class Difference:
-    left: list[KernelCall] = field(default_factory=list)
-    right: list[KernelCall] = field(default_factory=list)
+    left: list[KernelCall]
+    right: list[KernelCall]
 
     @property
     def origins(self) -> Origins:
@@ -68,20 +69,8 @@ def _calls(module: IRModule) -> list[KernelCall]:
 
 
 def _aligned(left: list[KernelCall], right: list[KernelCall]) -> list[Difference]:
-    leaders: dict[Hashable, Hashable] = {}  # a union-find over origins
-
-    def leader(key: Hashable) -> Hashable:
-        while leaders.setdefault(key, key) != key:
-            leaders[key] = leaders[leaders[key]]
-            key = leaders[key]
-        return key
-
-    for call in (*left, *right):
-        for key in call.keys:
-            leaders[leader(key)] = leader(call.keys[0])
-    rows: defaultdict[Hashable, Difference] = defaultdict(Difference)
-    for call in left:
-        rows[leader(call.keys[0])].left.append(call)
-    for call in right:
-        rows[leader(call.keys[0])].right.append(call)
-    return list(rows.values())
+    on_left = set(left)
+    return [
+        Difference([c for c in calls if c in on_left], [c for c in calls if c not in on_left])
+        for calls in linked_sets([*left, *right], lambda call: call.keys)
+    ]

@@ -42,6 +42,7 @@ class Session:
         self.state = State(
             branch=0, step=0, function=None, compare=None, selection={"origins": [], "nodes": []}
         )
+        self.measurements = 0  # counts their starts and ends, so that views know to ask again
         self._observers: list[Observer] = []
         self._remembered: dict[object, Any] = {}
 
@@ -103,6 +104,10 @@ class Session:
     def refresh(self) -> None:
         """Say that the branches have changed: there is a new one, or one has made progress."""
         self._tell("branches")
+
+    def note_measurement(self) -> None:
+        self.measurements += 1
+        self.refresh()
 
     @property
     def is_observed(self) -> bool:

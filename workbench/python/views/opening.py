@@ -55,5 +55,6 @@ def _summary(session: Session, branch: int) -> JSON:
         "options": option_labels(trace),
         "steps": [step.name for step in trace.steps],
         "isRunning": trace.is_running,
+        "measurements": session.measurements,
         "failure": failure and {"name": failure.name, "message": failure_message(failure)},
     }

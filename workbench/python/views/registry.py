@@ -21,6 +21,7 @@ VIEW_NAMES = (
     "loops",
     "llvm",
     "playground",
+    "profile",
     "decisions",
     "whatif",
     "check",

@@ -22,6 +22,8 @@ export interface BranchSummary {
   /** The names of the passes that have finished. */
   steps: string[];
   isRunning: boolean;
+  /** Grows whenever a measurement of any branch starts or ends. */
+  measurements: number;
   failure: { name: string; message: string } | null;
 }
 

@@ -79,14 +79,14 @@ def measure(job: Job) -> Result:
 
 def _samples(vm: VirtualMachine, inputs: tuple[Array, ...]) -> list[float]:
     """The profiler times the kernel alone, without the call from Python."""
+    sampler = vm.sampler("main", *inputs)
     deadline = time.perf_counter() + _TIMING_SECONDS
-    seconds: list[float] = []
-    while len(seconds) < _MOST_RUNS:
-        rows = vm.profile("main", *inputs).rows
-        seconds.append(sum(row.duration_us for row in rows if row.kind == "kernel") / 1e6)
-        if len(seconds) >= _FEWEST_RUNS and time.perf_counter() > deadline:
+    while sampler.count < _MOST_RUNS:
+        sampler.take()
+        if sampler.count >= _FEWEST_RUNS and time.perf_counter() > deadline:
             break
-    return seconds
+    [kernel] = (row for row in sampler.profile().rows if row.kind == "kernel")
+    return [each / 1e6 for each in kernel.samples_us]
 
 
 def _calling(text: str, sizes: Sizes) -> IRModule:

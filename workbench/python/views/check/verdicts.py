@@ -3,11 +3,12 @@
 from html import escape
 
 from tensorglass.compiler.driver.checking.blame import Blame
-from tensorglass.compiler.driver.checking.faults import TOLERANCE, Kind
+from tensorglass.compiler.driver.checking.faults import Kind
 from tensorglass.compiler.driver.checking.inputs import SEED
 from tensorglass.compiler.driver.checking.stages import Verdict
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.values import TensorType
+from tensorglass.runtime.core.closeness import TOLERANCE
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 
 _ACCUSATIONS: dict[Kind, str] = {

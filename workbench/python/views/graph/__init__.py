@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import islice, pairwise
 
-from tensorglass.compiler.arith.dims import symbols_of
+from tensorglass.compiler.arith.dims import Dim, symbols_of
 from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.runtime.core.errors import Error, UnknownNameError
 from tensorglass.workbench.session.session import Session
@@ -27,6 +27,7 @@ from tensorglass.workbench.views.graph.scene import MAX_BOXES, Edge, Scene, scen
 from tensorglass.workbench.views.graph.snapshot import Snapshot, snapshot_of
 from tensorglass.workbench.views.registry import JSON, Question, View
 
+TIME = "time"  # the one metric that comes from a profile, and not from the node alone
 MOST_VALUES_EXPLAINED = 4  # of one edge between groups
 # An exported file opens this many groups at each step, and searches graphs up to this size.
 OFFLINE_GROUPS = 24
@@ -64,7 +65,7 @@ def _offline(session: Session) -> Iterator[Question]:
                 yield "draw", {**at, "opened": [], "closed": []}
                 if len(snapshot.tree.nodes) <= OFFLINE_NODES:
                     yield "index", at
-                    yield from (("measure", {**at, "metric": name}) for name in METRICS)
+                    yield from (("measure", {**at, "metric": name}) for name in _titles())
                     for group in islice(_worth_opening(snapshot), OFFLINE_GROUPS):
                         yield "draw", {**at, "opened": [group.id], "closed": []}
 
@@ -105,7 +106,7 @@ def draw(
         "dot": dot_of(scene),
         "function": snapshot.function,
         "functions": snapshot.functions,
-        "metrics": {name: each.title for name, each in METRICS.items()},
+        "metrics": _titles(),
         "boxes": [_describe(session, snapshot, scene, box) for box in scene.boxes],
         "outlines": [_describe(session, snapshot, scene, group) for group in scene.outlines],
         "edges": [_describe_edge(snapshot, edge, numbers) for edge in scene.edges],
@@ -139,20 +140,32 @@ def measure(
     session: Session, branch: int, step: int, metric: str, function: str | None = None
 ) -> JSON:
     """A metric's amount for each node and group that has any."""
-    if metric not in METRICS:
-        known = ", ".join(METRICS)
+    if metric not in _titles():
+        known = ", ".join(_titles())
         raise UnknownNameError(f"There is no metric {metric!r}.", remedy=f"Metrics: {known}.")
-    tree = snapshot_of(session, branch, step, function).tree
+    snapshot = snapshot_of(session, branch, step, function)
+    tree = snapshot.tree
     present = [node for node in tree.nodes if node.binding and node.change != "removed"]
-    exact = {node: METRICS[metric].measure(node) for node in present}
+    exact: dict[Node, Dim]
+    if metric == TIME:
+        from tensorglass.workbench.views.profile.overlay import times_of  # which imports from here
+
+        times = times_of(session, branch, snapshot.function, present)
+        exact = {node: round(1000 * microseconds) for node, microseconds in times.items()}
+    else:
+        exact = {node: METRICS[metric].measure(node) for node in present}
     amounts = {node: as_number(amount) for node, amount in exact.items()}
     items: list[Item] = [*present, *tree.groups.values()]
     sums = {item.id: sum(amounts.get(node, 0) for node in nodes_of(item)) for item in items}
     return {
         "amounts": {id: amount for id, amount in sums.items() if amount},
-        "unit": METRICS[metric].unit,
+        "unit": "ns" if metric == TIME else METRICS[metric].unit,
         "symbols": [var.name for var in symbols_of(exact.values())],
     }
+
+
+def _titles() -> dict[str, str]:
+    return {name: each.title for name, each in METRICS.items()} | {TIME: "Measured time"}
 
 
 def _key(snapshot: Snapshot, node: Node) -> str:

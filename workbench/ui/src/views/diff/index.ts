@@ -5,6 +5,7 @@ import { type Match, finder } from "../../finder";
 import type { Host } from "../../host";
 import { Lazy } from "../../lazy";
 import { type Side, findRows, listingText } from "../../listing";
+import { followTimes } from "./margin";
 import { type Entry, type Page, type Place, Sheet } from "./sheet";
 import "./diff.css";
 
@@ -65,7 +66,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     await revealSelection();
   });
   host.follow(["selection"], () => host.isSelectedHere || revealSelection());
+  const forgetTimes = followTimes(code, host);
   return () => {
+    forgetTimes();
     byWidth.disconnect();
     lazy.clear();
   };

@@ -139,8 +139,9 @@ export class Picture<Drawn extends Figure = Figure> {
 }
 
 export function inUnits(amount: number, unit: string): string {
-  const power = Math.min(5, Math.floor(Math.log10(Math.max(1, amount)) / 3));
+  const power = Math.min(unit === "ns" ? 3 : 5, Math.floor(Math.log10(Math.max(1, amount)) / 3));
   const figures = Number((amount / 1000 ** power).toPrecision(3));
+  if (unit === "ns") return `${String(figures)} ${"nµm".charAt(power)}s`;
   return `${String(figures)} ${" kMGTP".charAt(power).trim()}${unit}`;
 }
 

@@ -5,6 +5,7 @@ const PROPERTIES = [
   "stroke-dasharray",
   "paint-order",
   "visibility",
+  "fill-opacity",
   "font-family",
   "font-size",
   "font-weight",

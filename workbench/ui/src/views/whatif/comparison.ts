@@ -40,12 +40,16 @@ export function comparison(host: Host): Section {
     host.update({ compare: other() });
     host.show("diff");
   });
+  const measure = button("Measure", "Time both branches, in turns", () => {
+    host.update({ compare: other() });
+    host.show("profile", "measure");
+  });
   let text = "";
   const save = button("Save as text", "", () =>
     host.download("comparison.txt", "text/plain", text),
   );
   const bar = element("div", "tg-toolbar", element("span", "tg-muted", "Compare with"), others);
-  bar.append(element("span", "tg-spacer"), showIR, save);
+  bar.append(element("span", "tg-spacer"), measure, showIR, save);
   const body = element("div", "tg-rows");
   body.tabIndex = 0;
   const newest = newestOnly();

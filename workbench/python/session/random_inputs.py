@@ -1,6 +1,5 @@
 """Make up inputs for a model, so that it can be run and timed without data."""
 
-import sys
 from collections.abc import Mapping
 from typing import cast
 
@@ -21,8 +20,8 @@ Shape = tuple[int, ...]
 Shapes = Mapping[str, Shape]
 
 
-def random_inputs(vm: VirtualMachine, shapes: Shapes, seed: int) -> list[Array]:
-    """Arguments that "main" accepts. A note on stderr says that they are made up."""
+def random_inputs(vm: VirtualMachine, shapes: Shapes, seed: int) -> tuple[list[Array], list[str]]:
+    """Arguments that "main" accepts, and a description of each."""
     vm["main"]  # Raises the VM's own error if there is none.
     main = next(each for each in vm.executable.functions if each.name == "main")
     specs = _concrete_specs(main, shapes)
@@ -38,14 +37,13 @@ def random_inputs(vm: VirtualMachine, shapes: Shapes, seed: int) -> list[Array]:
     else:
         raise BadValueError(
             "The model fails on made-up integers, whether they are 0 or 1.",
-            remedy="Give it real data with --input.",
+            remedy="Give it real inputs, in Python or with --input.",
         )
-    if specs:
-        print(f"No --input was given, so the inputs are random (seed {seed}):", file=sys.stderr)
-    for name, spec in specs.items():
-        values = "standard normal" if is_float(spec.dtype) else " or ".join(map(str, integers))
-        print(f"  {name}: {spec}, {values}", file=sys.stderr)
-    return inputs
+    choices = " or ".join(map(str, integers))
+    return inputs, [
+        f"{name}: {spec}, {'standard normal' if is_float(spec.dtype) else choices}"
+        for name, spec in specs.items()
+    ]
 
 
 def _concrete_specs(function: Function, shapes: Shapes) -> dict[str, TensorSpec]:
@@ -53,7 +51,9 @@ def _concrete_specs(function: Function, shapes: Shapes) -> dict[str, TensorSpec]
     specs = {}
     for parameter in function.parameters:
         if not isinstance(parameter.spec, TensorSpec):
-            raise BadValueError(f"{parameter.name} is a tuple.", remedy="Run this from Python.")
+            raise BadValueError(
+                f"{parameter.name} is a tuple.", remedy="Give the inputs in Python."
+            )
         specs[parameter.name] = parameter.spec
     sizes: dict[object, int] = {bound.symbol: max(bound.lower, 1) for bound in function.bounds}
     for name, shape in shapes.items():

@@ -1,0 +1,1 @@
+"""Measuring a compilation: profiles, comparisons, sweeps and values, now or in the background."""

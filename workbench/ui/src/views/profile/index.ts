@@ -1,0 +1,138 @@
+// Measure a branch, and show where its time goes.
+
+import { button, chooser, element, newestOnly } from "../../dom";
+import type { Host } from "../../host";
+import type { Page } from "./answers";
+import { Sheet } from "./sheet";
+import "./profile.css";
+
+const POLL_MILLISECONDS = 400;
+
+/** The pages that have a measurement of their own: its button, and what it does. */
+const TASKS: Record<string, [string, string]> = {
+  sweep: ["Sweep", "to time the model with other numbers of threads, or at other sizes."],
+  values: ["Check values", "to see each kernel's range, NaNs and error against the interpreter."],
+  compare: ["Measure", "to run two branches in turns, and compare them by origin."],
+};
+const PROFILING: [string, string] = ["Profile", "to run the model and time each kernel."];
+const FILES: Record<string, [label: string, name: string, type: string]> = {
+  csv: ["CSV", "profile.csv", "text/csv"],
+  json: ["JSON", "profile.json", "application/json"],
+  trace: ["Trace for Perfetto", "profile.trace.json", "application/json"],
+};
+
+export default function mount(el: HTMLElement, host: Host): () => void {
+  const sheet = new Sheet(host);
+  let name = "overview";
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let isClosed = false;
+
+  /** With no other branch chosen, it is the one that this came from, or else this very one. */
+  const other = () => {
+    const { branch, compare } = host.state;
+    return compare ?? host.branches[branch]?.parent ?? branch;
+  };
+  const start = (task: string) =>
+    host.attempt(() => {
+      const choices = { threads: Number(threads.value), other: other(), varied: varied.value };
+      return host.ask("start", { branch: host.state.branch, task, ...choices });
+    });
+  const measure = button("Profile", "", () => start(name in TASKS ? name : "profile"));
+  measure.classList.add("tg-primary");
+  const live = button("Live", "Keep running in the background, and update the plots", () => start("live"));
+  const stop = button("Stop", "", () => host.attempt(() => host.ask("stop", {})));
+  const threads = chooser("Threads", () => undefined);
+  const varied = chooser("What to vary", () => undefined);
+  const others = chooser("Compare with", (value) => host.update({ compare: Number(value) }));
+  const activity = element("span", "tg-muted");
+  activity.role = "status";
+  const saving = chooser("Save", (form) => {
+    saving.value = "";
+    host.attempt(async () => {
+      const [, file, type] = FILES[form] ?? [];
+      if (!file || !type) return sheet.save();
+      host.download(file, type, await host.ask("export", { branch: host.state.branch, form }));
+    });
+  });
+  const forms = Object.entries(FILES).map(([form, [label]]) => new Option(label, form));
+  saving.append(new Option("Save…", ""), new Option("This plot as SVG", "svg"), ...forms);
+  const controls = [measure, live, stop, threads, varied, others, activity];
+  const spacer = element("span", "tg-spacer");
+  const toolbar = element("div", "tg-toolbar", ...controls, spacer, ...sheet.zoomButtons, saving);
+  const tabs = element("div", "tg-profile-pages");
+  const summary = element("div", "tg-profile-summary");
+  const notice = element("div", "tg-error");
+  toolbar.hidden = true;
+  el.append(toolbar, tabs, notice, summary, sheet.el, sheet.details);
+
+  function turnTo(wanted: string): Promise<void> {
+    name = wanted;
+    sheet.turnOver();
+    return refresh("page");
+  }
+
+  function showControls(page: Page): void {
+    const [title] = TASKS[name] ?? PROFILING;
+    const [chosen, most] = page.threads;
+    const counts = Array.from({ length: most }, (_, index) => String(index + 1));
+    fill(threads, counts.map((n) => [n, `${n} thread${n === "1" ? "" : "s"}`]), String(chosen));
+    fill(varied, page.variables.map((each) => [each, `Vary ${each}`]), "threads");
+    const labels = host.branches.map(({ label }, n) => (n === host.state.branch ? "itself" : label));
+    fill(others, labels.map((label, n) => [String(n), `Against ${label}`]), "");
+    others.value = String(other());
+    measure.textContent = title;
+    measure.hidden = threads.hidden = host.isOffline || page.isRunning;
+    live.hidden = measure.hidden || name in TASKS;
+    varied.hidden = measure.hidden || name !== "sweep";
+    others.hidden = name !== "compare";
+    stop.hidden = host.isOffline || !page.isRunning;
+    activity.textContent = stop.hidden ? "" : (page.activity ?? "Starting");
+    for (const option of forms) option.disabled = !page.hasProfile;
+    toolbar.hidden = false;
+    if (!tabs.firstChild) {
+      for (const [each, label] of Object.entries(page.pages)) {
+        const tab = tabs.appendChild(button(label, "", () => host.attempt(() => turnTo(each))));
+        tab.value = each;
+      }
+    }
+    for (const tab of tabs.querySelectorAll("button")) tab.ariaPressed = String(tab.value === name);
+  }
+
+  const newest = newestOnly();
+  async function refresh(request: "page" | "progress"): Promise<void> {
+    clearTimeout(timer);
+    const place = { branch: host.state.branch, name, ...(name === "compare" && { other: other() }) };
+    const page = await newest(host.ask<Page>(request, place));
+    showControls(page);
+    const [title, purpose] = TASKS[name] ?? PROFILING;
+    const figures = page.summary.map(([what, text]) =>
+      element("span", "", element("span", "tg-muted", what), ` ${text}`),
+    );
+    summary.replaceChildren(...figures);
+    const stale = page.stale && `Stale: this was measured on “${page.stale}”, before the change.`;
+    notice.textContent = page.failure || stale;
+    const idle = host.isOffline ? "This was not measured." : `Press ${title} ${purpose}`;
+    sheet.show(page, page.problem || (stop.hidden ? idle : "Measuring…"));
+    if (stop.hidden || isClosed) return;
+    timer = setTimeout(() => host.attempt(() => refresh("progress")), POLL_MILLISECONDS);
+  }
+
+  host.follow(["branch", "branches", "compare"], () => refresh("page"));
+  // What if sends this from its Measure button.
+  el.addEventListener("tensorglass:intent", (event) => {
+    if ((event as CustomEvent<string>).detail !== "measure") return;
+    host.attempt(() => turnTo("compare").then(() => start("compare")));
+  });
+  return () => {
+    isClosed = true;
+    clearTimeout(timer);
+    sheet.dispose();
+  };
+}
+
+/** Options that are already there are left alone, and so is the user's choice among them. */
+function fill(select: HTMLSelectElement, options: [string, string][], initial: string): void {
+  if (String(options) === String([...select.options].map(({ value, text }) => [value, text]))) return;
+  select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+  select.value = initial;
+}
