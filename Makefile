@@ -41,6 +41,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/placement.py
+	$(BIN)/python benchmarks/profiling.py
 	$(BIN)/python benchmarks/browser.py
 
 $(BIN)/pip:

@@ -46,7 +46,7 @@ class Allocations(Recorder[MemoryUse]):
 
     def after(self, symbol: Symbol, ret: Any, args: Sequence[Any]) -> MemoryUse:
         if str(symbol) != Builtin.RELEASE:
-            self._note_use(args, len(self.records))
+            self.note_use(args, len(self.records))
         given = list(arrays_in(args))
         for array in arrays_in([ret]):
             if array.size and not any(_is_within(array, each) for each in given):
@@ -55,7 +55,7 @@ class Allocations(Recorder[MemoryUse]):
         misses = sum(each.misses for each in self._counters) - self._misses
         return MemoryUse(str(symbol), max(held, 0), misses)
 
-    def _note_use(self, values: Sequence[Any], call: int) -> None:
+    def note_use(self, values: Sequence[Any], call: int) -> None:
         """A view has the address of its tensor, so it counts as that tensor."""
         for array in arrays_in(values):
             if array.size and (index := self._at_address.get(array.ctypes.data)) is not None:

@@ -68,6 +68,20 @@ class Comparison(Tabular):
     def verdict(self) -> str:
         return self.whole.verdict
 
+    @property
+    def _runs(self) -> str:
+        if self.is_interleaved:
+            return f"{len(self.after.profiled_us)} of each, interleaved"
+        return "not interleaved, so a change in the machine's load counts too"
+
+    def summary(self) -> dict[str, str]:
+        figures = {
+            "Change": f"{_signed(self.whole.change_us)}, {self.verdict}",
+            f"{CONFIDENCE:.0%} interval": self.whole.interval_text,
+            "Runs": self._runs,
+        }
+        return figures | ({"Outputs": str(self.outputs)} if self.outputs else {})
+
     def as_table(self) -> Table:
         headings = ("Part", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "Verdict")
         changes = (self.whole, *self.parts)
@@ -78,10 +92,7 @@ class Comparison(Tabular):
             )
             for each in changes
         ]
-        notes = [f"From {len(self.after.profiled_us)} interleaved runs of each."]
-        if not self.is_interleaved:
-            notes = ["The runs were not interleaved, so a change in the machine's load counts too."]
-        notes += [f"Outputs {self.outputs}."] if self.outputs else []
+        notes = [f"Runs: {self._runs}.", *[f"Outputs {self.outputs}."] * bool(self.outputs)]
         tips = ["\n".join(each.origins) for each in changes]
         return Table(headings, lines, (1, 2, 3, 4), notes, tips)
 
@@ -114,7 +125,7 @@ def compare_profiles(before: Profile, after: Profile, is_interleaved: bool = Fal
         (side, index, row)
         for side, profile in enumerate(profiles)
         for index, row in enumerate(profile.rows)
-        if row.kind == "kernel" or row.is_copy
+        if row.is_work
     ]
     aligned, parts = linked_sets(calls, lambda call: _keys(call[2])), []
     for members in aligned:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from tensorglass.runtime.core.dtypes import dtype_name
@@ -11,7 +10,7 @@ from tensorglass.runtime.profiling.allocations import Allocations, Lifetime
 from tensorglass.runtime.profiling.instruments import Operations, Recorder, arrays_in, combine
 from tensorglass.runtime.profiling.rows import Row
 from tensorglass.runtime.vm import VirtualMachine
-from tensorglass.runtime.vm.instrument import Symbol
+from tensorglass.runtime.vm.instrument import Symbol, as_shown
 
 Scope = tuple[str, ...]
 
@@ -39,11 +38,10 @@ class Description(Recorder[Row]):
             site=symbol.site,
         )
 
-    def tensors(self) -> tuple[Lifetime, ...]:
-        """A tensor that no later call uses is a result, so it lasts to the end."""
-        end = len(self.records) - 1
-        tensors = self._allocations.tensors
-        return tuple(replace(t, last=end) if t.first == t.last else t for t in tensors)
+    def tensors(self, result: object) -> tuple[Lifetime, ...]:
+        """Those in the run's result last to its end."""
+        self._allocations.note_use([as_shown(result)], len(self.records) - 1)
+        return tuple(self._allocations.tensors)
 
 
 def scope_of(origins: Sequence[str], scopes: Mapping[str, Scope]) -> Scope:

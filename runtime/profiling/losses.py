@@ -68,7 +68,7 @@ def find_losses(rows: Sequence[Row], ceilings: Ceilings) -> Losses:
     weights = sum({row.site: row.weight_bytes for row in rows}.values())
     losses = []
     for group in grouped(rows):
-        if not group.duration_us or not (group.kind == "kernel" or group.is_copy):
+        if not group.duration_us or not group.has_ceilings:
             continue
         fresh = group.bytes - group.weight_bytes
         memory_us = 1e6 * group.weight_bytes / ceilings.bandwidth(weights)
@@ -76,7 +76,10 @@ def find_losses(rows: Sequence[Row], ceilings: Ceilings) -> Losses:
         compute_us = 1e6 * group.executed_flops / ceilings.flops
         floor_us = max(memory_us, compute_us)
         lost_us = max(group.duration_us - floor_us, 0)
-        reason, evidence = _reason(group, lost_us, is_memory_bound=memory_us > compute_us)
+        # Far below the compute roof, and left of where main memory's roof meets it, counts too.
+        from_memory_us = 1e6 * group.bytes / ceilings.bandwidths[-1][1]
+        is_starved = compute_us < min(from_memory_us, _MOSTLY * group.duration_us)
+        reason, evidence = _reason(group, lost_us, memory_us > compute_us or is_starved)
         losses.append(Loss(group, floor_us, lost_us, lost_us / total_us, reason, evidence))
     return Losses(tuple(sorted(losses, key=lambda each: -each.lost_us)))
 
@@ -96,7 +99,6 @@ def _reason(group: Group, lost_us: float, is_memory_bound: bool) -> tuple[str, s
         return "not vectorised", f"{scalar}, and {idle}" if is_idle else scalar
     if is_idle:
         return "idle threads", idle
-    if is_memory_bound:
+    if is_memory_bound and group.bytes:
         return "memory bound", f"{group.executed_flops / group.bytes:.2g} FLOP a byte, at {traffic}"
-    rate = amount(group.executed_flops / seconds, "FLOP/s")
-    return "compute bound", rate
+    return "compute bound", amount(group.executed_flops / seconds, "FLOP/s")

@@ -73,7 +73,8 @@ class Profile(Tabular):
             spread = f"\N{PLUS-MINUS SIGN} {duration((high - low) / 2)}"
             figures["Uninstrumented"] = f"{duration(self.latency_us)} {spread}, median of {runs}"
         figures["Kernels"] = duration(self.kernels_us)
-        figures["Copies"] = duration(sum(row.duration_us for row in self.rows if row.is_copy))
+        copies = [row.duration_us for row in self.rows if row.is_copy]
+        figures["Copies"] = duration(sum(copies)) if copies else "none"
         figures["VM overhead"] = duration(self.overhead_us)
         figures["Warm-up"] = duration(self.warm_up_us)
         if self.passes:

@@ -34,6 +34,16 @@ class Row:
     def is_copy(self) -> bool:
         return self.name in COPIES
 
+    @property
+    def is_work(self) -> bool:
+        """Whether it is a kernel or a copy, as opposed to the VM's own bookkeeping."""
+        return self.kind == "kernel" or self.is_copy
+
+    @property
+    def has_ceilings(self) -> bool:
+        """Only those of the host's processor are measured."""
+        return self.is_copy or (self.kind == "kernel" and self.device.startswith("cpu:"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Group(Row):

@@ -87,22 +87,31 @@ class Interpreted:
         self._run = partial(interpreter.run, name, arguments)
         self._plain = {key: function.steps for key, function in interpreter.functions.items()}
         self.timer, self._thread_time = Timer(), ThreadTime(vm)
-        self._timed = self.steps_with()
-
-    def steps_with(self, *instruments: Instrument) -> dict[str, list[Step]]:
-        together = combine(stop_if_asked, *instruments, self._thread_time, self.timer)
-        functions = self._interpreter.functions.items()
-        return {name: instrumented_steps(function, together) for name, function in functions}
+        self._timed = self._steps_with()
 
     def run_plainly(self) -> object:
         return self._run(self._plain)
 
-    def run_timed(self, steps: dict[str, list[Step]] | None = None) -> Run:
+    def run_timed(self) -> Run:
+        return self._run_steps(self._timed)[0]
+
+    def run_with(self, instrument: Instrument) -> tuple[Run, object]:
+        """A timed run with one more instrument, and its result."""
+        return self._run_steps(self._steps_with(instrument))
+
+    def _steps_with(self, *instruments: Instrument) -> dict[str, list[Step]]:
+        together = combine(stop_if_asked, *instruments, self._thread_time, self.timer)
+        functions = self._interpreter.functions.items()
+        return {name: instrumented_steps(function, together) for name, function in functions}
+
+    def _run_steps(self, steps: dict[str, list[Step]]) -> tuple[Run, object]:
         """The gaps are the instruments' own time, so they are left out."""
         self.timer.records.clear()
         self._thread_time.records.clear()
-        whole = timed(partial(self._run, steps or self._timed))
+        start = perf_counter_ns()
+        result = self._run(steps)
+        whole = (perf_counter_ns() - start) / 1000
         durations = np.array([each.duration_us for each in self.timer.records])
         busy = np.array([each.busy_us for each in self._thread_time.records])
         busy = np.minimum(busy.reshape(-1, self._threads), durations[:, None])
-        return Run(whole, np.zeros_like(durations), durations, busy)
+        return Run(whole, np.zeros_like(durations), durations, busy), result

@@ -50,10 +50,8 @@ class Sampler:
 
     def _describe(self) -> None:
         description = Description(self.vm)
-        self._first = self._interpreted.run_timed(
-            self._interpreted.steps_with(description.instrument)
-        )
-        self._rows, self._tensors = description.records, description.tensors()
+        self._first, result = self._interpreted.run_with(description.instrument)
+        self._rows, self._tensors = description.records, description.tensors(result)
         kept = min(max(_MOST_SAMPLES // (len(self._rows) or 1), FEWEST_RUNS), MOST_RUNS)
         self._turns: deque[tuple[Run, float]] = deque(maxlen=kept)
 
@@ -89,7 +87,7 @@ class Sampler:
         if is_replayed:
             overhead_us = max(float(np.median([r.whole - r.durations.sum() for r in runs])), 0)
         else:
-            overhead_us = sum(r.duration_us for r in rows if r.kind != "kernel" and not r.is_copy)
+            overhead_us = sum(r.duration_us for r in rows if not r.is_work)
         vm = self.vm
         configuration = {
             "processor": vm.executable.processor.name,

@@ -50,13 +50,13 @@ def _watched(
     destination = RESULT if call.dst is None else call.dst.index
 
     def watched_step(frame: Frame) -> Enter | None:
-        args = list(map(_shown, fetch(frame)))
+        args = list(map(as_shown, fetch(frame)))
         symbol = Symbol(name)
         symbol.call, symbol.site, symbol.context = call, site, frame[KERNEL_MEMORY].context
         symbol.flops = frame[call.flops.index] if isinstance(call.flops, Register) else call.flops
 
         def finished(result: Any) -> None:
-            instrument(callee, symbol, False, _shown(result), *args)
+            instrument(callee, symbol, False, as_shown(result), *args)
 
         verdict = instrument(callee, symbol, True, None, *args)
         if verdict is not None and not isinstance(verdict, Verdict):
@@ -82,10 +82,10 @@ def _watched(
     return watched_step
 
 
-def _shown(value: Any) -> Any:
+def as_shown(value: Any) -> Any:
     """A tensor as a read-only view: it may be a weight, or the caller's own array."""
     if isinstance(value, tuple):
-        return tuple(map(_shown, value))
+        return tuple(map(as_shown, value))
     if not isinstance(value, Tensor):
         return value
     view = value.numpy()

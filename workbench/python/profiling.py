@@ -16,6 +16,7 @@ from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.arguments import in_order
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.session.profiling import experiments
+from tensorglass.workbench.session.profiling.background import stop_all
 from tensorglass.workbench.session.profiling.desk import THREADS, Desk, desk_of, machine_for
 from tensorglass.workbench.session.profiling.experiments import Setup, Sweep
 from tensorglass.workbench.session.profiling.sizes import main_of
@@ -151,7 +152,8 @@ def _prepare_desk(
     trace = program if isinstance(program, Trace) else build.trace(_checked(program))
     session = session_of(trace)
     desk = desk_of(session)
-    desk.stop()
+    stop_all()
+    desk.announce_end()
     if inputs or by_name:
         vm, ordered = _set_up(trace, inputs, by_name, threads)
         vm.set_input("main", *ordered)  # which checks them

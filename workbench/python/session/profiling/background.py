@@ -19,6 +19,7 @@ class Background:
         self._thread = threading.Thread(
             target=self._do, args=(work,), name="tensorglass-profiler", daemon=True
         )
+        stop_all()
         _running.add(self)
         self._thread.start()
 
@@ -42,8 +43,10 @@ class Background:
             self.problem = str(error) if isinstance(error, Error) else repr(error)
 
 
-@atexit.register
-def _stop_all() -> None:
-    """Native code must not be running when Python unloads it."""
+def stop_all(patience: float | None = 0.5) -> None:
+    """Two measurements would disturb each other, and a cell that is run again forgets its last."""
     for each in list(_running):
-        each.stop(patience=None)
+        each.stop(patience)
+
+
+atexit.register(stop_all, None)  # Native code must not be running when Python unloads it.

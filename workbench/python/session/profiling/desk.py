@@ -66,8 +66,6 @@ class Desk:
         return self.task is not None and self.task.is_running
 
     def start(self, title: str, work: Iterator[str]) -> None:
-        """Two at once would disturb each other, so any other stops."""
-        self.stop()
         self.task, self._is_announced = Background(title, work), False
         self.session.note_measurement()
 

@@ -78,6 +78,7 @@ def page(session: Session, branch: int, name: str, other: int | None = None) -> 
     measured = next((each for each in reversed(ancestors) if each in desk.profiles), branch)
     is_of_profile = name not in ("sweep", "values", "compare")
     profile, problem = desk.profiles.get(measured), ""
+    summary = profile.summary() if profile and is_of_profile else {}
     drawn = Page(session, measured if is_of_profile else branch)
     try:
         if is_of_profile and profile:
@@ -89,10 +90,11 @@ def page(session: Session, branch: int, name: str, other: int | None = None) -> 
         elif name == "compare" and other is not None and (other, branch) in desk.comparisons:
             comparison = desk.comparisons[other, branch]
             drawn.add_chart(rankings.changes(comparison, top=40), comparison.after)
+            summary = {"Before": session.label(other), "After": session.label(branch)}
+            summary |= comparison.summary()
     except Error as error:
         problem = error.cause
     is_stale = measured != branch
-    summary = profile.summary() if profile and is_of_profile else {}
     if summary and desk.inputs is None:
         summary["Inputs"] = "made up, with symbolic sizes as small as they may be"
     return {
@@ -138,7 +140,6 @@ def start(
     session: Session, branch: int, task: str, threads: int, other: int = 0, varied: str = THREADS
 ) -> JSON:
     desk = desk_of(session)
-    desk.stop()
     desk.threads = thread_count(threads)
     title, work = {
         "profile": ("Profiling", desk.profiling(branch, _SECONDS)),

@@ -33,6 +33,7 @@ _THINNEST = 0.001  # of a flame chart's width
 def timeline(profile: Profile) -> Chart:
     x, scale, starts = _clock(profile)
     threads = profile.threads if any(row.busy_us for row in profile.rows) else 0
+    total_us = profile.total_us
     chart = Chart("Timeline by device and thread", x, x, can_zoom=True)
     for device in dict.fromkeys(row.device for row in profile.rows if row.duration_us):
         lane = len(chart.names)
@@ -40,7 +41,7 @@ def timeline(profile: Profile) -> Chart:
         calls = [index for index, row in enumerate(profile.rows) if row.device == device]
         most = min(_SLICES, _MOST_THREAD_SLICES // (threads or 1))
         for some in _slices(profile, starts, calls, most):
-            row = merged(profile.rows, some, profile.total_us)
+            row = merged(profile.rows, some, total_us)
             busy = "busy: " + ", ".join(map(duration, row.busy_us[:8]))
             subject = subject_of(row, tuple(some), *[busy] * bool(threads))
             if len(some) > 1:

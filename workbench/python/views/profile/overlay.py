@@ -33,15 +33,13 @@ def times_of(
         for span in node.origins:
             by_origin[span].append(node)
     times = defaultdict[Node, float](float)
-    for unit in _units(session, branch, len(session.trace(branch).steps) - 1, function):
-        if unit.nodes[-1].kind == "operator" and (time_us := by_value.get(unit.nodes[-1].name)):
-            anchor = _heaviest(unit.nodes)
-            named = by_name.get(anchor.name)
-            alike = [node for span in anchor.origins for node in by_origin[span]]
-            if named and (named in alike or not anchor.origins):
-                times[named] += time_us
-            elif alike:
-                times[_heaviest(alike)] += time_us
+    for value, anchor in _anchors(session, branch, function).items():
+        named = by_name.get(anchor.name)
+        alike = [node for span in anchor.origins for node in by_origin[span]]
+        if named and (named in alike or not anchor.origins):
+            times[named] += by_value[value]
+        elif alike:
+            times[_heaviest(alike)] += by_value[value]
     return times
 
 
@@ -60,6 +58,16 @@ def margin(session: Session, branch: int, step: int) -> dict[str, float]:
                 if isinstance(binding.op, FunctionRef):
                     times[binding.op.name] += time_us
     return times
+
+
+def _anchors(session: Session, branch: int, function: str) -> dict[str, Node]:
+    """The operator that stands for each call of the final program, by the call's result."""
+
+    def find() -> dict[str, Node]:
+        units = _units(session, branch, len(session.trace(branch).steps) - 1, function)
+        return {u.nodes[-1].name: _heaviest(u.nodes) for u in units if u.nodes[-1].binding}
+
+    return session.remember(("anchors", branch, function), find)
 
 
 def _units(session: Session, branch: int, step: int, function: str) -> list[Unit]:

@@ -65,9 +65,10 @@ class Page:
         self._add_table(headings, rows, len(records))
 
     def _add_calls(self, profile: Profile) -> None:
-        rows, losses = [], profile.losses()
-        for loss in sorted(losses, key=lambda each: -each.group.duration_us)[:_MOST_ROWS]:
-            group = loss.group
+        rows, losses = [], {each.group.calls: each for each in profile.losses()}
+        groups = [group for group in profile.groups() if group.duration_us]
+        for group in groups[:_MOST_ROWS]:
+            loss = losses.get(group.calls)
             rate = 1e6 * group.executed_flops / group.duration_us
             cells: list[Cell] = [
                 group.name,
@@ -76,14 +77,15 @@ class Page:
                 (str(group.count), group.count),
                 (f"{rate / 1e9:,.1f}", rate),
                 (amount(group.bytes, "B"), group.bytes),
-                (duration(loss.lost_us), loss.lost_us),
-                loss.reason,
+                (duration(loss.lost_us), loss.lost_us) if loss else ("", 0),
+                loss.reason if loss else "",
                 group.device,
             ]
-            subject = subject_of(group, group.calls, f"{loss.reason}: {loss.evidence}")
+            reasons = [f"{loss.reason}: {loss.evidence}"] if loss else []
+            subject = subject_of(group, group.calls, *reasons)
             rows.append((cells, self._number(subject, profile)))
         headings = ["Kernel", "Time", "Share", "Calls", "GFLOP/s", "Modelled bytes", "Lost"]
-        self._add_table([*headings, "Reason", "Device"], rows, len(losses))
+        self._add_table([*headings, "Reason", "Device"], rows, len(groups))
 
     def _add_table(self, headings: list[str], rows: Sequence[JSON], total: int) -> None:
         self.blocks.append(

@@ -1,11 +1,12 @@
 """Charts that rank: the slowest kernels, the largest losses, the slowest passes, the changes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.profiling import Profile
-from tensorglass.runtime.profiling.comparison import CONFIDENCE, Comparison
+from tensorglass.runtime.profiling.comparison import CONFIDENCE, Change, Comparison
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.views.profile.marks import (
     Axis,
@@ -27,7 +28,7 @@ Bar = tuple[float, str, Tone, Subject]  # microseconds, and a note. The subject 
 def kernels(profile: Profile, top: int | None) -> Chart:
     """The other kernels share one bar and the VM's builtins another, so the bars add up."""
     total_us = profile.total_us or 1
-    groups = [group for group in profile.groups() if group.kind == "kernel" or group.is_copy]
+    groups = [group for group in profile.groups() if group.is_work]
 
     def bar(time_us: float, calls: int, tone: Tone, subject: Subject) -> Bar:
         note = f"{duration(time_us)}   {time_us / total_us:.1%}   {count(calls, 'call')}"
@@ -40,7 +41,7 @@ def kernels(profile: Profile, top: int | None) -> Chart:
         bars.append(
             bar(sum(g.duration_us for g in rest), sum(g.count for g in rest), "plain", subject)
         )
-    builtins = [row.duration_us for row in profile.rows if row.kind != "kernel" and not row.is_copy]
+    builtins = [row.duration_us for row in profile.rows if not row.is_work]
     if any(builtins):
         bars.append(bar(sum(builtins), len(builtins), "plain", Subject("VM builtins")))
     title = f"{profile.function}: {duration(profile.total_us)}"
@@ -95,22 +96,21 @@ def passes(profile: Profile, top: int | None) -> Chart:
 
 
 def changes(comparison: Comparison, top: int | None) -> Chart:
-    shown = [comparison.whole, *comparison.parts[:top]]
+    shown, whole = comparison.parts[:top], comparison.whole
     ends = [end for each in shown for end in (each.change_us, *(each.interval_us or ()))]
-    unit, scale = time_unit(reach := max(map(abs, ends)))
+    unit, scale = time_unit(reach := max(map(abs, ends), default=0))
     reach = 1.05 * reach / scale or 1
     x = Axis(f"Change ({unit}), with its {CONFIDENCE:.0%} interval", -reach, reach)
-    chart = Chart(f"After against before: {comparison.verdict}", x, row_axis(len(shown)))
+    chart = Chart(f"{whole.verdict.capitalize()}: {_times(whole)}", x, row_axis(len(shown)))
     chart.lines.append(Line([(0, -0.5), (0, len(shown) - 0.5)], dashes=2))
     tones: dict[str, Tone] = {"faster": "good", "slower": "bad"}
     for row, each in enumerate(shown):
-        times = f"{duration(each.before_us)} \N{RIGHTWARDS ARROW} {duration(each.after_us)}"
-        facts = [times, each.interval_text, each.verdict]
+        facts = [_times(each), each.interval_text, each.verdict]
         sides = (
             ("Before", comparison.before, each.before),
             ("After", comparison.after, each.after),
         )
-        for side, profile, calls in sides if each.origins else ():
+        for side, profile, calls in sides:
             names = dict.fromkeys(profile.rows[call].name for call in calls)
             facts.append(f"{side}: {', '.join(names) or 'no kernel'}")
         subject = Subject(each.label, tuple(facts), each.after)
@@ -119,12 +119,19 @@ def changes(comparison: Comparison, top: int | None) -> Chart:
         if each.interval_us:
             chart.lines.append(Line([(end / scale, row) for end in each.interval_us]))
         chart.names.append(short_name(each.label))
-        chart.notes.append(f"{times}   {each.verdict}")
-    chart.caption = " ".join(comparison.as_table().notes)
+        chart.notes.append(f"{_times(each)}   {each.verdict}")
+    chart.caption = " ".join([f"Whole run: {whole.interval_text}.", *comparison.as_table().notes])
     return chart
 
 
+def _times(change: Change) -> str:
+    return f"{duration(change.before_us)} \N{RIGHTWARDS ARROW} {duration(change.after_us)}"
+
+
 def _bar_chart(title: str, label: str, bars: Sequence[Bar]) -> Chart:
+    """A grey bar adds up many small things. If it would dwarf the others, it is left out."""
+    room_us = 2 * max((us for us, _, tone, _ in bars if tone != "plain"), default=math.inf)
+    bars = [(us if us <= room_us else 0, note, tone, about) for us, note, tone, about in bars]
     longest_us = max((time_us for time_us, *_ in bars), default=0)
     unit, scale = time_unit(longest_us)
     return Chart(

@@ -16,6 +16,7 @@ def roofline(profile: Profile) -> Chart:
     peak = ceilings.flops / _GIGA
     timed = [group for group in profile.groups() if group.kind == "kernel" and group.duration_us]
     groups = [group for group in timed if group.executed_flops and group.bytes]
+    groups = [group for group in groups if group.has_ceilings]
     dots = [
         Dot(
             group.executed_flops / group.bytes,
@@ -39,8 +40,10 @@ def roofline(profile: Profile) -> Chart:
             Line(slope, label=f"{where} {amount(rate, 'B/s')}", dashes=(8, 4, 1)[level % 3])
         )
     caption = "Ceilings are measured, for f32. Dots are sized by time."
-    if left_out := len(timed) - len(dots):
-        caption += f" Not drawn: {count(left_out, 'kernel')} with little or no arithmetic."
+    if left_out := len(timed) - len(groups):
+        caption += f" Not drawn: {count(left_out, 'kernel')} with no FLOP on the CPU."
+    if len(groups) > _MOST_DOTS:
+        caption += f" Only the slowest {_MOST_DOTS} are drawn."
     if max(up) > 1.1 * peak:
         caption += " The machine was busy when its ceilings were measured."
     title = f"Roofline on {count(ceilings.threads, 'thread')}"

@@ -4,18 +4,20 @@ import type { Box, Chart, Dot, Line, Tie } from "./answers";
 import { scaleOf, ticksOf, tickText } from "./scales";
 
 const ROW = 20;
-const HEIGHT = 235;
-const LETTER = 6.1; // the width of one, on average
+const TALLEST_LANE = 34;
+const LETTER = 6.7; // the width of one, on average
 const LEGEND_ROW = 15;
 
-export function drawChart(chart: Chart, width: number, tie: Tie): SVGSVGElement {
+export function drawChart(chart: Chart, width: number, height: number, tie: Tie): SVGSVGElement {
   const widest = (texts: string[]) => LETTER * Math.max(0, ...texts.map((each) => each.length));
   const hasRows = chart.names.length > 0;
   const left = hasRows ? Math.min(widest(chart.names) + 10, 0.36 * width) : 48;
-  const right = width - Math.max(0.88 * widest(chart.notes) + 10, 16);
+  const right = width - Math.max(0.8 * widest(chart.notes) + 10, 16);
   const legend = layOutLegend(chart.lines, left, width);
   const top = 22 + LEGEND_ROW * (1 + (legend.at(-1)?.row ?? -1));
-  const bottom = hasRows ? top + ROW * chart.names.length : Math.max(HEIGHT - 36, top + 150);
+  const room = Math.max(height - top - 36, 150);
+  const lane = Math.min(TALLEST_LANE, Math.max(ROW, room / chart.names.length));
+  const bottom = top + (hasRows ? chart.names.length * (chart.notes.length ? ROW : lane) : room);
   const [x, y] = [scaleOf(chart.x, left, right), scaleOf(chart.y, bottom, top)];
 
   const svg = shape("svg", "tg-chart", { width, height: bottom + 36 });
@@ -39,7 +41,7 @@ export function drawChart(chart: Chart, width: number, tie: Tie): SVGSVGElement 
   upright.setAttribute("transform", `translate(7 ${String((top + bottom) / 2)}) rotate(-90)`);
 
   const nameAt = (row: number) =>
-    text(fitted(chart.names[row] ?? "", left - 8), "", left - 6, y(row), "end");
+    text(fitted(chart.names[row] ?? "", left - 4), "", left - 6, y(row), "end");
   const drawBox = (box: Box, row: number) => {
     const place = { x: x(box.left), y: y(box.top), height: y(box.bottom) - y(box.top) };
     const across = Math.max(x(box.right) - place.x, 0.5);
@@ -47,7 +49,7 @@ export function drawChart(chart: Chart, width: number, tie: Tie): SVGSVGElement 
     body.setAttribute("width", String(across));
     const mark = shape("g", `tg-mark tg-${box.tone}`, {}, body);
     if (box.label && across > 5 * LETTER) {
-      const label = fitted(box.label, across - 6);
+      const label = fitted(box.label, across);
       mark.append(text(label, "tg-inside", place.x + 3, place.y + place.height / 2));
     }
     // In a list, the whole row answers to a click.
@@ -87,7 +89,7 @@ function layOutLegend(lines: Line[], left: number, width: number) {
   return lines
     .filter((line) => line.label)
     .map((line) => {
-      const size = 34 + 0.92 * LETTER * line.label.length;
+      const size = 34 + 0.84 * LETTER * line.label.length;
       if (next > left && next + size > width) [next, row] = [left, row + 1];
       next += size;
       return { line, at: next - size, row };
@@ -102,7 +104,7 @@ function stroke({ tone, dashes }: Line, points: number[][]): SVGElement {
 
 /** Keep both ends of a name, since kernels differ at either. */
 function fitted(name: string, pixels: number): string {
-  const room = Math.floor(pixels / (0.95 * LETTER));
+  const room = Math.floor(pixels / LETTER);
   if (name.length <= room) return name;
   const end = Math.floor(room / 3);
   return `${name.slice(0, room - end - 1)}…${name.slice(name.length - end)}`;
@@ -119,9 +121,8 @@ export function shape<Tag extends keyof SVGElementTagNameMap>(
   ...children: (Node | string)[]
 ): SVGElementTagNameMap[Tag] {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries({ ...attributes, class: className })) {
-    made.setAttribute(name, String(value));
-  }
+  made.setAttribute("class", className);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   made.append(...children);
   return made;
 }

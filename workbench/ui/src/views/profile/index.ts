@@ -50,8 +50,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     saving.value = "";
     host.attempt(async () => {
       const [, file, type] = FILES[form] ?? [];
-      if (!file || !type) return sheet.save();
-      host.download(file, type, await host.ask("export", { branch: host.state.branch, form }));
+      const { branch } = host.state;
+      if (file && type) host.download(file, type, await host.ask("export", { branch, form }));
+      else sheet.save();
     });
   });
   const forms = Object.entries(FILES).map(([form, [label]]) => new Option(label, form));

@@ -8,6 +8,7 @@ import { drawChart, shape } from "./chart";
 import { drawTable, type Order } from "./table";
 
 const SIDE_BY_SIDE_PIXELS = 780;
+const SPARE_PIXELS = 130; // under a plot, for its caption and the details
 const MOST_ZOOM = 64;
 const LEADS = { source: "Layers", graph: "Graph", loops: "Loops and assembly", playground: "Schedule" };
 
@@ -89,6 +90,8 @@ export class Sheet {
       if (el instanceof SVGElement) el.append(shape("title", "", {}, words.join("\n")));
     };
     const shares = blocks.length === 2 && this.width >= SIDE_BY_SIDE_PIXELS ? [0.55, 0.45] : [];
+    // The details may come and go, and the plots should not jump when they do.
+    const height = this.el.clientHeight + this.details.offsetHeight - SPARE_PIXELS;
     const drawn = blocks.map(({ chart, table }, index) => {
       if (table) {
         return drawTable(table, this.order, tie, (order) => {
@@ -100,7 +103,7 @@ export class Sheet {
       const width = Math.floor((this.width * (shares[index] ?? 1) - 21) * this.zoom);
       const caption = element("figcaption", "tg-muted", chart.caption);
       caption.style.maxWidth = `${String(width)}px`;
-      return element("figure", "", drawChart(chart, width, tie), caption);
+      return element("figure", "", drawChart(chart, width, height, tie), caption);
     });
     this.el.replaceChildren(...(drawn.length ? drawn : [element("p", "tg-empty", this.hint)]));
     for (const each of this.zoomButtons) each.hidden = !blocks[0]?.chart?.can_zoom;
