@@ -54,7 +54,9 @@ def measure(model: Model, threads: int | None, seconds: float) -> str:
     plain = np.array(times["plain"])
     kernels = np.sum([row.samples_us for row in profile.rows if row.kind == "kernel"], axis=0)
     ratios = (kernels, profile.profiled_us, times["after"], times["hook"])
-    itself = tg.profiling.compare(fresh, used, **inputs, seconds=0)
+    # A comparison takes 80 runs at the least, for which the slowest models have no time.
+    has_time = 80 * median(plain) / 1e6 < seconds
+    itself = tg.profiling.compare(fresh, used, **inputs).verdict if has_time else "not compared"
     cells = [
         model.title,
         str(sampler.count),
@@ -63,7 +65,7 @@ def measure(model: Model, threads: int | None, seconds: float) -> str:
         *(f"{np.median(np.array(each) / plain) - 1:+.1%}" for each in ratios),
         f"{sum(row.flops for row in profile.rows) / 1e9:.2f}",
         f"{sum(row.executed_flops for row in profile.rows) / 1e9:.2f}",
-        itself.verdict,
+        itself,
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -85,14 +87,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}")
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--seconds", type=float, default=9, help="of turns, for each model")
+    parser.add_argument("--seconds", type=float, default=8, help="of turns, for each model")
     arguments = parser.parse_args()
-    ceilings = tg.profiling.ceilings
+    ceilings = partial(tg.profiling.ceilings, arguments.threads)
     for title in ("first", "again"):
-        print(
-            f"Ceilings, {title}: {microseconds(partial(ceilings, arguments.threads)) / 1e6:.2f} s"
-        )
-    print(ceilings(arguments.threads))
+        print(f"Ceilings, {title}: {microseconds(ceilings) / 1e6:.2f} s")
+    print(ceilings())
     headings = ["Model", "Rounds", "Plain", "Kernels", "Kernels to plain", "Profiled", "After"]
     headings += ["Hook", "Useful GFLOP", "Executed GFLOP", "Against itself"]
     print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")

@@ -12,6 +12,7 @@ from string import Template
 
 from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.devices import host_memory_bytes
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
 from tensorglass.runtime.cpu.thread_pool import shared_pool
@@ -35,6 +36,10 @@ class Ceilings:
     flops: float  # f32 operations a second
     # Bytes a second when reading so many bytes again and again. The fewest come first.
     bandwidths: tuple[tuple[int, float], ...]
+
+    def __post_init__(self) -> None:
+        if not self.bandwidths or min(self.flops, *(rate for _, rate in self.bandwidths)) <= 0:
+            raise BadValueError("A profile's ceilings must be above zero.", remedy="Profile again.")
 
     def bandwidth(self, working_set: int) -> float:
         fitting = (rate for size, rate in self.bandwidths if working_set <= size)

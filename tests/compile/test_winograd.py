@@ -66,7 +66,11 @@ def test_other_convolutions_stay_direct(shape, options):
     assert tiles_of(layer(shape, floats(64, int(shape.split(",")[1]), 3, 3), options)) == []
 
 
-def test_the_profile_leaves_out_the_repair_that_does_not_run():
-    executable = tg.compile(layer("1, 48, 16, 16", floats(48, 48, 3, 3)))
-    profile = tg.VirtualMachine(executable, tg.cpu()).profile("main", floats(1, 48, 16, 16))
-    assert 0 < sum(row.flops for row in profile.rows) < 16 * 16 * 48 * 48 * 9
+@pytest.mark.parametrize("disabled", [[], ["FuseOps"]])
+def test_useful_operations_are_the_direct_ones_and_fewer_are_executed(disabled):
+    with tg.PassContext(disabled=disabled):
+        executable = tg.compile(layer("n, 48, 17, 22", floats(48, 48, 3, 3)))
+    rows = tg.VirtualMachine(executable).profile("main", floats(2, 48, 17, 22)).rows
+    direct_flops = 2 * 17 * 22 * 48 * (2 * 48 * 9 + 1)
+    assert sum(row.flops for row in rows) == pytest.approx(direct_flops, rel=0.002)
+    assert 0 < sum(row.executed_flops for row in rows) < 0.7 * direct_flops

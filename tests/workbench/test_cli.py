@@ -105,9 +105,11 @@ def test_random_integers_are_valid_indices_and_divisors(run, call):
 
 
 def test_profile_writes_every_form(run):
-    table = run("profile layer.tgir --csv p.csv --json p.json --plot p.png").out
+    table = run("profile layer.tgir --csv p.csv --json p.json --trace t.json --plot p.png").out
     profile = Profile.from_json(Path("p.json").read_text())
-    assert table == profile.table() + "\n"
+    assert table.startswith(profile.table() + "\n")
+    assert profile.losses().table() in table
+    assert Path("t.json").read_text() == profile.to_chrome_trace()
     rows = csv.DictReader(Path("p.csv").read_text().splitlines())
     assert [row["name"] for row in rows] == [row.name for row in profile.rows]
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")

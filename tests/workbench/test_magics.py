@@ -108,3 +108,17 @@ def test_a_target_opens_the_explorer(shell):
     assert explorer.trace.target == tg.Target("cpu -arch=aarch64")
     assert explorer.trace.source is shell.user_ns["mod"]
     explorer.close()
+
+
+def test_the_profiling_magic_takes_ir_text_and_python(shell):
+    run(shell, "x = np.ones((5, 8), 'f')")
+    run(shell, f"%%tensorglass_profile -q -i x --seconds 0 --threads 1\n{RELU}").raise_error()
+    assert shell.user_ns["profile"].groups()[0].shapes == "f32[5, 8], f32[5, 8]"
+    cell = f"vm = tg.VirtualMachine(tg.compile(tg.parse({RELU!r})), threads=1)\ny = vm['main'](x=x[:2])"
+    found = run(shell, f"%%tensorglass_profile other --seconds 0\n{cell}").result
+    assert found is shell.user_ns["other"] and found.passes and shell.user_ns["y"].shape == (2, 8)
+    assert found.groups()[0].flops == 16
+    assert not run(shell, "%%tensorglass_profile --seconds 0\nvm['main'](x)").result.passes
+    for line, body in [("", "1 + 1"), ("-i missing", RELU), ("not-a-name", RELU)]:
+        with pytest.raises(UsageError):
+            shell.run_cell_magic("tensorglass_profile", line, body)

@@ -11,7 +11,17 @@ from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.executable import Executable
 from tensorglass.runtime.profiling import Profile
+from tensorglass.runtime.profiling.allocations import Allocations
+from tensorglass.runtime.profiling.ceilings import ceilings
 from tensorglass.runtime.profiling.comparison import Comparison, compare_profiles
+from tensorglass.runtime.profiling.instruments import (
+    Copies,
+    Operations,
+    Recorder,
+    ThreadTime,
+    Timer,
+    combine,
+)
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.arguments import in_order
 from tensorglass.runtime.vm.options import thread_count
@@ -20,22 +30,26 @@ from tensorglass.workbench.session.profiling.background import stop_all
 from tensorglass.workbench.session.profiling.desk import THREADS, Desk, desk_of, machine_for
 from tensorglass.workbench.session.profiling.experiments import Setup, Sweep
 from tensorglass.workbench.session.profiling.sizes import main_of
+from tensorglass.workbench.session.profiling.values import Values
 from tensorglass.workbench.session.random_inputs import random_inputs
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.widgets.profiles import LinkedProfile, Live
 
 __all__ = [
-    *("profile", "live", "compare", "sweep", "ceilings", "Profile"),
-    *(
-        "combine",
-        "Recorder",
-        "Timer",
-        "ThreadTime",
-        "Operations",
-        "Allocations",
-        "Copies",
-        "Values",
-    ),
+    "Allocations",
+    "Copies",
+    "Operations",
+    "Profile",
+    "Recorder",
+    "ThreadTime",
+    "Timer",
+    "Values",
+    "ceilings",
+    "combine",
+    "compare",
+    "live",
+    "profile",
+    "sweep",
 ]
 
 Program = IRModule | Function | Trace | Executable | VirtualMachine

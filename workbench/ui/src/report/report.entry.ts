@@ -37,7 +37,10 @@ async function start(el: HTMLElement): Promise<void> {
     mountWorkbench: typeof mountWorkbench;
   };
   el.replaceChildren();
-  frame.mountWorkbench(el, null, { fill: true, opening });
+  // If something was measured, the report opens on that.
+  const first = opening.branches[0]?.measurements ? ["profile"] : [];
+  const views = [...new Set([...first, ...opening.views.map(({ name }) => name)])];
+  frame.mountWorkbench(el, null, { fill: true, opening, views });
 }
 
 const main = document.querySelector("main") ?? document.body;

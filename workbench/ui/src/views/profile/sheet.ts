@@ -128,6 +128,7 @@ export class Sheet {
     const leads = Object.entries(step !== null ? { diff: "IR" } : nodes.length ? LEADS : {});
     const links = leads.map(([view, name]) => {
       const link = element("button", "tg-link", name);
+      link.hidden = view === "playground" && this.host.isOffline;
       link.onclick = () => this.host.show(view);
       return link;
     });
