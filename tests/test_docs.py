@@ -15,6 +15,7 @@ SELF_CONTAINED = [
     "README.md",
     "docs/language.md",
     "docs/passes.md",
+    "docs/profiling.md",
     "docs/placement.md",
     "docs/schedules.md",
     "docs/packing.md",

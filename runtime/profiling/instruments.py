@@ -54,7 +54,7 @@ class Recorder(Generic[Record]):
     def __call__(
         self, func: object, symbol: Symbol, before_run: bool, ret: Any, *args: Any
     ) -> None:
-        if func is None or isinstance(func, Function):
+        if isinstance(func, Function) or symbol.call.function == Builtin.INVOKE_CLOSURE:
             return  # A bytecode function or a closure gets no record: the calls that it makes do.
         if before_run:
             self.before(symbol, args)

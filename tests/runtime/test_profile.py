@@ -89,7 +89,7 @@ def test_json_round_trip():
     [
         (PROFILE.to_json()[:-20], "not valid JSON"),
         ("[1]", "not a Tensorglass profile"),
-        (PROFILE.to_json().replace('"version": 1', '"version": 9'), "version 9"),
+        (PROFILE.to_json().replace('"version": 2', '"version": 9'), "version 9"),
         (PROFILE.to_json().replace("60.0", '"slow"'), "Call 1"),
     ],
     ids=["truncated", "foreign", "version", "field"],

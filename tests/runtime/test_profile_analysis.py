@@ -35,7 +35,7 @@ def test_a_sampler_keeps_only_its_latest_runs():
 
 def test_a_kernel_that_fails_while_it_is_timed_raises_its_own_error():
     indices = np.array([1, 2])
-    sampler = tg.VirtualMachine(take_program()).sampler("main", X, indices)
+    sampler = tg.VirtualMachine(take_program()).sampler("main", np.ones(10, "f"), indices)
     sampler.take()
     indices[0] = 99
     with pytest.raises(IndexError, match="Index 99"):
@@ -48,7 +48,7 @@ def test_a_program_with_effects_runs_twice_and_may_change_its_way():
     text = """
         @graph
         def main(x: f32[8]):
-            flip = call_external(x, name="test.flip", dtype="bool", shape=())
+            flip = call_external(x, name="test.flip", type=bool)
             return exp(x) if flip else x
     """
     vm = tg.VirtualMachine(tg.compile(tg.parse(text)))

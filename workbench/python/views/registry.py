@@ -45,6 +45,8 @@ class View:
     first: Callable[[Session, State], Iterable[Question]] | None = None
     handlers: dict[str, Callable[..., JSON]] = field(default_factory=dict, init=False)
     actions: set[str] = field(default_factory=set, init=False)
+    # Requests that may be answered on another thread while a cell runs: see side_channel.py.
+    urgent: frozenset[str] = frozenset()
 
     def answers(self, handler: Handler) -> Handler:
         """Register a request whose answer depends on its arguments alone, and so may be kept."""

@@ -38,7 +38,9 @@ class Connection:
             case "update":
                 self._update(message)
             case "ask" | "asset":
-                self._send({"type": "reply", "id": message["id"], **self._reply(message)})
+                self._send(
+                    {"type": "reply", "id": message["id"], **reply_to(self.session, message)}
+                )
 
     def _update(self, message: Message) -> None:
         try:
@@ -47,22 +49,23 @@ class Connection:
             # The sender trusts its own state until it hears that its last change has arrived.
             self._send({"type": "state", "state": self.session.state, "client": message["client"]})
 
-    def _reply(self, message: Message) -> Message:
-        try:
-            if message["type"] == "asset":
-                return {"result": read_asset(message["name"]), "keep": True}
-            view, request = find_view(message["view"]), message["request"]
-            result = view.ask(self.session, request, message["params"])
-        except Error as error:
-            return {"error": str(error)}
-        except KeyboardInterrupt:
-            return {"error": "Interrupted."}
-        except Exception as error:  # A view must never be left waiting.
-            return {"error": f"{type(error).__name__}: {error}"}
-        return {"result": result, "keep": request not in view.actions}
-
     def _announce(self, what: str) -> None:
         if what == "state":
             self._send({"type": "state", "state": self.session.state})
         else:
             self._send({"type": "branches", "branches": branch_summaries(self.session)})
+
+
+def reply_to(session: Session, message: Message) -> Message:
+    try:
+        if message["type"] == "asset":
+            return {"result": read_asset(message["name"]), "keep": True}
+        view, request = find_view(message["view"]), message["request"]
+        result = view.ask(session, request, message["params"])
+    except Error as error:
+        return {"error": str(error)}
+    except KeyboardInterrupt:
+        return {"error": "Interrupted."}
+    except Exception as error:  # A view must never be left waiting.
+        return {"error": f"{type(error).__name__}: {error}"}
+    return {"result": result, "keep": request not in view.actions}

@@ -26,6 +26,7 @@ from tensorglass.workbench.views.opening import opening
 from tensorglass.workbench.views.registry import VIEW_NAMES, View, all_views, find_view
 from tensorglass.workbench.widgets.connection import Connection, Message
 from tensorglass.workbench.widgets.live_passes import is_in_kernel, showing_passes
+from tensorglass.workbench.widgets.side_channel import open_side_channel
 
 _STATIC_SIZE = 200_000  # characters for each view's static form
 
@@ -149,6 +150,7 @@ class Explorer(anywidget.AnyWidget):
         if self._connection is None or not is_in_kernel():
             display({"text/plain": repr(self)}, raw=True)
             return
+        open_side_channel()
         live = self._live_form()
         waiting = {"text/html": "<p>Opening the explorer\N{HORIZONTAL ELLIPSIS}</p>"}
         handle = display(live | waiting, raw=True, display_id=True)

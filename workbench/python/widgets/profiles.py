@@ -26,13 +26,11 @@ class _Shown:
 
     @cached_property
     def explorer(self) -> "Explorer":
-        """The views of the compilation, with the profile in front."""
+        """The views of the compilation, at its last step and with the profile in front."""
         from tensorglass.workbench.widgets.explorer import Explorer  # widgets load slowly
 
         views = [view for view in all_views() if view.name != "pipeline"]
-        if not self.session.is_observed:
-            self.session.update(branch=self.branch, step=len(self.trace.steps) - 1)
-        self.session.update(branch=self.branch)
+        self.session.update(branch=self.branch, step=len(self.trace.steps) - 1)
         return Explorer(self.session, sorted(views, key=lambda view: view.name != "profile"))
 
     def _ipython_display_(self) -> None:

@@ -69,11 +69,6 @@ class Desk:
         self.task, self._is_announced = Background(title, work), False
         self.session.note_measurement()
 
-    def stop(self) -> None:
-        if self.task:
-            self.task.stop()
-        self.announce_end()
-
     def announce_end(self) -> None:
         """The task's own thread must not speak to the views, so whoever looks next does."""
         if not self._is_announced and not self.is_running:

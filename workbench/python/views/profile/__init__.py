@@ -67,7 +67,14 @@ def _first(session: Session, state: State) -> list[Question]:
     return [("page", {"branch": state["branch"], "name": "overview"})]
 
 
-VIEW = View(name="profile", title="Profile", static=_static, offline=_offline, first=_first)
+VIEW = View(
+    name="profile",
+    title="Profile",
+    static=_static,
+    offline=_offline,
+    first=_first,
+    urgent=frozenset({"progress", "stop"}),
+)
 
 
 @VIEW.answers
@@ -156,7 +163,6 @@ def start(
 def progress(session: Session, branch: int, name: str, other: int | None = None) -> JSON:
     """How the measurement is going, with the page as it is now."""
     desk = desk_of(session)
-    desk.announce_end()
     activity = f"{desk.task.title}: {desk.task.activity}" if desk.task else ""
     return page(session, branch, name, other) | {"activity": activity}
 
@@ -164,5 +170,13 @@ def progress(session: Session, branch: int, name: str, other: int | None = None)
 @VIEW.performs
 def stop(session: Session) -> JSON:
     """What was measured so far stays."""
-    desk_of(session).stop()
+    if task := desk_of(session).task:
+        task.stop(patience=0)
+    return None
+
+
+@VIEW.performs
+def announce_end(session: Session) -> JSON:
+    """Have the other views draw what was measured."""
+    desk_of(session).announce_end()
     return None

@@ -15,7 +15,7 @@ from tensorglass.workbench.views.registry import JSON
 Cell = str | tuple[str, float]  # a number is shown as the text, and sorted by the value
 
 _MOST_ROWS = 500
-_LAYERS_LISTED = 8
+_LAYERS_LISTED = 4
 
 
 class Page:

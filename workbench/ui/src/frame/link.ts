@@ -1,6 +1,7 @@
 // The browser's half of the protocol in workbench/python/widgets/connection.py.
 
 import type { BranchSummary, State } from "../host";
+import type { AskAside } from "../side-channel";
 import { Store } from "./store";
 
 export interface ViewInfo {
@@ -22,6 +23,7 @@ export interface Transport {
   send(message: object): void;
   /** Returns a function that stops listening. */
   listen(receive: (message: unknown) => void): () => void;
+  askAside?: AskAside;
 }
 
 interface Reply {
@@ -87,6 +89,13 @@ export class Link {
       this.answers.set(key, result);
     }
     return result as T;
+  }
+
+  async askAtOnce<T>(view: string, request: string, params: object): Promise<T> {
+    const message = { type: "ask", session: (await this.opened).session, view, request, params };
+    const reply = (await this.transport?.askAside?.(message)) as Reply | undefined;
+    if (reply?.error !== undefined) throw new Error(reply.error);
+    return reply ? (reply.result as T) : this.ask(view, request, params);
   }
 
   asset(name: string): Promise<string> {

@@ -89,6 +89,10 @@ export class Pane implements Host {
     return this.awaiting(this.link.ask<T>(view, request, params));
   }
 
+  askAtOnce<T>(request: string, params: object): Promise<T> {
+    return this.awaiting(this.link.askAtOnce<T>(this.info.name, request, params));
+  }
+
   asset(name: string): Promise<string> {
     return this.awaiting(this.link.asset(name));
   }

@@ -40,7 +40,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const measure = button("Profile", "", () => start(name in TASKS ? name : "profile"));
   measure.classList.add("tg-primary");
   const live = button("Live", "Keep running in the background, and update the plots", () => start("live"));
-  const stop = button("Stop", "", () => host.attempt(() => host.ask("stop", {})));
+  const stop = button("Stop", "", () => {
+    host.attempt(() => host.askAtOnce("stop", {}).then(() => refresh("progress")));
+  });
   const threads = chooser("Threads", () => undefined);
   const varied = chooser("What to vary", () => undefined);
   const others = chooser("Compare with", (value) => host.update({ compare: Number(value) }));
@@ -69,7 +71,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   function turnTo(wanted: string): Promise<void> {
     name = wanted;
     sheet.turnOver();
-    return refresh("page");
+    return refresh(stop.hidden ? "page" : "progress");
   }
 
   function showControls(page: Page): void {
@@ -103,7 +105,10 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   async function refresh(request: "page" | "progress"): Promise<void> {
     clearTimeout(timer);
     const place = { branch: host.state.branch, name, ...(name === "compare" && { other: other() }) };
-    const page = await newest(host.ask<Page>(request, place));
+    const isLive = request === "progress";
+    const asked = isLive ? host.askAtOnce<Page>(request, place) : host.ask<Page>(request, place);
+    const page = await newest(asked);
+    if (isLive && !page.isRunning) host.attempt(() => host.ask("announce_end", {}));
     showControls(page);
     const [title, purpose] = TASKS[name] ?? PROFILING;
     const figures = page.summary.map(([what, text]) =>
