@@ -114,7 +114,7 @@ def test_the_profiling_magic_takes_ir_text_and_python(shell):
     run(shell, "x = np.ones((5, 8), 'f')")
     run(shell, f"%%tensorglass_profile -q -i x --seconds 0 --threads 1\n{RELU}").raise_error()
     assert shell.user_ns["profile"].groups()[0].shapes == "f32[5, 8], f32[5, 8]"
-    cell = f"vm = tg.VirtualMachine(tg.compile(tg.parse({RELU!r})), threads=1)\ny = vm['main'](x=x[:2])"
+    cell = f"vm = tg.VirtualMachine(tg.compile(tg.parse({RELU!r})))\ny = vm['main'](x=x[:2])"
     found = run(shell, f"%%tensorglass_profile other --seconds 0\n{cell}").result
     assert found is shell.user_ns["other"] and found.passes and shell.user_ns["y"].shape == (2, 8)
     assert found.groups()[0].flops == 16
