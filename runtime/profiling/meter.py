@@ -33,6 +33,8 @@ class Meter:
 
     def attach(self, context: Words) -> None:
         """The meter must outlive every kernel call that is given this context."""
+        if context[ContextField.POOL] == self.address:
+            return
         self._lines[0, :2] = context[ContextField.PARALLEL_FOR], context[ContextField.POOL]
         context[ContextField.PARALLEL_FOR] = self._metered_for
         context[ContextField.POOL] = self.address

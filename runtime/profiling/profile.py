@@ -7,6 +7,7 @@ from typing import Any
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.core.processor import host_processor
+from tensorglass.runtime.cpu.thread_pool import MAX_THREADS
 from tensorglass.runtime.profiling import ceilings as machine
 from tensorglass.runtime.profiling.agreement import Agreement
 from tensorglass.runtime.profiling.allocations import Lifetime
@@ -56,7 +57,8 @@ class Profile(Tabular):
 
     @property
     def threads(self) -> int:
-        return max((len(row.busy_us) for row in self.rows), default=0) or 1
+        threads = self.configuration.get("threads")
+        return threads if isinstance(threads, int) and 1 <= threads <= MAX_THREADS else 1
 
     def groups(self) -> list[Group]:
         """Merge calls of equal name, shapes and device. The slowest come first."""

@@ -1,6 +1,7 @@
 """Two ways to run a function while timing each call, and to run it plainly in between."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from time import perf_counter_ns
@@ -11,14 +12,13 @@ import numpy as np
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.cpu.call_table import ABSOLUTE, KernelCall, Slot, encode_table
 from tensorglass.runtime.cpu.kernels import Words
-from tensorglass.runtime.profiling.instruments import ThreadTime, Timer, combine
+from tensorglass.runtime.executable import Builtin, Call
 from tensorglass.runtime.profiling.meter import Meter, busy_time, stamp_kernel
 from tensorglass.runtime.profiling.stopping import stop_if_asked
-from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.replay import Plan
-from tensorglass.runtime.vm.steps import Step
+from tensorglass.runtime.vm.steps import KERNEL_MEMORY, Frame, Step
 
 
 class Run(NamedTuple):
@@ -78,40 +78,61 @@ class Replayed:
 
 
 class Interpreted:
-    """Interprets the bytecode, with instruments on every call. The machine's own are left out."""
+    """Interprets the bytecode, with a clock around each step that calls a kernel or a builtin.
+
+    A `Timer` would do, but showing an instrument its arguments costs more than a small call.
+    """
 
     def __init__(
-        self, vm: VirtualMachine, interpreter: Interpreter, name: str, arguments: Sequence[Any]
+        self, interpreter: Interpreter, name: str, arguments: Sequence[Any], threads: int
     ) -> None:
-        self._interpreter, self._threads = interpreter, vm.threads
         self._run = partial(interpreter.run, name, arguments)
+        self._meter = Meter(threads)
+        # Each call of the latest run: its name, its nanoseconds, and the tallies after a kernel.
+        self.calls: list[tuple[str, int, list[int] | None]] = []
         self._plain = {key: function.steps for key, function in interpreter.functions.items()}
-        self.timer, self._thread_time = Timer(), ThreadTime(vm)
-        self._timed = self._steps_with()
+        self._clocked = {key: copy(function) for key, function in interpreter.functions.items()}
+        untimed = {*interpreter.functions, Builtin.INVOKE_CLOSURE}  # The calls that they make are.
+        for function in self._clocked.values():
+            function.steps = [
+                self._with_clock(step, call.function, call.function in interpreter.kernels)
+                if isinstance(call, Call) and call.function not in untimed
+                else step
+                for step, call in zip(function.steps, function.function.instructions, strict=True)
+            ]
+
+    def _with_clock(self, step: Step, name: str, is_kernel: bool) -> Step:
+        meter, note = self._meter, self.calls.append
+
+        def clocked(frame: Frame) -> None:
+            if is_kernel:
+                stop_if_asked()
+                meter.attach(frame[KERNEL_MEMORY].context)
+            start = perf_counter_ns()
+            step(frame)
+            note((name, perf_counter_ns() - start, meter.tallies.tolist() if is_kernel else None))
+
+        return clocked
 
     def run_plainly(self) -> object:
         return self._run(self._plain)
 
     def run_timed(self) -> Run:
-        return self._run_steps(self._timed)[0]
+        return self._run_steps({name: each.steps for name, each in self._clocked.items()})[0]
 
     def run_with(self, instrument: Instrument) -> tuple[Run, object]:
-        """A timed run with one more instrument, and its result."""
-        return self._run_steps(self._steps_with(instrument))
-
-    def _steps_with(self, *instruments: Instrument) -> dict[str, list[Step]]:
-        together = combine(stop_if_asked, *instruments, self._thread_time, self.timer)
-        functions = self._interpreter.functions.items()
-        return {name: instrumented_steps(function, together) for name, function in functions}
+        """A timed run and its result. The instrument works outside the clocks."""
+        functions = self._clocked.items()
+        return self._run_steps({key: instrumented_steps(f, instrument) for key, f in functions})
 
     def _run_steps(self, steps: dict[str, list[Step]]) -> tuple[Run, object]:
-        """The gaps are the instruments' own time, so they are left out."""
-        self.timer.records.clear()
-        self._thread_time.records.clear()
+        self.calls.clear()
+        tallies = [self._meter.tallies.tolist()]
         start = perf_counter_ns()
         result = self._run(steps)
         whole = (perf_counter_ns() - start) / 1000
-        durations = np.array([each.duration_us for each in self.timer.records])
-        busy = np.array([each.busy_us for each in self._thread_time.records])
-        busy = np.minimum(busy.reshape(-1, self._threads), durations[:, None])
+        for _, _, after in self.calls:
+            tallies.append(after or tallies[-1])
+        durations = np.array([nanoseconds for _, nanoseconds, _ in self.calls]) / 1000
+        busy = busy_time(np.diff(tallies, axis=0) / 1000, durations)
         return Run(whole, np.zeros_like(durations), durations, busy), result

@@ -37,7 +37,7 @@ class Sampler:
     ) -> None:
         self.vm, self.name = vm, name
         self.count = 0  # of all the turns taken
-        self._interpreted = Interpreted(vm, interpreter, name, arguments)
+        self._interpreted = Interpreted(interpreter, name, arguments, vm.threads)
         start = time.perf_counter()
         if can_record(interpreter.functions[name].function, interpreter):
             result, plan = record(interpreter, name, arguments)
@@ -63,7 +63,7 @@ class Sampler:
         else:
             latency, run = timed(runner.run_plainly), runner.run_timed()
         self.count += 1
-        called = (each.name for each in self._interpreted.timer.records)
+        called = (name for name, _, _ in self._interpreted.calls)
         if runner is self._interpreted and list(called) != [row.name for row in self._rows]:
             self._describe()  # A registered function has sent the program another way.
         else:

@@ -48,11 +48,11 @@ def test_a_program_with_effects_runs_twice_and_may_change_its_way():
     text = """
         @graph
         def main(x: f32[8]):
-            flip = call_external(x, name="test.flip", type=bool)
-            return exp(x) if flip else x
+            flip = call_external(x, name="test.flip", type=bool[()])
+            return x if flip else exp(x)
     """
     vm = tg.VirtualMachine(tg.compile(tg.parse(text)))
-    assert all(row.kind == "builtin" for row in vm.profile("main", X).rows)
+    assert sum(row.kind == "kernel" for row in vm.profile("main", X).rows) == 1
     assert len(calls) == 2
     sampler = vm.sampler("main", X)
     for _ in range(7):

@@ -32,7 +32,7 @@ _THINNEST = 0.001  # of a flame chart's width
 
 def timeline(profile: Profile) -> Chart:
     x, scale, starts = _clock(profile)
-    threads = profile.threads if any(row.busy_us for row in profile.rows) else 0
+    threads = max((len(row.busy_us) for row in profile.rows), default=0)
     total_us = profile.total_us
     chart = Chart("Timeline by device and thread", x, x, can_zoom=True)
     for device in dict.fromkeys(row.device for row in profile.rows if row.duration_us):

@@ -77,4 +77,6 @@ def _units(session: Session, branch: int, step: int, function: str) -> list[Unit
 
 def _heaviest(nodes: Sequence[Node]) -> Node:
     """Among equals, the last."""
+    if len(nodes) == 1:
+        return nodes[0]
     return max(reversed(nodes), key=lambda node: as_number(operations(node)))
