@@ -3,6 +3,7 @@
 import csv
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -51,13 +52,19 @@ def test_a_bar_leads_to_its_dot_its_loops_and_its_time_in_the_other_views(profil
         names = view.locator("tbody td:first-child").all_inner_texts()
         assert set(names) == {row.name for row in profile.rows if row.kind == "kernel"}
         press(view, "Time")
-        view.locator(".tg-profile-sheet").focus()
         expect(view.locator("tbody td").first).to_have_text(profile.groups()[0].name)
+        view.locator("tbody tr").first.evaluate("row => { row.tabIndex = -1; row.focus(); }")
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+        expect(view.locator(".tg-profile-details b")).to_have_text(profile.groups()[1].name)
         with page.expect_download() as download:
             view.get_by_label("Save").select_option("csv")
         saved = csv.DictReader(Path(download.value.path()).read_text().splitlines())
         assert [row["name"] for row in saved] == [row.name for row in profile.rows]
         press(view, "Memory")
+        with page.expect_download() as download:
+            view.get_by_label("Save").select_option("svg")
+        assert "peak" in "".join(ElementTree.parse(download.value.path()).getroot().itertext())
         view.locator("circle").click()
         expect(view.locator(".tg-profile-details")).to_contain_text("live during")
         assert not bench.errors

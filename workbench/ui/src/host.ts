@@ -41,7 +41,7 @@ export interface Host {
   follow(keys: Topic[], draw: () => unknown): void;
   /** Ask this view's Python module, or another view's. Answers are kept, so do not alter them. */
   ask<T>(request: string, params: object, view?: string): Promise<T>;
-  /** Like `ask`, but even while a cell runs, if the kernel can. For the view's `urgent` requests. */
+  /** Ask one of the view's `urgent` requests, even while a cell runs if the kernel allows it. */
   askAtOnce<T>(request: string, params: object): Promise<T>;
   /** Have an answer ready that is likely to be asked for next. */
   prefetch(request: string, params: object, view?: string): void;

@@ -13,7 +13,10 @@ export interface Kernel {
   clientId: string;
   supportsSubshells?: boolean;
   requestCreateSubshell(content: object): { done: Promise<Received> };
-  sendShellMessage(message: object): { onIOPub: (message: Received) => void; done: Promise<unknown> };
+  sendShellMessage(message: object): {
+    onIOPub: (message: Received) => void;
+    done: Promise<unknown>;
+  };
 }
 
 /** The reply, or nothing if this way is closed. */

@@ -131,8 +131,8 @@ def margin(session: Session, branch: int, step: int) -> JSON:
     """Each key's time, and its share of the run."""
     if (profile := desk_of(session).profiles.get(branch)) is None:
         return {}
-    times = overlay.margin(session, branch, step)
-    return {key: [duration(us), round(us / profile.total_us, 4)] for key, us in times.items()}
+    times, total_us = overlay.margin(session, branch, step), profile.total_us or 1
+    return {key: [duration(us), round(us / total_us, 4)] for key, us in times.items()}
 
 
 @VIEW.performs

@@ -13,7 +13,8 @@ export function followTimes(code: HTMLElement, host: Host): () => void {
     const largest = shares.reduce((a, b) => Math.max(a, b), 0);
     code.classList.toggle("tg-timed", shares.length > 0);
     for (const el of code.querySelectorAll<HTMLElement>(".tg-after, .tg-function")) {
-      const key = el.matches(".tg-after") ? el.dataset.node?.split(" ")[0] : el.firstChild?.textContent;
+      const isLine = el.matches(".tg-after");
+      const key = isLine ? el.dataset.node?.split(" ")[0] : el.firstChild?.textContent;
       const [text, share = 0] = (key && Object.hasOwn(times, key) ? times[key] : undefined) ?? [];
       el.dataset.time = text ?? "";
       el.style.setProperty("--tg-share", `${((100 * share) / (largest || 1)).toFixed()}%`);

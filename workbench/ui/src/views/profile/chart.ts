@@ -62,7 +62,8 @@ export function drawChart(chart: Chart, width: number, height: number, tie: Tie)
   };
   const drawDot = (dot: Dot) => {
     const [cx, cy, r] = [x(dot.x), y(dot.y), 1.2 * dot.radius];
-    const mark = shape("g", `tg-mark tg-${dot.tone}`, {}, shape("circle", "tg-body", { cx, cy, r }));
+    const body = shape("circle", "tg-body", { cx, cy, r });
+    const mark = shape("g", `tg-mark tg-${dot.tone}`, {}, body);
     const side = cx + LETTER * dot.label.length + r > width ? -1 : 1;
     const anchor = side > 0 ? "start" : "end";
     if (dot.label) mark.append(text(dot.label, "", cx + side * (r + 2), cy - r - 4, anchor));

@@ -26,6 +26,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   let name = "overview";
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isClosed = false;
+  let hasStarted = false; // the measurement that is under way
 
   /** With no other branch chosen, it is the one that this came from, or else this very one. */
   const other = () => {
@@ -34,12 +35,13 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   };
   const start = (task: string) =>
     host.attempt(() => {
+      hasStarted = true;
       const choices = { threads: Number(threads.value), other: other(), varied: varied.value };
       return host.ask("start", { branch: host.state.branch, task, ...choices });
     });
   const measure = button("Profile", "", () => start(name in TASKS ? name : "profile"));
   measure.classList.add("tg-primary");
-  const live = button("Live", "Keep running in the background, and update the plots", () => start("live"));
+  const live = button("Live", "Keep running, and update the plots", () => start("live"));
   const stop = button("Stop", "", () => {
     host.attempt(() => host.askAtOnce("stop", {}).then(() => refresh("progress")));
   });
@@ -80,7 +82,8 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     const counts = Array.from({ length: most }, (_, index) => String(index + 1));
     fill(threads, counts.map((n) => [n, `${n} thread${n === "1" ? "" : "s"}`]), String(chosen));
     fill(varied, page.variables.map((each) => [each, `Vary ${each}`]), "threads");
-    const labels = host.branches.map(({ label }, n) => (n === host.state.branch ? "itself" : label));
+    const { branch } = host.state;
+    const labels = host.branches.map(({ label }, n) => (n === branch ? "itself" : label));
     fill(others, labels.map((label, n) => [String(n), `Against ${label}`]), "");
     others.value = String(other());
     measure.textContent = title;
@@ -104,18 +107,22 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const newest = newestOnly();
   async function refresh(request: "page" | "progress"): Promise<void> {
     clearTimeout(timer);
-    const place = { branch: host.state.branch, name, ...(name === "compare" && { other: other() }) };
+    const { branch } = host.state;
+    const place = name === "compare" ? { branch, name, other: other() } : { branch, name };
     const isLive = request === "progress";
     const asked = isLive ? host.askAtOnce<Page>(request, place) : host.ask<Page>(request, place);
     const page = await newest(asked);
-    if (isLive && !page.isRunning) host.attempt(() => host.ask("announce_end", {}));
+    if (isLive && !page.isRunning) {
+      hasStarted = false;
+      host.attempt(() => host.ask("announce_end", {}));
+    }
     showControls(page);
     const [title, purpose] = TASKS[name] ?? PROFILING;
     const figures = page.summary.map(([what, text]) =>
       element("span", "", element("span", "tg-muted", what), ` ${text}`),
     );
     summary.replaceChildren(...figures);
-    const stale = page.stale && `Stale: this was measured on “${page.stale}”, before the change.`;
+    const stale = page.stale && `Stale: measured on “${page.stale}”, before the change.`;
     notice.textContent = page.failure || stale;
     const idle = host.isOffline ? "This was not measured." : `Press ${title} ${purpose}`;
     sheet.show(page, page.problem || (stop.hidden ? idle : "Measuring…"));
@@ -131,6 +138,8 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   });
   return () => {
     isClosed = true;
+    // Nobody could stop it otherwise.
+    if (hasStarted) host.attempt(() => host.askAtOnce("stop", {}));
     clearTimeout(timer);
     sheet.dispose();
   };
@@ -138,7 +147,8 @@ export default function mount(el: HTMLElement, host: Host): () => void {
 
 /** Options that are already there are left alone, and so is the user's choice among them. */
 function fill(select: HTMLSelectElement, options: [string, string][], initial: string): void {
-  if (String(options) === String([...select.options].map(({ value, text }) => [value, text]))) return;
+  const present = [...select.options].map(({ value, text }) => [value, text]);
+  if (String(options) === String(present)) return;
   select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
   select.value = initial;
 }

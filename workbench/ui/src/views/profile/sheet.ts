@@ -10,7 +10,12 @@ import { drawTable, type Order } from "./table";
 const SIDE_BY_SIDE_PIXELS = 780;
 const SPARE_PIXELS = 130; // under a plot, for its caption and the details
 const MOST_ZOOM = 64;
-const LEADS = { source: "Layers", graph: "Graph", loops: "Loops and assembly", playground: "Schedule" };
+const LEADS = {
+  source: "Layers",
+  graph: "Graph",
+  loops: "Loops and assembly",
+  playground: "Schedule",
+};
 
 export class Sheet {
   readonly el = element("div", "tg-rows tg-profile-sheet");
@@ -38,7 +43,9 @@ export class Sheet {
     this.el.onpointerdown = () => (this.isPressed = true);
     this.el.onpointerup = this.el.onpointerleave = () => (this.isPressed = false);
     this.el.addEventListener("click", ({ target }) => this.choose(target));
-    this.el.addEventListener("keydown", ({ key, target }) => key === "Enter" && this.choose(target));
+    this.el.addEventListener("keydown", ({ key, target }) => {
+      if (key === "Enter") this.choose(target);
+    });
     host.follow(["selection"], () => (this.details.hidden ||= !host.isSelectedHere));
   }
 
@@ -57,7 +64,8 @@ export class Sheet {
     const charts = [...this.el.querySelectorAll("svg")];
     if (charts.length === 0) throw new Error("This page has no plot to save.");
     for (const chart of charts) {
-      this.host.download(`${String(chart.ariaLabel?.split(":")[0])}.svg`, "image/svg+xml", standalone(chart));
+      const [name = "plot"] = chart.ariaLabel?.split(":") ?? [];
+      this.host.download(`${name}.svg`, "image/svg+xml", standalone(chart));
     }
   }
 
@@ -77,7 +85,8 @@ export class Sheet {
     this.width = this.el.clientWidth;
     if (!this.page || !this.width) return;
     const { blocks, subjects } = this.page;
-    const focused = [...this.el.querySelectorAll("*")].findIndex((el) => el === document.activeElement);
+    const before = [...this.el.querySelectorAll("*")];
+    const focused = before.findIndex((el) => el === document.activeElement);
     const tie: Tie = (el, number) => {
       const subject = subjects[number ?? -1];
       if (!subject) return;

@@ -18,7 +18,8 @@ export function drawTable(
     const now = order?.column === column ? order : undefined;
     const arrow = now ? (now.isDescending ? " ↓" : " ↑") : "";
     const sort = element("button", "tg-sort", heading + arrow);
-    sort.onclick = () => onSort({ column, isDescending: now ? !now.isDescending : isNumeric(column) });
+    const isDescending = now ? !now.isDescending : isNumeric(column);
+    sort.onclick = () => onSort({ column, isDescending });
     const head = element("th", isNumeric(column) ? "tg-right" : "", sort);
     if (now) head.ariaSort = now.isDescending ? "descending" : "ascending";
     return head;
