@@ -76,15 +76,22 @@ def find_losses(rows: Sequence[Row], ceilings: Ceilings) -> Losses:
         compute_us = 1e6 * group.executed_flops / ceilings.flops
         floor_us = max(memory_us, compute_us)
         lost_us = max(group.duration_us - floor_us, 0)
-        # Far below the compute roof, and left of where main memory's roof meets it, counts too.
-        from_memory_us = 1e6 * group.bytes / ceilings.bandwidths[-1][1]
-        is_starved = compute_us < min(from_memory_us, _MOSTLY * group.duration_us)
-        reason, evidence = _reason(group, lost_us, memory_us > compute_us or is_starved)
+        bound = _bound(group, compute_us, memory_us, ceilings)
+        reason, evidence = _reason(group, lost_us, bound)
         losses.append(Loss(group, floor_us, lost_us, lost_us / total_us, reason, evidence))
     return Losses(tuple(sorted(losses, key=lambda each: -each.lost_us)))
 
 
-def _reason(group: Group, lost_us: float, is_memory_bound: bool) -> tuple[str, str]:
+def _bound(group: Group, compute_us: float, memory_us: float, ceilings: Ceilings) -> str:
+    """A roof holds a kernel back only if it is near: otherwise the roofline has no explanation."""
+    near_us = _MOSTLY * group.duration_us
+    if compute_us >= max(memory_us, near_us):
+        return "compute bound"
+    from_main_memory_us = 1e6 * group.bytes / ceilings.bandwidths[-1][1]
+    return "memory bound" if max(memory_us, from_main_memory_us) >= near_us else "under both roofs"
+
+
+def _reason(group: Group, lost_us: float, bound: str) -> tuple[str, str]:
     seconds = group.duration_us / 1e6
     traffic = f"{amount(group.bytes / seconds, 'B/s')} (modelled)"
     if not group.executed_flops and group.bytes:
@@ -99,6 +106,4 @@ def _reason(group: Group, lost_us: float, is_memory_bound: bool) -> tuple[str, s
         return "not vectorised", f"{scalar}, and {idle}" if is_idle else scalar
     if is_idle:
         return "idle threads", idle
-    if is_memory_bound and group.bytes:
-        return "memory bound", f"{group.executed_flops / group.bytes:.2g} FLOP a byte, at {traffic}"
-    return "compute bound", amount(group.executed_flops / seconds, "FLOP/s")
+    return bound, f"{amount(group.executed_flops / seconds, 'FLOP/s')}, and {traffic}"

@@ -22,6 +22,9 @@ def test_model_agrees_and_every_stage_reads_back(name):
     for threads in (1, 2):
         vm = tg.VirtualMachine(trace.executable, tg.cpu(), threads=threads)
         assert_close(vm["main"](**inputs), expected, tolerance=1e-4)
+    if name == "resnet":  # The usual count for ResNet-50 is 4.09 billion multiply-adds.
+        flops = sum(row.flops for row in vm.sampler("main", **inputs).profile().rows)
+        assert flops == pytest.approx(2 * 4.09e9, rel=0.01)
     assert not [r for r in step_named(trace, "ScheduleKernels").remarks if "naive" in r.message]
     for step in trace.steps if IS_FULL_RUN else trace.steps[::7]:
         assert tg.structural_equal(tg.parse(str(step.after), step.after.constants), step.after)

@@ -80,7 +80,8 @@ def test_losses_are_ranked_and_have_their_reasons():
         row("lonely", 200, 100_000, 10, busy=0),
         row("scalar", 400, 100_000, 10, vectors=0.1),
         row("transpose", 150, 0, 1000),
-        row("remote", 20, 5, 5, device="npu:0"),
+        row("costly", 6, 1000, 10),
+        row("remote", 14, 5, 5, device="npu:0"),
     )
     losses = Profile("main", rows, {}, ceilings=ceilings).losses()
     assert [(each.group.name, each.lost_us, each.reason) for each in losses] == [
@@ -89,6 +90,7 @@ def test_losses_are_ranked_and_have_their_reasons():
         ("transpose", 50, "a layout copy"),
         ("stream", 20, "memory bound"),
         ("dense", 10, "compute bound"),
+        ("costly", 5, "under both roofs"),
     ]
     assert (losses[0].share, losses[0].efficiency) == (0.3, 0.25)
     assert "modelled" in losses.table()

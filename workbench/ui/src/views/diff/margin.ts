@@ -9,7 +9,8 @@ type Times = Record<string, [text: string, share: number] | undefined>;
 export function followTimes(code: HTMLElement, host: Host): () => void {
   let times: Times = {};
   const annotate = () => {
-    const shares = Object.values(times).map((each) => each?.[1] ?? 0);
+    const lines = Object.entries(times).filter(([key]) => key.includes("/"));
+    const shares = lines.map(([, each]) => each?.[1] ?? 0);
     const largest = shares.reduce((a, b) => Math.max(a, b), 0);
     code.classList.toggle("tg-timed", shares.length > 0);
     for (const el of code.querySelectorAll<HTMLElement>(".tg-after, .tg-function")) {
