@@ -55,6 +55,7 @@ def _static(session: Session, state: State) -> str:
 
 def _offline(session: Session) -> Iterator[Question]:
     for branch, trace in enumerate(session.branches):
+        metrics = _titles() if session.measurements else METRICS
         for step in range(max(1, len(trace.steps))):
             if not session.module(branch, step).graphs:
                 continue
@@ -65,7 +66,7 @@ def _offline(session: Session) -> Iterator[Question]:
                 yield "draw", {**at, "opened": [], "closed": []}
                 if len(snapshot.tree.nodes) <= OFFLINE_NODES:
                     yield "index", at
-                    yield from (("measure", {**at, "metric": name}) for name in _titles())
+                    yield from (("measure", {**at, "metric": name}) for name in metrics)
                     for group in islice(_worth_opening(snapshot), OFFLINE_GROUPS):
                         yield "draw", {**at, "opened": [group.id], "closed": []}
 
