@@ -93,12 +93,14 @@ class Kernel(Printable):
     # True while a kernel waits for the default schedule. Any other runs just as it is written.
     auto_schedule: bool = False
     origins: Origins = field(default=(), compare=False)
-    # The useful arithmetic, counted before a schedule adds partial tiles. For the profiler.
+    # The arithmetic, counted before a schedule adds partial tiles.
     flops: Dim | None = field(default=None, compare=False)
     target: str = ""  # the description of the target that it is for, or "" for any
     # The positions of the inputs that may share their bytes with the first output.
     in_place: tuple[int, ...] = ()
     scratch: int = 0  # how many of the last outputs are only the kernel's working space
+    # What a textbook counts for this part of the model, if it is not `flops`. For the profiler.
+    useful_flops: Dim | None = field(default=None, compare=False)
 
     @property
     def params(self) -> tuple[Buffer, ...]:

@@ -22,6 +22,8 @@ export interface BranchSummary {
   /** The names of the passes that have finished. */
   steps: string[];
   isRunning: boolean;
+  /** Grows whenever a measurement of any branch starts or ends. */
+  measurements: number;
   failure: { name: string; message: string } | null;
 }
 
@@ -39,6 +41,8 @@ export interface Host {
   follow(keys: Topic[], draw: () => unknown): void;
   /** Ask this view's Python module, or another view's. Answers are kept, so do not alter them. */
   ask<T>(request: string, params: object, view?: string): Promise<T>;
+  /** Ask one of the view's `urgent` requests, even while a cell runs if the kernel allows it. */
+  askAtOnce<T>(request: string, params: object): Promise<T>;
   /** Have an answer ready that is likely to be asked for next. */
   prefetch(request: string, params: object, view?: string): void;
   /** Do something for the user. A failure shows in the view. */
