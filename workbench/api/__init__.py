@@ -28,6 +28,7 @@ _NAMES = {
     "Error": "runtime.core.errors",
     "IRModule": "compiler.ir.module",
     "NO_OP": "runtime.vm.instrument",
+    "OnnxBackend": "compiler.driver.onnx_backend",
     "PassContext": "compiler.passes.infrastructure.context",
     "PlacementError": "compiler.placement.solver",
     "PooledAllocator": "runtime.core.allocators",

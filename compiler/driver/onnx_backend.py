@@ -1,0 +1,106 @@
+"""The compiler behind ONNX's standard interface for runtimes, which its test suite drives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend.base import Backend, BackendRep, namedtupledict
+
+from tensorglass.compiler.driver import build
+from tensorglass.compiler.frontends.onnx import from_onnx
+from tensorglass.compiler.frontends.onnx.settings import setting_inputs, with_constants
+from tensorglass.runtime.core.devices import cpu
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.vm import VirtualMachine
+
+MOST_VARIANTS = 16  # kept for each model, one for each value of its shape-carrying inputs
+
+
+class PreparedModel(BackendRep):
+    """A model, compiled for each value of the inputs that carry its shapes or axes."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
+        weights = {tensor.name for tensor in model.graph.initializer}
+        self.input_names = [info.name for info in model.graph.input if info.name not in weights]
+        self.settings = setting_inputs(model.graph)
+        self._variants: dict[str, Callable[..., Any]] = {}
+        self._results = namedtupledict("Outputs", [info.name for info in model.graph.output])
+        if not self.settings:
+            self._compiled({})
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """`inputs` is a list in the model's order, a dict by name, or a lone array."""
+        feed = self._by_name(inputs)
+        main = self._compiled({name: np.asarray(feed.pop(name)) for name in self.settings})
+        results = main(*(feed[name] for name in self.input_names if name in feed))
+        return self._results(*(results if len(self.model.graph.output) > 1 else [results]))
+
+    def _by_name(self, inputs: Any) -> dict[str, Any]:
+        remedy = f"Its inputs are: {', '.join(self.input_names) or 'none'}."
+        if isinstance(inputs, Mapping):
+            if set(inputs) != set(self.input_names):
+                raise BadValueError(f"The model was given {list(inputs)}.", remedy=remedy)
+            return dict(inputs)
+        values = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+        if len(values) != len(self.input_names):
+            raise BadValueError(f"The model was given {len(values)} input(s).", remedy=remedy)
+        return dict(zip(self.input_names, values, strict=True))
+
+    def _compiled(self, settings: dict[str, Any]) -> Callable[..., Any]:
+        for name, value in settings.items():
+            if value.dtype.kind not in "iuf" and value.dtype.name != "bfloat16":
+                raise BadTypeError(f"The input {name} is {value!r}.", remedy="Pass numbers.")
+        key = repr([(value.dtype, value.shape, value.tolist()) for value in settings.values()])
+        if key not in self._variants:
+            model = with_constants(self.model, settings) if settings else self.model
+            main = VirtualMachine(build.compile(from_onnx(model)), cpu())["main"]
+            if len(self._variants) == MOST_VARIANTS:
+                del self._variants[next(iter(self._variants))]
+            self._variants[key] = main
+        return self._variants[key]
+
+
+class OnnxBackend(Backend):
+    """`OnnxBackend.prepare(model).run(inputs)` compiles a model for the CPU, and runs it."""
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device in ("CPU", "CPU:0")
+
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
+        if not isinstance(model, onnx.ModelProto):
+            raise BadTypeError(
+                f"OnnxBackend cannot prepare a {type(model).__name__}.",
+                remedy="Pass an onnx.ModelProto, or use tg.from_onnx for a file.",
+            )
+        if not cls.supports_device(device):
+            raise BadValueError(f"OnnxBackend has no device {device!r}.", remedy='Use "CPU".')
+        return PreparedModel(model)
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Sequence[tuple[Any, tuple[int, ...]]] | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        """Run one node, in the opset `opset_version` or else the newest."""
+        names = [name for name in node.input if name]
+        if len(inputs) != len(names):
+            cause = f"{node.op_type} was given {len(inputs)} input(s)."
+            raise BadValueError(cause, remedy=f"Its inputs are: {', '.join(names) or 'none'}.")
+        feed = dict(zip(names, map(np.asarray, inputs), strict=True))
+        helper = onnx.helper
+        infos = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in feed.items()
+        ]
+        results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
+        graph = helper.make_graph([node], node.op_type, infos, results)
+        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device).run(feed)
