@@ -19,7 +19,7 @@ from tensorglass.compiler.ir.graph import (
     GraphFunction,
     Invoke,
 )
-from tensorglass.compiler.ir.handles import FunctionType, TupleType
+from tensorglass.compiler.ir.handles import Handle, TupleType
 from tensorglass.compiler.ir.liveness import last_uses
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
@@ -80,7 +80,7 @@ class _Emitter(BytecodeWriter):
                 if not field.is_static:
                     item = self.call(Builtin.TUPLE_ITEM, register, index)
                     yield from self.tensors_in(item, field)
-        elif not isinstance(type_, FunctionType):
+        elif not isinstance(type_, Handle):
             yield register, type_
 
     def emit_body(self) -> None:
@@ -175,6 +175,13 @@ class _Emitter(BytecodeWriter):
                 made = self.call(Builtin.CALL_REGISTERED, *described, *args, device=device)
             case ops.reshape_by:
                 made = self.call(Builtin.RESHAPE_BY, *args)
+            case ops.read_sizes:
+                sizes = [self.call(Builtin.READ_SIZE, args[0], at) for at in range(type_.rank - 1)]
+                made = self.call(Builtin.ALLOC_TENSOR, "u8", 0, *sizes, device=device)
+            case ops.reveal_shape:
+                made = self.call(Builtin.MOVE, args[0])
+            case ops.hide_shape:
+                return self.call(Builtin.MOVE, args[0])
             case ops.alloc_storage:
                 size = self.call(Builtin.READ_SIZE, args[0], 0)
                 made = self.call(Builtin.ALLOC_STORAGE, size, device=device)

@@ -180,7 +180,7 @@ class GraphRun:
     def call(self, binding: Binding, args: list[Data]) -> Activation:
         op, types = binding.op, [arg.type for arg in binding.args]
         if isinstance(op, Operator):
-            if op.reference or op.binds_sizes or op.takes_handles:
+            if op.reference or op.binds_sizes or op.takes_handles or op.is_view:
                 return [self.apply(op, binding, args)]
             callee, sizes = _expand(op, binding), self.sizes
         elif isinstance(op, Invoke):

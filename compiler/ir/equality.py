@@ -12,7 +12,7 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim, substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Cast, Expr, Load, Var
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
-from tensorglass.compiler.ir.handles import FunctionType, Handle
+from tensorglass.compiler.ir.handles import FunctionType, Handle, HiddenType
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
@@ -165,6 +165,8 @@ class _Matcher:
     def types(self, a: TensorType | Buffer, b: TensorType | Buffer) -> bool:
         if isinstance(a, FunctionType) and isinstance(b, FunctionType):
             return _each(self.types, a.params, b.params) and _each(self.types, a.results, b.results)
+        if isinstance(a, HiddenType):
+            return a == b
         if isinstance(a, Handle) and isinstance(b, Handle):
             return a.dtype == b.dtype and _each(self.types, a.parts, b.parts)
         return a.dtype == b.dtype and _each(self.dims, a.shape, b.shape)

@@ -1,4 +1,4 @@
-"""The types of tuples and of closures.
+"""The types of tuples, of closures, and of tensors whose shapes are hidden.
 
 Such a value is a handle: a scalar whose dtype no arithmetic accepts. So a pass that knows only
 tensors can hand one on like any other value, and needs no special case for it.
@@ -83,6 +83,28 @@ class FunctionType(Handle):
 
     def __repr__(self) -> str:
         return f"Callable[[{', '.join(map(repr, self.params))}], {returned_as(self.results)}]"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class HiddenType(Handle):
+    """A tensor of any sizes. So can a function return one whose sizes its caller does not know."""
+
+    element: str  # its dtype
+    axes: int
+
+    def __init__(self, element: str, axes: int) -> None:
+        vars(self).update(element=element, axes=axes)
+        self._start("hidden", ())
+
+    @property
+    def tensors(self) -> tuple[TensorType, ...]:
+        return ()
+
+    def substitute(self, sizes: Mapping[Var, Dim]) -> TensorType:
+        return self
+
+    def __repr__(self) -> str:
+        return f"Hidden[{self.element}, {self.axes}]"
 
 
 def returned_as(results: Sequence[TensorType]) -> TensorType:

@@ -7,7 +7,7 @@ The same trees serve as programs to emit, as patterns to match and as their repl
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.arith.expr import Expr, as_expr
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.attrs import Attrs
@@ -35,6 +36,15 @@ class Kind(Enum):
     OPAQUE = "opaque"  # never fused
 
 
+@dataclass(frozen=True)
+class Loops:
+    """An operator's kernel, written out in the text form, and how to call it."""
+
+    text: str
+    shapes: Sequence[tuple[Dim, ...]]  # each input is reshaped to one of these
+    sizes: Mapping[str, Dim] = field(default_factory=dict)  # those that the shapes do not give
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Operator:
     """A tensor operation. Its functions take the inputs by position and the attributes by name.
@@ -53,6 +63,8 @@ class Operator:
     reference: Callable[..., Array] | None = None
     # (*operands, **attrs): the same result as a term of simpler operators.
     decompose: Callable[..., Term] | None = None
+    # (*types, **attrs): the whole kernel, where no formula gives one element.
+    loops: Callable[..., Loops] | None = None
     # (*types, **attrs): the attributes that have a standard spelling, such as negative axes.
     canonical_attrs: Callable[..., dict[str, Any]] | None = None
     is_commutative: bool = False
@@ -121,9 +133,10 @@ class Call:
         typed = [arg.type for arg in self.args if isinstance(arg, Call | Value | Constant)]
         # Conditions and indices do not count: they say nothing of the numbers beside them.
         dtypes = [
-            type_.dtype for type_ in typed if type_.dtype not in ("bool", "tuple", "function")
+            each.dtype for each in typed if each.dtype != "bool" and not isinstance(each, Handle)
         ]
-        if self.op.kind is Kind.SELECTION or self.op.takes_handles or self.op.host_inputs:
+        op = self.op
+        if op.kind is Kind.SELECTION or op.takes_handles or op.host_inputs or op.loops:
             dtypes = []
         return tuple(as_tensor(arg, dtypes[-1] if dtypes else None) for arg in self.args)
 

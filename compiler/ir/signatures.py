@@ -3,7 +3,7 @@
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import GraphFunction
-from tensorglass.compiler.ir.handles import FunctionType, TupleType
+from tensorglass.compiler.ir.handles import FunctionType, HiddenType, TupleType
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ir.virtual_device import memory_of
 from tensorglass.runtime import executable as vm
@@ -24,6 +24,8 @@ def signature_of(function: GraphFunction) -> vm.Function:
 def _spec(type_: TensorType) -> vm.Spec:
     if isinstance(type_, FunctionType):
         return vm.PlainSpec.CLOSURE
+    if isinstance(type_, HiddenType):
+        return vm.TensorSpec(type_.element, (None,) * type_.axes)
     if isinstance(type_, TupleType):
         return vm.TupleSpec(tuple(map(_spec, type_.fields)))
     # A size such as `n + 1` is left for the function itself to check.

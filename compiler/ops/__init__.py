@@ -33,6 +33,7 @@ from tensorglass.compiler.ops.elementwise import (
     where,
 )
 from tensorglass.compiler.ops.external import call_external
+from tensorglass.compiler.ops.hiding import hide_shape, reveal_shape
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
 from tensorglass.compiler.ops.norms import batch_norm, layer_norm
 from tensorglass.compiler.ops.packing import pack_panels, unpack_panels
@@ -42,10 +43,14 @@ from tensorglass.compiler.ops.reductions import min_ as min
 from tensorglass.compiler.ops.reductions import prod
 from tensorglass.compiler.ops.reductions import sum_ as sum
 from tensorglass.compiler.ops.rows import normalize, softmax
+from tensorglass.compiler.ops.scans import cumprod, cumsum, nonzero
+from tensorglass.compiler.ops.scattering import scatter
 from tensorglass.compiler.ops.selection import concat, gather, pad
 from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
 from tensorglass.compiler.ops.slicing import slice_ as slice
-from tensorglass.compiler.ops.storage import alloc_storage, alloc_tensor, reshape_by
+from tensorglass.compiler.ops.sorting import argsort
+from tensorglass.compiler.ops.storage import alloc_storage, alloc_tensor, read_sizes, reshape_by
+from tensorglass.compiler.ops.suppression import suppress_overlaps
 from tensorglass.compiler.ops.tuples import make_tuple, split, tuple_item
 from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
 
@@ -55,6 +60,7 @@ __all__ = [
     "alloc_storage",
     "alloc_tensor",
     "arange",
+    "argsort",
     "average_pool",
     "batch_norm",
     "broadcast_to",
@@ -64,6 +70,8 @@ __all__ = [
     "concat",
     "conv",
     "cos",
+    "cumprod",
+    "cumsum",
     "device_copy",
     "divide",
     "equal",
@@ -72,6 +80,7 @@ __all__ = [
     "floor",
     "gather",
     "gelu",
+    "hide_shape",
     "layer_norm",
     "less",
     "less_equal",
@@ -91,16 +100,20 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nonzero",
     "normalize",
     "on_device",
     "pack_panels",
     "pad",
     "power",
     "prod",
+    "read_sizes",
     "relu",
     "repair_conv",
     "reshape",
     "reshape_by",
+    "reveal_shape",
+    "scatter",
     "shape_of",
     "sigmoid",
     "sin",
@@ -112,6 +125,7 @@ __all__ = [
     "subtract",
     "sum",
     "sum_pool",
+    "suppress_overlaps",
     "tanh",
     "transpose",
     "tuple_item",

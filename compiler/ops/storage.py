@@ -16,6 +16,7 @@ from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ops.checks import as_shape
 from tensorglass.compiler.ops.definition import define
 from tensorglass.compiler.ops.devices import as_place
+from tensorglass.runtime.builtins.tensors import checked_bytes
 from tensorglass.runtime.core.dtypes import Array, is_integer, to_numpy
 from tensorglass.runtime.core.errors import BadValueError
 
@@ -126,5 +127,29 @@ alloc_tensor = define(
     canonical_attrs=storage_attrs,
     is_view=True,
     host_inputs=(1, 2),
+    **_AT_RUN_TIME,
+)
+
+
+def read_sizes_type(sizes: TensorType, *, shape: tuple[Dim, ...]) -> TensorType:
+    """A tensor with no elements: it is only there to give the sizes their values."""
+    _require_integers("shape", sizes, len(shape))
+    return TensorType((0, *shape), "u8")
+
+
+def read_sizes_reference(sizes: Array, **_: object) -> Array:
+    shape = (0, *sizes.reshape(-1).tolist())
+    checked_bytes("u8", shape)
+    return np.empty(shape, np.uint8)
+
+
+read_sizes = define(
+    "read_sizes",
+    Kind.OPAQUE,
+    read_sizes_type,
+    None,
+    read_sizes_reference,
+    canonical_attrs=storage_attrs,
+    host_inputs=(0,),
     **_AT_RUN_TIME,
 )

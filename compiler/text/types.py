@@ -3,8 +3,8 @@
 import ast
 from typing import NamedTuple
 
-from tensorglass.compiler.ir.handles import FunctionType, TupleType, results_in
-from tensorglass.compiler.ir.values import TensorType
+from tensorglass.compiler.ir.handles import FunctionType, HiddenType, TupleType, results_in
+from tensorglass.compiler.ir.values import MAX_RANK, TensorType
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 from tensorglass.compiler.text.scope import Scope, subscripts
 
@@ -55,6 +55,12 @@ def _read_type(scope: Scope, node: ast.expr, binds_sizes: bool) -> TensorType:
                 return FunctionType(map(part, params), results_in(part(returned)))
         remedy = "Write, for example, Callable[[f32[4], f32[4]], f32[4]]."
         raise scope.source.error(node, "This is not the type of a function.", remedy)
+    if isinstance(node, ast.Subscript) and ast.unparse(node.value) == "Hidden":
+        match subscripts(node):
+            case [element, ast.Constant(int(axes))] if axes <= MAX_RANK:
+                return HiddenType(scope.tensor_type(element).dtype, int(axes))
+        remedy = "Give a dtype and a number of axes, as in Hidden[f32, 2]."
+        raise scope.source.error(node, "This is not the type of a hidden tensor.", remedy)
     return scope.tensor_type(node, binds_sizes)
 
 

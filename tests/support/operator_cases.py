@@ -324,7 +324,37 @@ def pooling_cases():
         yield case(ops.average_pool, image, oracle, **sliding, count_padding=counted)
 
 
+def written_kernel_cases():
+    yield case(ops.cumsum, [f32(2, n, 3)], lambda x: x.cumsum(1), axis=1)
+    yield case(ops.cumprod, [tensor("i8", m)], lambda x: x.cumprod(dtype="i1"))
+    ties = np.random.default_rng(0).choice(SPECIAL, (2, 37, 2))
+    for descending in (False, True):
+        oracle = by_torch("argsort", dim=1, descending=descending, stable=True)
+        yield case(ops.argsort, [ties], oracle, axis=1, descending=descending)
+    yield case(ops.argsort, [tensor("bool", n)], lambda x: x.argsort(kind="stable"))
+    mask = np.array([[0, 1, 1], [0, 0, 1]], bool)
+    yield case(ops.nonzero, [mask], lambda x: np.int64([1, 2]), size=2)
+    yield case(ops.nonzero, [mask], lambda x: np.int64([1, 2, 5, -1]), size=4)
+    inputs = [f32(n, 2), np.int32([[0, -1], [3, 0]]), f32(2, 2, 2)]
+
+    def scattered(combine):
+        def oracle(x, indices, updates):
+            for at in np.ndindex(indices.shape):
+                x[indices[at]] = combine(x[indices[at]], updates[at])
+            return x
+
+        return oracle
+
+    yield case(ops.scatter, inputs, scattered(lambda old, new: new))
+    for reduction in ("add", "multiply", "maximum", "minimum"):
+        yield case(ops.scatter, inputs, scattered(getattr(np, reduction)), reduction=reduction)
+    boxes = np.float32([[0, left, 1, left + 1] for left in (0, 0.1, 5, 0.9, 9)])
+    inputs = [boxes, np.array([1, 1, 0, 1, 1], bool), np.array(0.5, "f"), np.array(2)]
+    yield case(ops.suppress_overlaps, inputs, lambda *_: np.array([1, 0, 0, 1, 0], bool))
+
+
 CASES = [
+    *written_kernel_cases(),
     *elementwise_cases(),
     *movement_cases(),
     *reduction_cases(),

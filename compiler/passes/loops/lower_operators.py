@@ -2,6 +2,7 @@
 
 Every operator has a formula for one element of its result. Substituting the formulas of a group
 into each other gives one formula for the group, and te/lowering.py puts loops around that.
+The few operators without a formula bring their own kernels: see written_kernels.py.
 
 Views stay in the graph, since they move no data, and so do the operators that the VM runs itself.
 """
@@ -22,12 +23,14 @@ from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.fusion.outlining import Outliner
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
+from tensorglass.compiler.passes.loops.written_kernels import call_written_kernels
 from tensorglass.compiler.placement.constraints import buffers_of
 from tensorglass.compiler.te.operators import tensor_of
 
 
 @module_pass(is_essential=True)
 def LowerOperators(module: IRModule) -> IRModule:
+    module = call_written_kernels(module)
     outliner = Outliner(module)
 
     def outline(binding: Binding) -> Binding:
