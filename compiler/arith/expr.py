@@ -23,7 +23,7 @@ from tensorglass.compiler.arith.scalar_ops import (
     dtype_family,
 )
 from tensorglass.compiler.diagnostics.errors import ShapeError
-from tensorglass.runtime.core.dtypes import INDEX, is_float, is_integer, to_numpy
+from tensorglass.runtime.core.dtypes import INDEX, is_float, is_integer, to_numpy, working_dtype
 
 if TYPE_CHECKING:
     from tensorglass.compiler.arith.buffer import Buffer
@@ -207,7 +207,10 @@ class Apply(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cast(Expr):
-    """A conversion. Floats become integers by rounding to zero and saturating; NaN becomes 0."""
+    """A conversion. Floats become integers by rounding to zero and saturating; NaN becomes 0.
+
+    Any number becomes a half by way of f32.
+    """
 
     value: Expr
     dtype: str
@@ -243,7 +246,8 @@ def const(value: float, dtype: str) -> Const:
     """A constant of the given dtype. A float is rounded; an integer must fit."""
     if is_float(dtype):
         with np.errstate(over="ignore"):
-            return Const(float(to_numpy(dtype).type(value)), dtype)
+            working = to_numpy(working_dtype(dtype)).type(value)
+            return Const(float(to_numpy(dtype).type(working)), dtype)
     lowest, highest = _limits(dtype)
     if not lowest <= value <= highest or value != int(value):
         raise ShapeError(

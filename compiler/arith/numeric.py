@@ -6,7 +6,14 @@ from functools import cache
 import numpy as np
 import numpy.typing as npt
 
-from tensorglass.runtime.core.dtypes import Array, is_integer, to_numpy
+from tensorglass.runtime.core.dtypes import (
+    HALVES,
+    Array,
+    dtype_name,
+    holds_floats,
+    is_integer,
+    to_numpy,
+)
 
 _ERF_LIMIT = 6  # from here on, erf is 1 to the last bit of an f64
 _ERF_STEPS = 512  # table entries per unit of x
@@ -18,7 +25,7 @@ def erf(values: npt.ArrayLike) -> Array:
     """The error function, accurate to f64. The result has the dtype of a float input."""
     array = np.asarray(values)
     flat = array.reshape(-1)
-    result = np.empty(flat.shape, array.dtype if array.dtype.kind == "f" else np.float64)
+    result = np.empty(flat.shape, array.dtype if holds_floats(array) else np.float64)
     for start in range(0, flat.size, _ERF_BLOCK):
         block = slice(start, start + _ERF_BLOCK)
         result[block] = _erf_of_block(flat[block].astype(np.float64))
@@ -53,11 +60,13 @@ def convert(values: npt.ArrayLike, dtype: str) -> Array:
     """Cast as `Cast` does: floats become integers by rounding to zero and saturating."""
     array, target = np.asarray(values), to_numpy(dtype)
     with np.errstate(over="ignore", invalid="ignore"):
+        if dtype in HALVES or dtype_name(array.dtype) in HALVES:
+            array = array.astype(np.float32, copy=False)
         converted = array.astype(target)
-    if array.dtype.kind != "f" or not is_integer(dtype):
+    if not holds_floats(array) or not is_integer(dtype):
         return converted
     limits = np.iinfo(target)
-    # One past the largest integer is a power of two, which every float type holds exactly.
+    # One past the largest integer is a power of two, which f32 and f64 hold exactly.
     converted[array >= float(limits.max + 1)] = limits.max
     converted[array <= float(limits.min)] = limits.min
     converted[np.isnan(array)] = 0

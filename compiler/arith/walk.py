@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Load, Var, as_expr
+from tensorglass.compiler.arith.expr import Apply, Cast, Expr, ExprLike, Load, Var, as_expr
 
 
 def subexpressions(*roots: Expr, only: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
@@ -67,3 +67,7 @@ def guarded_operands(expr: Expr) -> list[tuple[Expr, Expr | None]]:
         left, right = expr.operands
         return [(left, None), (right, left if is_op(expr, "and") else ~left)]
     return [(operand, None) for operand in expr.operands]
+
+
+def uncast(expr: Expr) -> Expr:
+    return expr.value if isinstance(expr, Cast) else expr

@@ -23,7 +23,7 @@ from tensorglass.compiler.ir.signatures import signature_of
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.te.operators import tensor_of
-from tensorglass.runtime.core.dtypes import Array, to_numpy
+from tensorglass.runtime.core.dtypes import Array, is_array_of, numpy_spelling, to_numpy
 from tensorglass.runtime.core.errors import (
     BadTypeError,
     BadValueError,
@@ -317,11 +317,11 @@ def _call_registered(name: str, args: Sequence[Array], type_: TensorType) -> Arr
     result = get_global_func(name)(*map(np.array, args))  # copies, which it may keep or change
     expected = to_numpy(type_.dtype)
     is_array = isinstance(result, np.ndarray | np.generic)
-    if not is_array or result.dtype.newbyteorder("=") != expected:
+    if not is_array or not is_array_of(result, type_.dtype):
         raise BadTypeError(
             f"The registered function {name!r} returned "
             f"{result.dtype.name if is_array else f'a {type(result).__name__}'}, "
             f"but the program expects an array of {expected.name}.",
-            remedy=f"Return np.asarray(result, np.{expected.name}).",
+            remedy=f"Return np.asarray(result, {numpy_spelling(type_.dtype)}).",
         )
     return np.asarray(result)

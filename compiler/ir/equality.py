@@ -16,7 +16,7 @@ from tensorglass.compiler.ir.handles import FunctionType, Handle, HiddenType
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.core.errors import BadTypeError
 
 T = TypeVar("T")
@@ -265,7 +265,7 @@ def _same_contents(a: Constant, b: Constant) -> bool:
 
 
 def _same_elements(a: Array, b: Array) -> bool:
-    if a.dtype.kind != "f":
+    if not holds_floats(a):
         return np.array_equal(a, b)
     # 0.0 and -0.0 differ, since dividing by them does.
     same = (a == b) & (np.signbit(a) == np.signbit(b))

@@ -20,7 +20,7 @@ from tensorglass.compiler.ir.loops import (
 )
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES, INDEX
 
 
 def verify_kernel(kernel: Kernel) -> None:
@@ -86,7 +86,7 @@ class _KernelVerifier:
 
     def declare(self, buffer: Buffer) -> None:
         self.check_name(buffer.name)
-        if not is_scope(buffer.scope) or buffer.dtype not in (INDEX, *NUMPY_DTYPES):
+        if not is_scope(buffer.scope) or buffer.dtype not in (INDEX, *DTYPES):
             self.fail(f"{buffer.name} has an unknown scope or dtype.")
         if buffer.rank == 0 and Var(buffer.name) in self.variables:
             self.fail(f"{buffer.name} names both a scalar and a size or counter.", "Rename one.")

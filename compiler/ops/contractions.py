@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorglass.compiler import te
 from tensorglass.compiler.arith.dims import Dim, as_dim
-from tensorglass.compiler.arith.expr import Expr
+from tensorglass.compiler.arith.expr import Expr, cast
 from tensorglass.compiler.arith.scalar_ops import NUMBERS
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.operator import Kind
@@ -17,9 +17,16 @@ from tensorglass.compiler.ops.broadcasting import broadcast_index, broadcast_sha
 from tensorglass.compiler.ops.checks import as_integer, common_dtype, mismatch
 from tensorglass.compiler.ops.definition import Index, define, widened
 from tensorglass.compiler.ops.windows import Window, sliding_attrs, split_image
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.compiler.te.tensor import Axis
+from tensorglass.runtime.core.dtypes import Array, working_dtype
 
 T = TypeVar("T")
+
+
+def sum_of_products(left: Expr, right: Expr, axes: Sequence[Axis]) -> Expr:
+    """Halves are widened as they are loaded, and only the finished sum is rounded."""
+    working = working_dtype(left.dtype)
+    return cast(te.sum(cast(left, working) * cast(right, working), axes), left.dtype)
 
 
 def matmul_type(a: TensorType, b: TensorType) -> TensorType:
@@ -45,7 +52,7 @@ def matmul_compute(index: Index, a: te.Tensor, b: te.Tensor) -> Expr:
     k = te.reduce_axis(a.shape[-1], "k")
     left = a[(*broadcast_index(batch, a.shape[:-2]), *row, k)]
     right = b[(*broadcast_index(batch, b.shape[:-2]), k, *column)]
-    return te.sum(left * right, k)
+    return sum_of_products(left, right, [k])
 
 
 def matmul_reference(a: Array, b: Array) -> Any:
@@ -110,7 +117,7 @@ def conv_compute(index: Index, x: te.Tensor, w: te.Tensor, *, groups: int, **sli
         group_outputs: Dim = outputs // groups
         channel = output // group_outputs * group_channels + c
     weight = w[(output, c, *taps) if layout == "channels_first" else (*taps, c, output)]
-    return te.sum(frame.read(x, index, channel, taps, fill=0) * weight, [*taps, c])
+    return sum_of_products(frame.read(x, index, channel, taps, fill=0), weight, [*taps, c])
 
 
 def conv_reference(x: Array, w: Array, *, groups: int, **sliding: Any) -> Array:

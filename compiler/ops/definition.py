@@ -8,7 +8,7 @@ import numpy as np
 from tensorglass.compiler.arith.expr import Expr
 from tensorglass.compiler.ir.operator import Kind, Operator, register_operator
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, holds_floats
 
 Index = tuple[Expr, ...]  # the position of one element
 
@@ -35,4 +35,4 @@ def define(
 
 def widened(array: Array) -> Array:
     """Floats as float64, which keeps a reference's own rounding small. Integers stay exact."""
-    return array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array
+    return array.astype(np.float64, copy=False) if holds_floats(array) else array

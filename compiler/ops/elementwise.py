@@ -1,6 +1,7 @@
 """Operators whose every element depends only on the same position of their inputs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,16 @@ from tensorglass.compiler.ops.broadcasting import broadcast_index, broadcast_sha
 from tensorglass.compiler.ops.checks import bad_attribute, common_dtype
 from tensorglass.compiler.ops.definition import Index, define
 from tensorglass.compiler.te.tensor import Tensor
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array, is_float, to_numpy
-from tensorglass.runtime.core.errors import DivisionByZeroError
+from tensorglass.runtime.core.dtypes import (
+    DTYPES,
+    HALVES,
+    Array,
+    dtype_name,
+    holds_floats,
+    is_float,
+    to_numpy,
+)
+from tensorglass.runtime.core.errors import BadTypeError, DivisionByZeroError
 
 Formula = Callable[..., Expr] | str  # a function of scalars, or the name of a scalar operation
 
@@ -65,7 +74,7 @@ def divide_formula(a: Expr, b: Expr) -> Expr:
 
 
 def divide_reference(a: Array, b: Array) -> Any:
-    if a.dtype.kind == "f":
+    if holds_floats(a):
         return a / b
     a, b = np.broadcast_arrays(a, b)
     if not b.all():
@@ -127,9 +136,10 @@ where = define("where", Kind.ELEMENTWISE, where_type, at_each_position("select")
 
 def cast_attrs(x: TensorType, *, dtype: object) -> dict[str, Any]:
     if isinstance(dtype, np.dtype | type):
-        dtype = next((name for name, known in NUMPY_DTYPES.items() if known == dtype), dtype)
-    if not isinstance(dtype, str) or dtype not in NUMPY_DTYPES:
-        raise bad_attribute("dtype", dtype, f"one of {', '.join(map(repr, NUMPY_DTYPES))}")
+        with suppress(BadTypeError):
+            dtype = dtype_name(dtype)
+    if not isinstance(dtype, str) or dtype not in DTYPES:
+        raise bad_attribute("dtype", dtype, f"one of {', '.join(map(repr, DTYPES))}")
     return {"dtype": dtype}
 
 
@@ -139,7 +149,9 @@ def cast_type(x: TensorType, *, dtype: str) -> TensorType:
 
 def cast_reference(x: Array, *, dtype: str) -> Array:
     target = to_numpy(dtype)
-    if x.dtype.kind != "f" or target.kind not in "iu":
+    if dtype in HALVES and x.dtype != target:
+        return x.astype(np.float32, copy=False).astype(target)
+    if not holds_floats(x) or target.kind not in "iu":
         return x.astype(target, copy=False)
     # NumPy leaves floats outside the integers' range undefined. Ours saturate, and NaN gives 0.
     limits = np.iinfo(target)

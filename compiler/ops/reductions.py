@@ -13,7 +13,7 @@ from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ops.checks import as_axes, as_flag, common_dtype
 from tensorglass.compiler.ops.definition import Index, define, widened
 from tensorglass.compiler.te.tensor import Axis, Tensor, reduce, reduce_axis
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, holds_floats
 
 Axes = tuple[int, ...]
 
@@ -63,7 +63,7 @@ def extremes(x: Array) -> tuple[Any, Any]:
     """The lowest and the highest value that an element of `x` can have."""
     if x.dtype.kind in "iu":
         return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
-    return (-np.inf, np.inf) if x.dtype.kind == "f" else (False, True)
+    return (-np.inf, np.inf) if holds_floats(x) else (False, True)
 
 
 def largest(x: Array, **options: Any) -> Any:

@@ -16,11 +16,13 @@ from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
+from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
+from tensorglass.compiler.passes.graph.widen_halves import WidenHalves
 from tensorglass.compiler.passes.infrastructure import extensions as extensions
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.config import register_config
@@ -72,6 +74,7 @@ __all__ = [
     "InsertChecks",
     "LowerOperators",
     "Match",
+    "MixedPrecision",
     "PackWeights",
     "Pass",
     "PassInfo",
@@ -91,6 +94,7 @@ __all__ = [
     "UnrollLoops",
     "UseWinograd",
     "VectorizeLoops",
+    "WidenHalves",
     "any_attributes",
     "any_constant",
     "emit",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from tensorglass.compiler.arith.expr import Apply, Const, Expr, Load
-from tensorglass.compiler.arith.walk import subexpressions
+from tensorglass.compiler.arith.walk import subexpressions, uncast
 from tensorglass.compiler.ir.accesses import Access, accesses, reduction_of
 from tensorglass.compiler.ir.loops import For, walk
 from tensorglass.compiler.schedule.schedule import Schedule
@@ -38,7 +38,7 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
     reduced = list(updates[0].place.loops[len(spatial) :])
     match [reduction_of(stmt) for stmt in walk(reduced[-1].body)] if reduced else None:
         case [("add", Apply("mul", factors))] if spatial:
-            moving = [factor for factor in factors if spatial[-1].var in factor.variables]
+            moving = [uncast(factor) for factor in factors if spatial[-1].var in factor.variables]
         case _:
             return None
     if not moving or not all(map(_is_plain_load, moving)):

@@ -19,7 +19,7 @@ class Annotation:
         return self._name
 
 
-f32, f64 = map(Annotation, ("f32", "f64"))
+bf16, f16, f32, f64 = map(Annotation, ("bf16", "f16", "f32", "f64"))
 i8, i16, i32, i64 = map(Annotation, ("i8", "i16", "i32", "i64"))
 u8, u16, u32, u64 = map(Annotation, ("u8", "u16", "u32", "u64"))
 bool = Annotation("bool")

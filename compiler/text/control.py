@@ -25,7 +25,7 @@ from tensorglass.compiler.ir.operator import as_tensor
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.text.outlining import Block, outline, read_from_outside
 from tensorglass.compiler.text.source import Node
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES
 
 if TYPE_CHECKING:
     from tensorglass.compiler.text.terms import TermReader
@@ -163,7 +163,7 @@ class ControlReader:
         """Whether an argument needs no computing, so that it may come before the test."""
         if not isinstance(node, ast.Call):
             return isinstance(node, ast.Name)
-        is_constant = self.scope.builtin_name(node.func) in ("const", *NUMPY_DTYPES)
+        is_constant = self.scope.builtin_name(node.func) in ("const", *DTYPES)
         return is_constant and not any(isinstance(n, ast.Call) for n in node.args)
 
     def _invoke(

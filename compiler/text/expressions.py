@@ -23,7 +23,7 @@ from tensorglass.compiler.arith.scalar_ops import (
 )
 from tensorglass.compiler.text.scope import Scope, subscripts
 from tensorglass.compiler.text.source import MAX_NESTING, Node, suggestion
-from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES, is_integer
+from tensorglass.runtime.core.dtypes import DTYPES, INDEX, is_integer
 
 MAX_EXPRESSION_NODES = 100_000
 MAX_LANES = 4096
@@ -169,7 +169,7 @@ class ExpressionReader:
             if name in ("min", "max") and len(operands) > 2:
                 return self._fold(node, name, operands)
             return self.combine(node, name, *operands)
-        known = ["ramp", INDEX, *NUMPY_DTYPES]
+        known = ["ramp", INDEX, *DTYPES]
         if name not in known:
             remedy = "A kernel calls scalar functions only, such as exp, max and f32."
             cause = f"Unknown function {ast.unparse(function)}."

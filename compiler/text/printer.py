@@ -17,7 +17,7 @@ from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, Operand, Value
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES
 
 VERSION = 1
 HEADER = "# tensorglass IR"
@@ -92,7 +92,7 @@ class _GraphPrinter:
             return f"{then} if {args[0]} else {otherwise}"
         if isinstance(op, FunctionRef):
             name = self.callee(name)
-        elif name in self.module or name in self.closures or name in (*NUMPY_DTYPES, "const"):
+        elif name in self.module or name in self.closures or name in (*DTYPES, "const"):
             name = f"ops.{name}"  # the bare name would mean something else
         return f"{name}({', '.join([op.function, *args] if isinstance(op, Closure) else args)})"
 

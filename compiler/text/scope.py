@@ -20,7 +20,7 @@ from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.target import Target
 from tensorglass.compiler.text.source import SPLIT_IT, Node, Source, suggestion
 from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, DeviceKind
-from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES, INDEX
 
 # Sizes get simplified, at a cost that grows steeply, so their limits are tighter than the rest.
 MAX_SIZE_NODES = 1000
@@ -145,7 +145,7 @@ class Scope:
                     return str(maker(*map(read, args), **named))
             case ast.Attribute(base, "shape") if (shape := self._shape_of(base)) is not None:
                 return shape
-            case ast.Subscript(base) if self.builtin_name(base) in NUMPY_DTYPES:
+            case ast.Subscript(base) if self.builtin_name(base) in DTYPES:
                 return self.tensor_type(node, binds_sizes)
             case ast.Subscript(base, index):
                 items, position = read(base), self.number(index)
@@ -187,7 +187,7 @@ class Scope:
             return Attrs({name: outside})[name]  # lists become tuples, and NumPy's numbers plain
         if isinstance(node, ast.Name) and binds_sizes:
             return self.declare_size(node, name)
-        if name in NUMPY_DTYPES:
+        if name in DTYPES:
             return name
         if name in self.shapes:
             cause = f"{name} is a tensor, but this must be known at compile time."
@@ -214,8 +214,8 @@ class Scope:
         node = self.source.unquoted(node)
         base = node.value if isinstance(node, ast.Subscript) else node
         dtype = self.builtin_name(base)
-        if dtype not in NUMPY_DTYPES and dtype != INDEX:
-            remedy = f"Write a type such as f32[n, 8]. The dtypes are {', '.join(NUMPY_DTYPES)}."
+        if dtype not in DTYPES and dtype != INDEX:
+            remedy = f"Write a type such as f32[n, 8]. The dtypes are {', '.join(DTYPES)}."
             raise self.source.error(base, f"{ast.unparse(base)} is not a dtype.", remedy)
         dims: list[Dim] = []
         for item in subscripts(node) if isinstance(node, ast.Subscript) else ():

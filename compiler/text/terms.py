@@ -22,7 +22,7 @@ from tensorglass.compiler.text.control import ControlReader, Item, as_operand
 from tensorglass.compiler.text.functions import Functions
 from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import Node, suggestion
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES
 from tensorglass.runtime.core.errors import Error
 
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -211,7 +211,7 @@ class TermReader:
             return self.call_operator(node, outside, name)
         if called == "const" and not only_operators:
             return self.constants.named(self.scope, node)
-        if called in NUMPY_DTYPES and not only_operators:
+        if called in DTYPES and not only_operators:
             return self.conversion(node, called, name)
         if called in OPERATORS:
             return self.call_operator(node, OPERATORS[called], name)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensorglass.runtime.builtins.tensors import Memory, Tensor
-from tensorglass.runtime.core.dtypes import to_numpy
+from tensorglass.runtime.core.dtypes import is_array_of, numpy_spelling, to_numpy
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.registry import get_global_func
 from tensorglass.runtime.executable import Kernel
@@ -17,10 +17,10 @@ def call_registered(memory: Memory, name: str, dtype: str, rank: int, *arguments
     if not isinstance(result, np.ndarray | np.generic):
         raise BadTypeError(f"{returned} a {type(result).__name__}, but must return a NumPy array.")
     expected = to_numpy(dtype)
-    if result.dtype.newbyteorder("=") != expected:
+    if not is_array_of(result, dtype):
         raise BadTypeError(
             f"{returned} {result.dtype.name}, but the program expects {expected.name}.",
-            remedy=f"Convert its result with .astype(np.{expected.name}).",
+            remedy=f"Convert its result with .astype({numpy_spelling(dtype)}).",
         )
     if result.ndim != rank:
         raise BadValueError(

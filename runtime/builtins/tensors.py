@@ -10,11 +10,11 @@ import numpy as np
 
 from tensorglass.runtime.core.allocators import Allocator, Storage
 from tensorglass.runtime.core.devices import Location, host_memory_bytes, parse_location
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array
+from tensorglass.runtime.core.dtypes import DTYPES, Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
 
 _LARGEST_BYTES = 2**63 - 1
-_ELEMENT_BYTES = {name: dtype.itemsize for name, dtype in NUMPY_DTYPES.items()}
+_ELEMENT_BYTES = {name: size_in_bytes(name) for name in DTYPES}
 _view_of_buffer: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
 
 
@@ -45,20 +45,23 @@ class Tensor:
         return {
             "version": 3,
             "data": (self.address, False),
-            "typestr": NUMPY_DTYPES[self.dtype].str,
+            "typestr": to_numpy(self.dtype).str,
             "shape": self.shape,
         }
 
     def numpy(self) -> Array:
         """Return a view, which keeps this tensor's memory alive."""
-        return np.asarray(self)
+        array = np.asarray(self)
+        # The interface can describe bf16 only as two raw bytes.
+        return array.view(to_numpy("bf16")) if self.dtype == "bf16" else array
 
 
 def address_of(array: Array) -> int:
     try:
-        # This takes a quarter of the time of the usual way, but only accepts writable arrays.
+        # This takes a quarter of the time of the usual way, but only accepts writable arrays
+        # of NumPy's own dtypes.
         return ctypes.addressof(_view_of_buffer(array))
-    except TypeError:
+    except (TypeError, ValueError):
         return array.ctypes.data
 
 
@@ -69,7 +72,7 @@ def borrow(array: Array, dtype: str) -> Tensor:
         # A broadcast view can stand for more bytes than the machine has.
         if array.nbytes > host_memory_bytes():
             raise OutOfMemoryError(f"An array of shape {array.shape} does not fit in memory.")
-        array = np.array(array, NUMPY_DTYPES[dtype], order="C")
+        array = np.array(array, to_numpy(dtype), order="C")
     return Tensor(address_of(array), dtype, array.shape, array)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from tensorglass.runtime.core.devices import parse_location
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable.bytecode import (
     Call,
@@ -119,7 +119,7 @@ class _FunctionCheck:
                 raise BadValueError(f"There is no constant {index}.")
             case int() if not -(2**63) <= operand < 2**63:
                 raise BadValueError(f"The immediate {operand} does not fit in 64 bits.")
-            case str() if kind == "dtype" and operand not in NUMPY_DTYPES:
+            case str() if kind == "dtype" and operand not in DTYPES:
                 raise BadValueError(f"{operand!r} is not a dtype.")
             case str() if kind == "relation" and operand not in RELATIONS:
                 raise BadValueError(f"{operand!r} is not one of {' '.join(RELATIONS)}.")
@@ -136,7 +136,7 @@ def _check_spec(spec: Spec, place: str) -> None:
         for field in spec.fields:
             _check_spec(field, place)
         return
-    if spec.dtype not in NUMPY_DTYPES:
+    if spec.dtype not in DTYPES:
         raise BadValueError(f"{spec.dtype!r} is not a dtype.", place)
     for size in spec.shape:
         if not (size is None or isinstance(size, str) or (type(size) is int and size >= 0)):

@@ -10,7 +10,14 @@ import numpy as np
 
 from tensorglass.runtime.builtins.tensors import borrow
 from tensorglass.runtime.core.devices import HOST, Location
-from tensorglass.runtime.core.dtypes import Array, is_float, is_integer, to_numpy
+from tensorglass.runtime.core.dtypes import (
+    Array,
+    is_array_of,
+    is_float,
+    is_integer,
+    numpy_spelling,
+    to_numpy,
+)
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.executable import (
     Function,
@@ -147,11 +154,11 @@ class _Checker:
 
     def check_dtype(self, array: Array, spec: TensorSpec, path: str) -> None:
         expected, actual = to_numpy(spec.dtype), array.dtype
-        if (actual.kind, actual.itemsize) != (expected.kind, expected.itemsize):
+        if actual != expected and not is_array_of(array, spec.dtype):
             raise BadTypeError(
                 f"{self.subject(path)} must have dtype {expected.name} ({spec.dtype}), "
                 f"but has {actual.name}.",
-                remedy=f"Convert it with .astype(np.{expected.name}).",
+                remedy=f"Convert it with .astype({numpy_spelling(spec.dtype)}).",
             )
 
     def check_shape(self, shape: tuple[int, ...], spec: TensorSpec, path: str) -> None:

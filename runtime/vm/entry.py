@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorglass.runtime.builtins.tensors import Tensor
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import to_numpy
 from tensorglass.runtime.vm.arguments import check_arguments
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.recording import can_record, record
@@ -75,4 +75,4 @@ def make_entry(interpreter: Interpreter, name: str) -> Callable[..., Any]:
 
 
 def _signature_of(tensors: Sequence[Tensor]) -> Signature:
-    return tuple(part for each in tensors for part in (each.shape, NUMPY_DTYPES[each.dtype]))
+    return tuple(part for each in tensors for part in (each.shape, to_numpy(each.dtype)))

@@ -21,7 +21,7 @@ import numpy as np
 
 from tensorglass.runtime.builtins.tensors import Tensor, address_of
 from tensorglass.runtime.core.allocators import Allocator, Block, Storage
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array
+from tensorglass.runtime.core.dtypes import Array, to_numpy
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.cpu.call_table import FIRST_REGION, KernelCall, Slot
 from tensorglass.runtime.cpu.kernels import Words
@@ -42,7 +42,7 @@ class Result:
         self.region, self.offset = slot
         self.is_shared = is_shared
         self.shape = tensor.shape
-        self.dtype = NUMPY_DTYPES[tensor.dtype]
+        self.dtype = to_numpy(tensor.dtype)
         self.size = tensor.nbytes
         self.view_at = (ctypes.c_char * tensor.nbytes).from_address
 

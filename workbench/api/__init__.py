@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES
 from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.runtime.core.hooks import provide_hook
 
@@ -64,7 +64,7 @@ _NAMES = {
     "trace": "compiler.driver.build",
     "verify": "compiler.ir.verifier",
     # The annotations of `@graph` and `@kernel` functions.
-    **dict.fromkeys([*NUMPY_DTYPES, "index", "Out"], "compiler.text.annotations"),
+    **dict.fromkeys([*DTYPES, "index", "Out"], "compiler.text.annotations"),
 }
 
 __all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must not hide built-ins

@@ -1,6 +1,7 @@
 """The scalar operations as LLVM instructions. Each works on vectors just the same."""
 
 from tensorglass.compiler.codegen.approximations import HALF_POWER
+from tensorglass.compiler.codegen.llvm import halves
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
     Operand,
@@ -8,7 +9,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     overload,
     value_type,
 )
-from tensorglass.runtime.core.dtypes import is_float, is_signed, size_in_bytes
+from tensorglass.runtime.core.dtypes import HALVES, is_float, is_signed, size_in_bytes
 
 # `contract` lets LLVM make one fused multiply-add of a product and a sum. Nothing else is relaxed.
 _FLOAT_OPCODES = {
@@ -143,6 +144,10 @@ def fold_lanes(out: FunctionWriter, op: str, dtype: str, vector: Operand) -> Ope
 
 
 def convert(out: FunctionWriter, value: Operand, source: str, target: str) -> Operand:
+    if source in HALVES:
+        return convert(out, halves.widen(out, value, source), "f32", target)
+    if target in HALVES:
+        return halves.narrow(out, convert(out, value, source, "f32"), target)
     element = value_type(target)
     if target == "bool":
         return operate(out, "ne", source, [value, like(0, value)])

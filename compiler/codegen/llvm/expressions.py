@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr
+from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr, cast
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
 from tensorglass.compiler.arith.simplifier import FALSE, TRUE
 from tensorglass.compiler.arith.walk import is_op, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
-from tensorglass.compiler.codegen.llvm import arithmetic, memory
+from tensorglass.compiler.codegen.llvm import arithmetic, halves, memory
 from tensorglass.compiler.codegen.llvm.failures import fail_if
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
@@ -24,7 +24,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     value_type,
 )
 from tensorglass.compiler.ir.accesses import flat_index
-from tensorglass.runtime.core.dtypes import INDEX, is_signed
+from tensorglass.runtime.core.dtypes import HALVES, INDEX, is_signed
 from tensorglass.runtime.executable.kernel import Failure
 
 _DESCRIPTION_LENGTH = 80
@@ -83,6 +83,8 @@ class Scope:
     def _compute(self, expr: Expr) -> Operand:
         out = self.out
         match expr:
+            case Const(value, dtype) if dtype in HALVES:
+                return halves.half_literal(value, dtype)
             case Const(value, dtype):
                 return literal(value, value_type(dtype))
             case Ramp(lanes):
@@ -99,6 +101,9 @@ class Scope:
                 return memory.load(out, buffer, address, expr.lanes, mask, buffer in self.inputs)
             case Cast(value, dtype):
                 return arithmetic.convert(out, self.value(value), value.dtype, dtype)
+            case Apply(op, operands) if operands[0].dtype in HALVES:
+                in_f32 = Apply(op, tuple(cast(operand, "f32") for operand in operands))
+                return self.value(cast(in_f32, expr.dtype))
             case Apply("if_else", (condition, if_true, if_false)):
                 return self._choose(condition, if_true, if_false, expr.lanes)
             case Apply("and", (left, right)) if not _is_harmless(right):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tensorglass.compiler.codegen.llvm.debug_lines import DebugLines
 from tensorglass.compiler.ir.names import NameSupply
-from tensorglass.runtime.core.dtypes import is_float, size_in_bytes
+from tensorglass.runtime.core.dtypes import HALVES, is_float, size_in_bytes
 from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.executable.kernel import Failure
 
@@ -38,7 +38,7 @@ def value_type(dtype: str) -> str:
 
 
 def memory_type(dtype: str) -> str:
-    if is_float(dtype):
+    if is_float(dtype) and dtype not in HALVES:
         return "float" if dtype == "f32" else "double"
     return f"i{8 * size_in_bytes(dtype)}"
 

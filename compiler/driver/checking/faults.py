@@ -9,11 +9,12 @@ from typing import Literal
 import numpy as np
 
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.core.dtypes import HALVES, Array, dtype_name, holds_floats
 from tensorglass.runtime.core.errors import Error
 
 # How far a float result may move, as a share of its largest value. Passes reorder sums.
 TOLERANCE = 1e-4
+HALF_TOLERANCE = 2e-2  # a few steps of bf16
 
 Kind = Literal["wrong value", "wrong type", "raises", "invalid IR", "fails when run"]
 
@@ -54,11 +55,15 @@ def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
 
 
 def wrong_elements(actual: Array, expected: Array) -> Array:
-    if expected.dtype.kind != "f":
+    if not holds_floats(expected):
         return np.asarray(actual != expected)
+    tolerance = TOLERANCE
+    if dtype_name(expected.dtype) in HALVES:
+        actual, expected = actual.astype(np.float32), expected.astype(np.float32)
+        tolerance = HALF_TOLERANCE
     largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     with np.errstate(all="ignore"):
-        close = np.isclose(actual, expected, rtol=0, atol=TOLERANCE * largest, equal_nan=True)
+        close = np.isclose(actual, expected, rtol=0, atol=tolerance * largest, equal_nan=True)
     return np.asarray(~close)
 
 

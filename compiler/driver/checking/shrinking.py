@@ -14,7 +14,7 @@ from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.passes import InferType
 from tensorglass.compiler.passes.infrastructure.context import PassContext
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.core.errors import Error
 
 Axis = tuple[int, int]  # a position in `tensors_of`, and an axis of that tensor
@@ -92,7 +92,7 @@ def seeded_like(array: Array, seed: int) -> tuple[Array, str]:
     """A random array of the same type, and the Python that makes it again."""
     values: Array
     random, shape = np.random.default_rng(seed), array.shape
-    if array.dtype.kind == "f":
+    if holds_floats(array):
         values, call = random.standard_normal(shape), f"standard_normal({shape})"
     else:
         values, call = random.integers(0, 2, shape), f"integers(0, 2, {shape})"

@@ -12,6 +12,8 @@ from tensorglass.runtime.core.dtypes import Array, to_numpy
 from tensorglass.runtime.core.errors import FormatError
 
 DTYPES: dict[int, str] = {
+    TensorProto.BFLOAT16: "bf16",
+    TensorProto.FLOAT16: "f16",
     TensorProto.FLOAT: "f32",
     TensorProto.DOUBLE: "f64",
     TensorProto.INT8: "i8",
@@ -31,7 +33,7 @@ def dtype_of(code: int, owner: str) -> str:
         names = {number: name.lower() for name, number in TensorProto.DataType.items()}
         raise DiagnosticError(
             f"{owner} has the element type {names.get(code, code)}, which is not supported.",
-            remedy="Export the model with float32, float64, integer and bool tensors only.",
+            remedy="Export the model with floats of 16 bits or more, and integers of 8 or more.",
         )
     return DTYPES[code]
 

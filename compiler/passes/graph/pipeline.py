@@ -11,11 +11,13 @@ from tensorglass.compiler.passes.graph.fold_batch_norm import FoldBatchNorm
 from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
+from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
+from tensorglass.compiler.passes.graph.widen_halves import WidenHalves
 
 GRAPH_PASSES = (
     InlineFunctions,
@@ -31,10 +33,12 @@ GRAPH_PASSES = (
     FoldBatchNorm,
     ConvertLayout,
     SeparatePadding,
+    WidenHalves,
     Decompose,
     SeparatePools,
-    # The last five passes leave new work of the first kind.
+    # The last six passes leave new work of the first kind.
     FoldConstant,
+    MixedPrecision,
     UseWinograd,  # only now are the weights constants with their channels last
     SimplifyAlgebra,
     EliminateCommonSubexpr,

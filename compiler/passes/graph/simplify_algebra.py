@@ -137,7 +137,7 @@ def division_rule(function: GraphFunction) -> Rule:
 
     def by_reciprocal(match: Match) -> Term | None:
         constant: Constant = match[divisor]
-        if not is_float(constant.type.dtype):
+        if constant.type.dtype not in ("f32", "f64"):  # a half's reciprocal is too coarse
             return None
         magnitude = np.abs(constant.data)
         tiny = np.finfo(magnitude.dtype).tiny

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.runtime.core.dtypes import holds_floats
 
 # Larger constants are weights. They may be mapped from disk, so we do not read them to compare.
 SMALL_BYTES = 1024
@@ -27,7 +28,7 @@ def is_number(operand: Operand, number: float) -> bool:
     """Whether `operand` is a constant with one element: `number`, rounded to its precision."""
     if not isinstance(operand, Constant) or operand.data.size != 1:
         return False
-    if operand.data.dtype.kind != "f":
+    if not holds_floats(operand.data):
         return bool(operand.data.item() == number)
     with np.errstate(over="ignore"):
         rounded = float(operand.data.dtype.type(number))

@@ -18,7 +18,7 @@ from pygments.token import (
     is_token_subtype,
 )
 
-from tensorglass.runtime.core.dtypes import INDEX, NUMPY_DTYPES
+from tensorglass.runtime.core.dtypes import DTYPES, INDEX
 
 Language = Literal["ir", "llvm", "asm"]
 
@@ -35,7 +35,7 @@ class _IrLexer(RegexLexer):
         "root": [
             (r"[ \n]+|[][(),:=]", Text),
             (r"(def|return|for|in|if|elif|else|and|or|not|pass|True|False)\b|@\w+", Keyword),
-            (rf"({'|'.join(NUMPY_DTYPES)}|{INDEX}|Out)\b", Keyword.Type),
+            (rf"({'|'.join(DTYPES)}|{INDEX}|Out)\b", Keyword.Type),
             (r"\d[\d.]*(e[-+]?\d+)?", Number),
             (r"\w+(?=\()", Name.Function),
             (r"\w+", Text),
