@@ -11,7 +11,7 @@ from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.ir.values import MAX_RANK, Constant
 from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import suggestion
-from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
+from tensorglass.runtime.core.dtypes import Array, as_saved, dtype_name, to_numpy
 
 
 class Constants:
@@ -38,7 +38,7 @@ class Constants:
                 cause = f"The constant {name!r} is a {type(array).__name__}."
                 raise scope.source.error(node, cause, "Make it a NumPy array.")
             with scope.source.at(node):
-                self.made[name] = Constant(name, _safe_to_keep(np.asarray(array)))
+                self.made[name] = Constant(name, _safe_to_keep(as_saved(np.asarray(array))))
         return self.made[name]
 
     def literal(self, scope: Scope, node: ast.expr, dtype: str) -> Constant:

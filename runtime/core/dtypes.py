@@ -73,6 +73,11 @@ def is_array_of(array: Array | np.generic, dtype: str) -> bool:
     return bool(array.dtype.newbyteorder("=") == to_numpy(dtype))
 
 
+def as_saved(loaded: Array) -> Array:
+    """Undo what NumPy's files do to bf16, which they can describe only as two raw bytes."""
+    return loaded.view(to_numpy("bf16")) if loaded.dtype == np.dtype("V2") else loaded
+
+
 def numpy_spelling(dtype: str) -> str:
     return "ml_dtypes.bfloat16" if dtype == "bf16" else f"np.{to_numpy(dtype).name}"
 

@@ -16,7 +16,8 @@ over_loops = pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
 def edge_values(dtype):
     kind = NUMPY_DTYPES[dtype]
     if kind.kind == "f":
-        return np.array([np.nan, np.inf, -np.inf, 0.0, -2.5, 3.5, 1e10, -300.7], kind)
+        large = min(1e10, float(np.finfo(kind).max))
+        return np.array([np.nan, np.inf, -np.inf, 0.0, -2.5, 3.5, large, -300.7], kind)
     if kind.kind == "b":
         return np.array([True, False] * 4)
     limits = np.iinfo(kind)

@@ -7,7 +7,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, as_saved
 from tensorglass.runtime.core.errors import BadValueError, FormatError
 from tensorglass.runtime.core.files import as_path, atomic_write, open_for_reading
 
@@ -27,7 +27,9 @@ def read_arrays(path: str) -> Array | dict[str, Array]:
         file.seek(0)
         try:
             loaded = np.load(file, allow_pickle=False)
-            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+            if isinstance(loaded, np.ndarray):
+                return as_saved(loaded)
+            return {name: as_saved(array) for name, array in loaded.items()}
         except _DAMAGE as error:
             raise FormatError(f"Cannot read {path}: {error}", remedy=remedy) from None
 

@@ -37,7 +37,8 @@ def program_source(module: IRModule, omissions: list[str]) -> tuple[str, Path | 
     )
     entries, large, budget = [], list[Array](), INLINE_BUDGET
     for constant, name in names.items():
-        if constant.data.size <= min(LARGEST_ARRAY, budget):
+        # NumPy alone cannot spell bf16.
+        if constant.data.size <= min(LARGEST_ARRAY, budget) and constant.type.dtype != "bf16":
             budget -= constant.data.size
             entries.append(f"    {literal(name)}: {literal(constant.data)},\n")
         else:
@@ -79,7 +80,7 @@ def _save(arrays: list[Array]) -> Path:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).data)
+        digest.update(np.ascontiguousarray(array).view(np.uint8).data)
     path = Path(f"weights-{digest.hexdigest()[:12]}.npz").absolute()
     if not path.exists():
         with atomic_write(path) as file:
