@@ -38,6 +38,7 @@ check: .venv/installed-dev $(NPM_PROJECTS:=/node_modules/.package-lock.json)
 benchmark: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet openvino
 	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/quantized.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/placement.py

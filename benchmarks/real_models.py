@@ -19,10 +19,10 @@ class Model:
     make_inputs: Callable[[], Inputs]
 
 
-def fetch_minilm() -> Path:
+def fetch_minilm(variant: str = "model") -> Path:
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{variant}.onnx"))
 
 
 def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:

@@ -32,11 +32,13 @@ from tensorglass.compiler.ops.elementwise import (
     tanh,
     where,
 )
+from tensorglass.compiler.ops.elementwise import round_ as round
 from tensorglass.compiler.ops.external import call_external
 from tensorglass.compiler.ops.hiding import hide_shape, reveal_shape
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
 from tensorglass.compiler.ops.norms import batch_norm, layer_norm
 from tensorglass.compiler.ops.packing import pack_panels, unpack_panels
+from tensorglass.compiler.ops.pairs import matmul_pairs
 from tensorglass.compiler.ops.pooling import max_pool, sum_pool
 from tensorglass.compiler.ops.reductions import max_ as max
 from tensorglass.compiler.ops.reductions import min_ as min
@@ -92,6 +94,7 @@ __all__ = [
     "make_tuple",
     "match_shape",
     "matmul",
+    "matmul_pairs",
     "max",
     "max_pool",
     "maximum",
@@ -113,6 +116,7 @@ __all__ = [
     "reshape",
     "reshape_by",
     "reveal_shape",
+    "round",
     "scatter",
     "shape_of",
     "sigmoid",

@@ -123,6 +123,7 @@ sin = unary("sin", FLOATS, "sin", np.sin)
 cos = unary("cos", FLOATS, "cos", np.cos)
 floor = unary("floor", FLOATS, "floor", np.floor)
 ceil = unary("ceil", FLOATS, "ceil", np.ceil)
+round_ = unary("round", FLOATS, "round", np.rint)
 
 
 def where_type(condition: TensorType, a: TensorType, b: TensorType) -> TensorType:

@@ -25,6 +25,7 @@ class Contraction:
     wide: Access  # the operand that moves along the columns, and is loaded as vectors
     is_depthwise: bool  # the other operand moves along the columns too
     is_grouped: bool  # the last batch loop lies between the rows and the columns
+    per_lane: int  # the elements of `wide` that a step multiplies for each column: 2 for pairs
 
 
 def find_contraction(schedule: Schedule) -> Contraction | None:
@@ -38,9 +39,12 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
     reduced = list(updates[0].place.loops[len(spatial) :])
     match [reduction_of(stmt) for stmt in walk(reduced[-1].body)] if reduced else None:
         case [("add", Apply("mul", factors))] if spatial:
-            moving = [uncast(factor) for factor in factors if spatial[-1].var in factor.variables]
+            per_lane = 1
+        case [("add", Apply("add", (Apply("mul", factors), Apply("mul"))))] if spatial:
+            per_lane = 2
         case _:
             return None
+    moving = [uncast(factor) for factor in factors if spatial[-1].var in factor.variables]
     if not moving or not all(map(_is_plain_load, moving)):
         return None
     *outer, column = spatial
@@ -60,7 +64,7 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
         return None  # a vector times a wide matrix that is not packed
     batch = [loop for loop in outer if loop not in rows]
     is_grouped = bool(rows) and outer[-1] not in rows
-    return Contraction(batch, rows[::-1], column, reduced, wide, bool(others), is_grouped)
+    return Contraction(batch, rows[::-1], column, reduced, wide, bool(others), is_grouped, per_lane)
 
 
 def _is_plain_load(expr: Expr) -> bool:

@@ -96,7 +96,8 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     # The other operand may read the same buffer, so find this load by its lanes.
     reads = [each for each in accesses(schedule.kernel.body) if each.buffer == wide]
     read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
-    packs = bool(found.rows) and not nest.is_contiguous(reads[read], Var(lane))
+    is_dense = stride_along(reads[read], Var(lane)) == Polynomial.constant(found.per_lane)
+    packs = bool(found.rows) and not is_dense
     if not packs and not _keeps_one_panel(found, width, target):
         tiles.reverse()
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
@@ -132,7 +133,8 @@ def _keeps_one_panel(found: Contraction, width: int, target: Target) -> bool:
     """Whether to finish a panel before the next, or else a strip. The inner of those two loops
     reuses the outer one's data, but an operand that fits the cache needs no such help."""
     depth = nest.trips(*found.reduced)
-    wide_bytes = depth * nest.trips(found.column) * size_in_bytes(found.wide.buffer.dtype)
+    lane_bytes = found.per_lane * size_in_bytes(found.wide.buffer.dtype)
+    wide_bytes = depth * nest.trips(found.column) * lane_bytes
     if _is_in_panels(found, width) and found.batch and nest.trips(*found.rows) <= _FEW_ROWS:
         return True  # each matrix is soon done with, so the next must be prefetched
     # A short sum is mostly stores, and those are quickest along the rows of the result.
@@ -142,4 +144,4 @@ def _keeps_one_panel(found: Contraction, width: int, target: Target) -> bool:
 def _is_in_panels(found: Contraction, width: int) -> bool:
     """Whether `wide` has several panels, each in one piece of memory, as packed weights do."""
     step = stride_along(found.wide, found.reduced[-1].var)
-    return step == Polynomial.constant(width) and nest.trips(found.column) > width
+    return step == Polynomial.constant(width * found.per_lane) and nest.trips(found.column) > width

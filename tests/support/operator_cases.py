@@ -208,6 +208,12 @@ def movement_cases():
         return np.stack(np.split(np.pad(x, ((0, 0), (0, 0), (0, 1))), 2, axis=2), axis=1)
 
     yield case(ops.pack_panels, [f32(3, n, m)], two_panels, width=4, axis=1)
+
+    def unpaired_product(a, paired):
+        return np.einsum("ikp,kjp->ij", np.int32(a).reshape(-1, 3, 2), paired.reshape(3, -1, 2))
+
+    yield case(ops.matmul_pairs, [tensor("i16", n, 6), tensor("i8", 3, 38)], unpaired_product)
+    yield case(ops.round, [np.float32([0.5, 1.5, -2.5, 2.6, np.inf])], by_torch("round"))
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))
     yield case(ops.arange, [], lambda: np.int64([0, 1, 2]), size=3)

@@ -1,5 +1,7 @@
 """The scalar operations as LLVM instructions. Each works on vectors just the same."""
 
+import numpy as np
+
 from tensorglass.compiler.codegen.approximations import HALF_POWER
 from tensorglass.compiler.codegen.llvm import halves
 from tensorglass.compiler.codegen.llvm.writer import (
@@ -9,7 +11,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     overload,
     value_type,
 )
-from tensorglass.runtime.core.dtypes import HALVES, is_float, is_signed, size_in_bytes
+from tensorglass.runtime.core.dtypes import HALVES, is_float, is_signed, size_in_bytes, to_numpy
 
 # `contract` lets LLVM make one fused multiply-add of a product and a sum. Nothing else is relaxed.
 _FLOAT_OPCODES = {
@@ -156,6 +158,8 @@ def convert(out: FunctionWriter, value: Operand, source: str, target: str) -> Op
     widens = source == "bool" or size_in_bytes(target) > size_in_bytes(source)
     if is_float(source) and is_float(target):
         return out.convert("fpext" if widens else "fptrunc", value, element)
+    if is_float(source) and size_in_bytes(target) < 4:
+        return _saturate(out, value, source, target)
     if is_float(source):
         types = f"{overload(Operand(element, '', value.lanes))}.{overload(value)}"
         name = "fptosi" if is_signed(target) else "fptoui"
@@ -164,3 +168,13 @@ def convert(out: FunctionWriter, value: Operand, source: str, target: str) -> Op
         return out.convert("sitofp" if is_signed(source) else "uitofp", value, element)
     extend = "sext" if is_signed(source) else "zext"
     return out.convert(extend if widens else "trunc", value, element)
+
+
+def _saturate(out: FunctionWriter, value: Operand, source: str, target: str) -> Operand:
+    """LLVM's saturating conversion goes lane by lane. Floats hold a narrow integer's limits
+    exactly, so clamping them first does the same on whole vectors."""
+    limits = np.iinfo(to_numpy(target))
+    value = out.select(out.binary("fcmp uno", value, value), like(0, value), value)
+    value = operate(out, "max", source, [value, like(limits.min, value)])
+    value = operate(out, "min", source, [value, like(limits.max, value)])
+    return out.convert("trunc", out.convert("fptosi", value, "i32"), value_type(target))

@@ -16,6 +16,7 @@ from tensorglass.compiler.arith.walk import is_op, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.codegen.llvm import arithmetic, halves, memory
 from tensorglass.compiler.codegen.llvm.failures import fail_if
+from tensorglass.compiler.codegen.llvm.pairs import Pairs, find_pairs, multiply_pairs
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
     Operand,
@@ -112,6 +113,10 @@ class Scope:
                 return self._choose(left, TRUE, right, expr.lanes)
             case Apply("lt" | "le") if found := _lane_limit(expr):
                 return arithmetic.compare_lanes(out, found[0], self.value(found[1]), expr.lanes)
+            case Apply("add") if (pairs := self._readable_pairs(expr)) is not None:
+                unmasked = replace(self, mask=None)
+                shared, own = (unmasked.value(cast(x, "i16")) for x in (pairs.shared, pairs.own))
+                return multiply_pairs(out, shared, own)
             case Apply("checked"):
                 return self._check(expr, "an axis")
             case Apply("floordiv" | "mod" | "truncdiv"):
@@ -126,6 +131,10 @@ class Scope:
                 values = [self.value(operand, expr.lanes) for operand in operands]
                 return arithmetic.operate(out, op, operands[-1].dtype, values)
         raise AssertionError(f"{expr} has no value here")
+
+    def _readable_pairs(self, total: Apply) -> Pairs | None:
+        pairs = find_pairs(total, self.out.module.processor)
+        return pairs if pairs and (self.mask is None or pairs.is_in_range(self.bounds)) else None
 
     def _load_column(self, element: Load, stride: int) -> Operand:
         """Every 16th element is every other one of every 8th. The columns of a tile share those

@@ -29,6 +29,11 @@ class Converter:
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.convert)
 
+    def takes(self, attribute: str) -> bool:
+        """One with `**attributes` hands them all on to another converter."""
+        parameters = self.signature.parameters
+        return attribute in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
 
 CONVERTERS: dict[str, list[Converter]] = {}
 
@@ -75,7 +80,7 @@ def check_node(node: Node, opset: int, found: Converter) -> None:
     for attribute in proto.attribute:
         if attribute.name not in described:
             raise node.invalid(f"has no attribute {attribute.name} in opset {opset}")
-        if attribute.name not in found.signature.parameters:
+        if not found.takes(attribute.name):
             raise node.unsupported(f"the attribute {attribute.name}")
         expected: Any = described[attribute.name].type  # an enum that the stubs leave bare
         if attribute.type != expected.value or attribute.ref_attr_name:

@@ -17,7 +17,7 @@ from functools import cache, partial
 from tensorglass.compiler import ops
 from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.module import IRModule
-from tensorglass.compiler.ir.operator import Term
+from tensorglass.compiler.ir.operator import Operator, Term
 from tensorglass.compiler.ir.values import Constant, TensorType
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.ops.packing import pack_panels_reference
@@ -55,8 +55,10 @@ class PackWeights(Pass):
             # Padding a few columns out to a whole vector would multiply the memory that they take.
             if not isinstance(columns, int) or columns < target.lanes(dtype):
                 return None
-            op = ops.matmul if binding.op is ops.matmul else ops.conv
-            width = tile_columns(target, dtype, columns)
+            op = binding.op
+            assert isinstance(op, Operator)
+            per_lane = 2 if op is ops.matmul_pairs else 1
+            width = tile_columns(target, dtype, columns // per_lane) * per_lane
             groups = binding.attrs.get("groups", 1)
             if groups > 1 and columns // groups % width:
                 return None  # a panel must lie within one group
@@ -82,7 +84,7 @@ def _reads_by_columns(binding: Binding) -> bool:
     """Whether a register tile will load the second operand as vectors along its last axis."""
     if binding.op is ops.conv:
         return bool(binding.attrs["layout"] == "channels_last")
-    return binding.op is ops.matmul and binding.args[1].type.rank >= 2
+    return binding.op in (ops.matmul, ops.matmul_pairs) and binding.args[1].type.rank >= 2
 
 
 def _repays_a_copy(binding: Binding, width: int) -> bool:

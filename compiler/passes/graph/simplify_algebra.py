@@ -157,7 +157,7 @@ def _has_steps(binding: Binding) -> bool:
     op = binding.op
     if not isinstance(op, Operator) or not op.is_trusted or op is ops.call_external:
         return True
-    return op in (ops.floor, ops.ceil) or not is_float(binding.result.type.dtype)
+    return op in (ops.floor, ops.ceil, ops.round) or not is_float(binding.result.type.dtype)
 
 
 @graph_pass(opt_level=1)

@@ -39,7 +39,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "PRelu": lambda x, slope: ops.where(ops.less(x, 0), ops.multiply(x, slope), x),
     "Reciprocal": lambda x: ops.divide(1, x),
     "Relu": ops.relu,
-    "Round": lambda x: round_to_even(x),
+    "Round": ops.round,
     "Sigmoid": ops.sigmoid,
     "Sign": lambda x: ops.where(ops.less(0, x), 1, ops.where(ops.less(x, 0), -1, x)),
     "Sin": ops.sin,
@@ -64,14 +64,6 @@ def clamp(x: Term, lowest: Term | None, highest: Term | None) -> Term:
 
 def decay(x: Term) -> Term:
     return ops.exp(ops.negative(ops.abs(x)))
-
-
-def round_to_even(x: Term) -> Term:
-    below = ops.floor(x)
-    rest = ops.subtract(x, below)
-    is_odd = ops.less(ops.multiply(ops.floor(ops.divide(below, 2)), 2), below)
-    goes_up = ops.where(is_odd, ops.less_equal(0.5, rest), ops.less(0.5, rest))
-    return ops.where(goes_up, ops.ceil(x), below)
 
 
 def broadcasting(formula: Callable[..., Term]) -> Callable[..., Term]:
