@@ -12,11 +12,11 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim, substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Cast, Expr, Load, Var
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
-from tensorglass.compiler.ir.handles import FunctionType, Handle
+from tensorglass.compiler.ir.handles import FunctionType, Handle, HiddenType
 from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
-from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.core.errors import BadTypeError
 
 T = TypeVar("T")
@@ -166,6 +166,8 @@ class _Matcher:
     def types(self, a: TensorType | Buffer, b: TensorType | Buffer) -> bool:
         if isinstance(a, FunctionType) and isinstance(b, FunctionType):
             return _each(self.types, a.params, b.params) and _each(self.types, a.results, b.results)
+        if isinstance(a, HiddenType):
+            return a == b
         if isinstance(a, Handle) and isinstance(b, Handle):
             return a.dtype == b.dtype and _each(self.types, a.parts, b.parts)
         return a.dtype == b.dtype and _each(self.dims, a.shape, b.shape)
@@ -264,7 +266,7 @@ def _same_contents(a: Constant, b: Constant) -> bool:
 
 
 def _same_elements(a: Array, b: Array) -> bool:
-    if a.dtype.kind != "f":
+    if not holds_floats(a):
         return np.array_equal(a, b)
     # 0.0 and -0.0 differ, since dividing by them does.
     same = (a == b) & (np.signbit(a) == np.signbit(b))

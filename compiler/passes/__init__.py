@@ -16,11 +16,14 @@ from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
+from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
+from tensorglass.compiler.passes.graph.pair_integers import PairIntegers
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
 from tensorglass.compiler.passes.graph.simplify_algebra import SimplifyAlgebra
 from tensorglass.compiler.passes.graph.use_winograd import UseWinograd
+from tensorglass.compiler.passes.graph.widen_halves import WidenHalves
 from tensorglass.compiler.passes.infrastructure import extensions as extensions
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.config import register_config
@@ -77,8 +80,10 @@ __all__ = [
     "InsertChecks",
     "LowerOperators",
     "Match",
+    "MixedPrecision",
     "OrderBindings",
     "PackWeights",
+    "PairIntegers",
     "Pass",
     "PassInfo",
     "PlaceOperators",
@@ -97,6 +102,7 @@ __all__ = [
     "UnrollLoops",
     "UseWinograd",
     "VectorizeLoops",
+    "WidenHalves",
     "any_attributes",
     "any_constant",
     "emit",

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 
 from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr
+from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, as_expr, cast
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
 from tensorglass.compiler.arith.simplifier import FALSE, TRUE
 from tensorglass.compiler.arith.walk import is_op, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
-from tensorglass.compiler.codegen.llvm import arithmetic, memory
+from tensorglass.compiler.codegen.llvm import arithmetic, halves, memory
 from tensorglass.compiler.codegen.llvm.failures import fail_if
+from tensorglass.compiler.codegen.llvm.pairs import Pairs, find_pairs, multiply_pairs
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
     Operand,
@@ -24,7 +25,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     value_type,
 )
 from tensorglass.compiler.ir.accesses import flat_index
-from tensorglass.runtime.core.dtypes import INDEX, is_signed
+from tensorglass.runtime.core.dtypes import HALVES, INDEX, is_signed
 from tensorglass.runtime.executable.kernel import Failure
 
 _DESCRIPTION_LENGTH = 80
@@ -83,6 +84,8 @@ class Scope:
     def _compute(self, expr: Expr) -> Operand:
         out = self.out
         match expr:
+            case Const(value, dtype) if dtype in HALVES:
+                return halves.half_literal(value, dtype)
             case Const(value, dtype):
                 return literal(value, value_type(dtype))
             case Ramp(lanes):
@@ -99,6 +102,9 @@ class Scope:
                 return memory.load(out, buffer, address, expr.lanes, mask, buffer in self.inputs)
             case Cast(value, dtype):
                 return arithmetic.convert(out, self.value(value), value.dtype, dtype)
+            case Apply(op, operands) if operands[0].dtype in HALVES:
+                in_f32 = Apply(op, tuple(cast(operand, "f32") for operand in operands))
+                return self.value(cast(in_f32, expr.dtype))
             case Apply("if_else", (condition, if_true, if_false)):
                 return self._choose(condition, if_true, if_false, expr.lanes)
             case Apply("and", (left, right)) if not _is_harmless(right):
@@ -107,6 +113,10 @@ class Scope:
                 return self._choose(left, TRUE, right, expr.lanes)
             case Apply("lt" | "le") if found := _lane_limit(expr):
                 return arithmetic.compare_lanes(out, found[0], self.value(found[1]), expr.lanes)
+            case Apply("add") if (pairs := self._readable_pairs(expr)) is not None:
+                unmasked = replace(self, mask=None)
+                shared, own = (unmasked.value(cast(x, "i16")) for x in (pairs.shared, pairs.own))
+                return multiply_pairs(out, shared, own)
             case Apply("checked"):
                 return self._check(expr, "an axis")
             case Apply("floordiv" | "mod" | "truncdiv"):
@@ -121,6 +131,10 @@ class Scope:
                 values = [self.value(operand, expr.lanes) for operand in operands]
                 return arithmetic.operate(out, op, operands[-1].dtype, values)
         raise AssertionError(f"{expr} has no value here")
+
+    def _readable_pairs(self, total: Apply) -> Pairs | None:
+        pairs = find_pairs(total, self.out.module.processor)
+        return pairs if pairs and (self.mask is None or pairs.is_in_range(self.bounds)) else None
 
     def _load_column(self, element: Load, stride: int) -> Operand:
         """Every 16th element is every other one of every 8th. The columns of a tile share those

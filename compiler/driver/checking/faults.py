@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from tensorglass.compiler.ir.values import TensorType
-from tensorglass.runtime.core.closeness import allowed_error, largest_error
-from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.core.closeness import allowed_error, largest_error, widened
+from tensorglass.runtime.core.dtypes import Array, dtype_name, holds_floats
 from tensorglass.runtime.core.errors import Error
 
 Kind = Literal["wrong value", "wrong type", "raises", "invalid IR", "fails when run"]
@@ -52,10 +52,10 @@ def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
 
 
 def wrong_elements(actual: Array, expected: Array) -> Array:
-    if expected.dtype.kind != "f":
+    if not holds_floats(expected):
         return np.asarray(actual != expected)
     with np.errstate(all="ignore"):
-        close = np.isclose(actual, expected, rtol=0, atol=allowed_error(expected), equal_nan=True)
+        close = np.isclose(*widened(actual, expected), rtol=0, atol=allowed_error(expected), equal_nan=True)
     return np.asarray(~close)
 
 

@@ -137,7 +137,7 @@ def division_rule(function: GraphFunction) -> Rule:
 
     def by_reciprocal(match: Match) -> Term | None:
         constant: Constant = match[divisor]
-        if not is_float(constant.type.dtype):
+        if constant.type.dtype not in ("f32", "f64"):  # a half's reciprocal is too coarse
             return None
         magnitude = np.abs(constant.data)
         tiny = np.finfo(magnitude.dtype).tiny
@@ -157,7 +157,7 @@ def _has_steps(binding: Binding) -> bool:
     op = binding.op
     if not isinstance(op, Operator) or not op.is_trusted or op is ops.call_external:
         return True
-    return op in (ops.floor, ops.ceil) or not is_float(binding.result.type.dtype)
+    return op in (ops.floor, ops.ceil, ops.round) or not is_float(binding.result.type.dtype)
 
 
 @graph_pass(opt_level=1)
