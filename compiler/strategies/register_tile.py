@@ -111,8 +111,9 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     # One row of a window, whose loads the tile's rows then share, or the colours of an image.
     if depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE):
         unrolled.append(reduced[-1])
-    elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0:
+    elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1:
         # The loop's own instructions, and the prefetch, compete with the multiply-adds.
+        # Not so for pairs: LLVM would regroup their integer sums, and run out of registers.
         schedule, reduced[-1], step = nest.split(
             schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step"
         )

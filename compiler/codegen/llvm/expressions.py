@@ -71,12 +71,18 @@ class Scope:
         key = (expr, lanes) if is_widened else expr
         known = self.fleeting.get(key) or self.lasting.get(key)
         if known is None:
-            known = self.out.broadcast(self.value(expr), lanes or 1) if is_widened else None
+            known = self._repeated(expr, lanes or 1) if is_widened else None
             known = known or self._compute(expr)
             is_writable = isinstance(expr, Load) and expr.buffer not in self.inputs
             is_fleeting = is_writable or (expr.reads_memory and not self._is_lasting(expr))
             (self.fleeting if is_fleeting else self.lasting)[key] = known
         return known
+
+    def _repeated(self, expr: Expr, lanes: int) -> Operand:
+        if isinstance(expr, Cast) and (source := expr.value.dtype) in HALVES:
+            # x86 loads a lone half into part of a register, and waits for the rest of that.
+            return arithmetic.convert(self.out, self.value(expr.value, lanes), source, expr.dtype)
+        return self.out.broadcast(self.value(expr), lanes)
 
     def _is_lasting(self, expr: Expr) -> bool:
         return all(not part.reads_memory or part in self.lasting for part in expr.operands)
