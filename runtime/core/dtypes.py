@@ -42,7 +42,8 @@ def to_numpy(dtype: str) -> np.dtype[Any]:
     if dtype == "bf16":
         import ml_dtypes  # only now, since it is slow to import
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return NUMPY_DTYPES["i64" if dtype == INDEX else dtype]
 
 

@@ -59,7 +59,9 @@ def test_casts_to_and_from_every_dtype_agree_with_the_interpreter(dtype, target)
     there = [f'cast(h, dtype="{other}")' for other in DTYPES]
     back = [f'cast(x{n}, dtype="{dtype}")' for n in range(len(DTYPES))]
     params = ", ".join(f"x{n}: {other}[11]" for n, other in enumerate(DTYPES))
-    mod = tg.parse(f"@graph\ndef main(h: {dtype}[11], {params}):\n  return {', '.join(there + back)}")
+    mod = tg.parse(
+        f"@graph\ndef main(h: {dtype}[11], {params}):\n  return {', '.join(there + back)}"
+    )
     values = np.array([0, -0.0, 1.5, -2.5, 300, -300, 65504, 7e4, 1e-7, np.inf, np.nan])
     inputs = [values.astype(to_numpy(each)) for each in (dtype, *DTYPES)]
     for pair in zip(native(mod, target)(*inputs), tg.interpret(mod, *inputs), strict=True):

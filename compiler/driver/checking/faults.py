@@ -54,8 +54,10 @@ def compare(actual: Sequence[Array], expected: Sequence[Array]) -> Fault | None:
 def wrong_elements(actual: Array, expected: Array) -> Array:
     if not holds_floats(expected):
         return np.asarray(actual != expected)
+    slack = allowed_error(expected)
+    actual, expected = widened(actual, expected)
     with np.errstate(all="ignore"):
-        close = np.isclose(*widened(actual, expected), rtol=0, atol=allowed_error(expected), equal_nan=True)
+        close = np.isclose(actual, expected, rtol=0, atol=slack, equal_nan=True)
     return np.asarray(~close)
 
 

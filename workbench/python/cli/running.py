@@ -39,7 +39,9 @@ def prepare(
     positional, named = read_inputs(arguments.input)
     trace = trace_for(arguments) if needs_trace else None
     executable = trace.executable if trace else executable_for(arguments)
-    vm = VirtualMachine(executable, executable.devices, threads=threads, pools=executable.allocate_pools())
+    vm = VirtualMachine(
+        executable, executable.devices, threads=threads, pools=executable.allocate_pools()
+    )
     if not arguments.input:
         positional, notes = random_inputs(vm, dict(arguments.shape), arguments.seed)
         if notes:
