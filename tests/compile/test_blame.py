@@ -176,9 +176,9 @@ def test_wrong_native_code(monkeypatch):
 
 
 def test_a_wrong_memory_plan():
-    @passes.graph_pass
-    def SharesEverything(function):
-        planned = passes.PlanMemory(tg.IRModule([function]))["main"]
+    @passes.module_pass
+    def SharesEverything(module):
+        planned = passes.PlanMemory(module)["main"]
 
         def moved(value):
             return replace(value, offset=0) if getattr(value, "offset", None) else value
@@ -189,9 +189,9 @@ def test_a_wrong_memory_plan():
             )
             for each in planned.bindings
         ]
-        return replace(planned, bindings=tuple(bindings))
+        return module.with_functions([replace(planned, bindings=tuple(bindings))])
 
-    with tg.PassContext(disabled=["FuseOps", "PlanMemory"]):
+    with tg.PassContext(disabled=["FuseOps", "AllowInPlace", "PlanMemory"]):
         trace = tg.trace(program("x: f32[8]", "return negative(tanh(exp(abs(sqrt(abs(x))))))"))
     blame = trace.inserting(SharesEverything, -2).blame()
     assert blame.name == "SharesEverything"

@@ -96,7 +96,7 @@ def test_a_pass_that_fails_leaves_a_usable_branch(session):
     assert ask(session, "differences", left=0, right=broken) == {}
     assert ask(session, "kernels", left=0, right=broken) is None
     assert "Quits failed" in find_view("whatif").static(session, session.state)
-    mended = change(session, "without", step=3)
+    mended = change(session, "without", step=4)
     assert ask(session, "kernels", left=0, right=mended) == []
 
 
