@@ -8,8 +8,8 @@ import numpy as np
 from tensorglass.compiler.driver.checking.inputs import untried_inputs
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.runtime.executable import Executable
-from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.debugger import Debugger
+from tensorglass.runtime.vm.machine import self_contained
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def start_debugging(
     seed: int = 0,
 ) -> Debugging:
     """With no inputs, they are made up from `seed`."""
-    vm = VirtualMachine(executable, executable.devices, pools=executable.allocate_pools())
+    vm = self_contained(executable)
     if not inputs and not by_name:
         return Debugging(vm.debug("main", *untried_inputs(module, seed)), (), {}, seed)
     debugger = vm.debug("main", *inputs, **by_name)

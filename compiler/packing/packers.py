@@ -57,8 +57,12 @@ def register_packer(name: str, fn: Packer) -> None:
     _registered[name] = fn
 
 
+def algorithms() -> list[str]:
+    return [*BUILT_IN, *_registered]
+
+
 def require_algorithm(name: str) -> None:
-    known = [*BUILT_IN, *_registered]
+    known = algorithms()
     if name not in known:
         raise UnknownNameError(
             f"There is no packing algorithm {name!r}.",

@@ -242,6 +242,12 @@ class VirtualMachine:
         return field
 
 
+def self_contained(executable: Executable, threads: int | None = None) -> VirtualMachine:
+    """A machine for a tool: it has every device that the executable names, and its own pools."""
+    pools = executable.allocate_pools()
+    return VirtualMachine(executable, executable.devices, threads=threads, pools=pools)
+
+
 def _copies(arguments: Iterable[Any]) -> list[Any]:
     def copy(each: Any) -> Any:
         return each.numpy().copy() if isinstance(each, Tensor) else each

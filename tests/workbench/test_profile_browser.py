@@ -56,7 +56,7 @@ def test_a_bar_leads_to_its_dot_its_loops_and_its_time_in_the_other_views(profil
         view.locator("tbody tr").first.evaluate("row => { row.tabIndex = -1; row.focus(); }")
         page.keyboard.press("ArrowDown")
         page.keyboard.press("Enter")
-        expect(view.locator(".tg-profile-details b")).to_have_text(profile.groups()[1].name)
+        expect(view.locator(".tg-sheet-details b")).to_have_text(profile.groups()[1].name)
         with page.expect_download() as download:
             view.get_by_label("Save").select_option("csv")
         saved = csv.DictReader(Path(download.value.path()).read_text().splitlines())
@@ -66,7 +66,7 @@ def test_a_bar_leads_to_its_dot_its_loops_and_its_time_in_the_other_views(profil
             view.get_by_label("Save").select_option("svg")
         assert "peak" in "".join(ElementTree.parse(download.value.path()).getroot().itertext())
         view.locator("circle").click()
-        expect(view.locator(".tg-profile-details")).to_contain_text("live during")
+        expect(view.locator(".tg-sheet-details")).to_contain_text("live during")
         assert not bench.errors
 
 
@@ -75,7 +75,7 @@ def test_measure_compares_a_branch_with_its_parent(profile):
     with Bench(browser(), profile.session, "whatif") as bench:
         bench.view("whatif").get_by_text("Compare", exact=True).click()
         press(bench.view("whatif"), "Measure")
-        summary = bench.view("profile").locator(".tg-profile-summary")
+        summary = bench.view("profile").locator(".tg-sheet-summary")
         expect(summary).to_contain_text(re.compile("Before original.*FuseOps.*Outputs agree"))
         press(bench.view("profile"), "Overview")
         expect(bench.view("profile")).to_contain_text("Stale")
@@ -93,7 +93,7 @@ def test_the_report_shows_the_same_profile_with_no_kernel(tmp_path, monkeypatch)
         view = page.locator('.tg-pane[data-view="profile"]')
         expect(view).to_contain_text(profile.summary()["Uninstrumented"])
         view.locator(".tg-mark").first.click()
-        expect(view.locator(".tg-profile-details")).to_contain_text(name)
+        expect(view.locator(".tg-sheet-details")).to_contain_text(name)
         press(view, "Timeline")
         expect(view.locator("svg")).to_contain_text("cpu:0 calls")
         expect(view.get_by_role("button", name="Live")).to_be_hidden()

@@ -13,7 +13,7 @@ import tensorglass as tg
 from tensorglass.runtime.profiling import Profile, Row
 from tensorglass.workbench.session.profiling.desk import desk_of
 from tensorglass.workbench.views.profile import PAGES
-from tensorglass.workbench.views.profile.charts import chart_of
+from tensorglass.workbench.views.profile.plots import chart_of
 from tensorglass.workbench.views.registry import find_view
 
 matplotlib.use("agg")

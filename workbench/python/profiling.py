@@ -24,6 +24,7 @@ from tensorglass.runtime.profiling.instruments import (
 )
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.arguments import in_order
+from tensorglass.runtime.vm.machine import self_contained
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.session.profiling import experiments
 from tensorglass.workbench.session.profiling.background import stop_all
@@ -193,7 +194,7 @@ def _machine(program: Program, threads: int | None) -> VirtualMachine:
     if isinstance(program, Trace):
         return machine_for(program, threads)
     executable = program if isinstance(program, Executable) else build.compile(_checked(program))
-    return VirtualMachine(executable, executable.devices, threads=threads)
+    return self_contained(executable, threads)
 
 
 def _checked(program: object) -> IRModule | Function:

@@ -13,6 +13,7 @@ from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.runtime.vm.machine import self_contained
 
 
 def run_native(machine: VirtualMachine, inputs: Sequence[Array]) -> tuple[Array, ...]:
@@ -26,4 +27,4 @@ def run_as_it_stands(case: Case) -> tuple[Array, ...]:
     with PassContext(), inside_a_pass(), listening_to_progress(lambda activity: None):
         generate(FlattenBuffers(checked))
     executable = generate.executable
-    return run_native(VirtualMachine(executable, executable.devices, threads=1), case.inputs)
+    return run_native(self_contained(executable, threads=1), case.inputs)

@@ -32,7 +32,7 @@ from tensorglass.runtime.core.closeness import largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.executable import Executable
-from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.runtime.vm.machine import self_contained
 
 # From here up, compiling a kernel takes much less time than interpreting it.
 HEAVY_FLOPS = 10_000_000
@@ -169,9 +169,7 @@ class StageCheck:
 
     def _check_native(self, name: str, executable: Executable) -> Verdict:
         try:
-            machine = VirtualMachine(
-                executable, executable.devices, pools=executable.allocate_pools()
-            )
+            machine = self_contained(executable)
         except Error as error:  # it was built for another processor
             return Verdict(name, "not run", error.cause)
         try:

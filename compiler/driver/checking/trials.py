@@ -19,7 +19,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import inside_a_pass
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
-from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.runtime.vm.machine import self_contained
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +81,7 @@ def run_trial(
         return trial
     try:
         if isinstance(guilty, GenerateCode):
-            built = guilty.executable
-            machine = VirtualMachine(built, built.devices, pools=built.allocate_pools())
-            actual = run_native(machine, case.inputs)
+            actual = run_native(self_contained(guilty.executable), case.inputs)
         else:
             actual = yield from interpret(trial.after)
     except Exception as error:

@@ -9,6 +9,7 @@ import numpy as np
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.runtime.vm.machine import self_contained
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.cli.arrays import read_inputs, split_input, write_arrays
 from tensorglass.workbench.cli.models import check_outputs, executable_for, trace_for
@@ -39,9 +40,7 @@ def prepare(
     positional, named = read_inputs(arguments.input)
     trace = trace_for(arguments) if needs_trace else None
     executable = trace.executable if trace else executable_for(arguments)
-    vm = VirtualMachine(
-        executable, executable.devices, threads=threads, pools=executable.allocate_pools()
-    )
+    vm = self_contained(executable, threads)
     if not arguments.input:
         positional, notes = random_inputs(vm, dict(arguments.shape), arguments.seed)
         if notes:

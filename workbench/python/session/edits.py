@@ -7,6 +7,7 @@ from tensorglass.compiler.driver.tracing import StepRef, Trace
 from tensorglass.compiler.passes import Pass
 from tensorglass.compiler.passes.infrastructure.base import as_pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner
 
 
 def lineage(trace: Trace) -> list[Trace]:
@@ -41,6 +42,12 @@ def describe_edit(trace: Trace) -> str:
         case "placing", (names, device):
             shown = [name.removeprefix("main/") for name in names]
             return f"{', '.join(shown) if len(shown) < 3 else f'{len(shown)} values'} on {device}"
+        case "replanning", (caps, algorithm, _):
+            capped = (
+                f"{pool} uncapped" if cap is None else f"{pool} capped at {cap:,} B"
+                for pool, cap in (caps or {}).items()
+            )
+            return ", ".join([*capped, *([algorithm] if algorithm else [])]) or "memory replanned"
         case "forbidding_fusion", (value,):
             return f"{value} not fused"
         case "allowing_fusion", (value,):
@@ -97,6 +104,15 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
             position = parent.position_of("PlanDevices")
             placer = Entry(branch.plan[position][0], "inserted")
             entries.insert(entries.index(live[position]), placer)
+        case "replanning", _:
+            position = parent.planning_position
+            planner = Entry(branch.plan[position][0])
+            entries.insert(entries.index(live[position]), planner)
+            entries[:] = [
+                each
+                for each in entries
+                if each is planner or not isinstance(each.pass_, MemoryPlanner)
+            ]
         case "inserting" | "editing", (_, after):
             first = 0 if after is None else parent.position_of(after) + 1
             added = [each for each, _ in branch.plan[first:][: len(branch.plan) - len(live)]]

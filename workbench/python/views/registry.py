@@ -17,6 +17,7 @@ VIEW_NAMES = (
     "diff",
     "graph",
     "placement",
+    "memory",
     "source",
     "loops",
     "llvm",

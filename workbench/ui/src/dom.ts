@@ -86,3 +86,11 @@ export function download(name: string, type: string, content: string): void {
   Object.assign(element("a", ""), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+/** Options that are already there are left alone, and so is the user's choice among them. */
+export function fill(select: HTMLSelectElement, options: [string, string][], initial: string): void {
+  const present = [...select.options].map(({ value, text }) => [value, text]);
+  if (String(options) === String(present)) return;
+  select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+  select.value = initial;
+}

@@ -14,6 +14,7 @@ from tensorglass.runtime.profiling.comparison import Comparison
 from tensorglass.runtime.profiling.instruments import combine
 from tensorglass.runtime.profiling.stopping import stop_if_asked
 from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.runtime.vm.machine import self_contained
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.session.profiling import experiments
 from tensorglass.workbench.session.profiling.background import Background
@@ -34,7 +35,7 @@ def machine_for(trace: Trace, threads: int | None) -> VirtualMachine:
     if trace.is_running or trace.failure:
         cause = "This branch has not compiled to the end, so there is nothing to run."
         raise BadValueError(cause, remedy="Choose another branch.")
-    return VirtualMachine(trace.executable, trace.executable.devices, threads=threads)
+    return self_contained(trace.executable, threads)
 
 
 def _shape(value: object) -> object:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.memory.pools import NO_POOLS
 from tensorglass.workbench.session.edits import changed_options, lineage
 from tensorglass.workbench.session.script.literals import (
     NotALiteralError,
@@ -16,6 +17,7 @@ from tensorglass.workbench.session.script.literals import (
     text_block,
 )
 from tensorglass.workbench.session.script.passes import PassWriter
+from tensorglass.workbench.session.script.pools import pools_source
 from tensorglass.workbench.session.script.program import program_source
 
 
@@ -49,7 +51,8 @@ def write_script(trace: Trace) -> Script:
     if root.failure:
         imports.append("from tensorglass.compiler.driver.build import attempt")
         run = "attempt"
-    first = f"{result} = {run}({mod}, target={literal(root.targets.descriptions)})"
+    pools = "" if root.pools == NO_POOLS else f", pools={pools_source(root.pools)}"
+    first = f"{result} = {run}({mod}, target={literal(root.targets.descriptions)}{pools})"
     lines = [f"with tg.PassContext({options}):\n    {first}" if options else first]
     lines += [f"{result} = {result}.{call}" for call in calls]
     if trace.failure:

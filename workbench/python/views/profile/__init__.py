@@ -1,6 +1,6 @@
 """Profile: measure a branch, and follow a slow kernel to its cause.
 
-marks      a chart as plain data; rankings, roofline, over_time and latencies make them
+plots      the charts by name; rankings, roofline, over_time and latencies make them
 figures    a chart with matplotlib
 pages      charts and tables for the front end, which links turns into selections
 overlay    time on the graph and in the margin of the IR
@@ -96,7 +96,8 @@ def page(session: Session, branch: int, name: str, other: int | None = None) -> 
             drawn.add_values(list(desk.values[branch]))
         elif name == "compare" and other is not None and (other, branch) in desk.comparisons:
             comparison = desk.comparisons[other, branch]
-            drawn.add_chart(rankings.changes(comparison, top=40), comparison.after)
+            drawn.profile = comparison.after
+            drawn.add_chart(rankings.changes(comparison, top=40))
             summary = {"Before": session.label(other), "After": session.label(branch)}
             summary |= comparison.summary()
     except Error as error:

@@ -1,137 +1,31 @@
-"""Draw a chart with matplotlib."""
+"""The plots of profiles, comparisons and sweeps, with matplotlib."""
 
-import io
-from typing import Any
 
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
-from matplotlib.ticker import FormatStrFormatter, NullFormatter, NullLocator
 
-from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.comparison import Comparison
 from tensorglass.workbench.session.profiling.experiments import Sweep
+from tensorglass.workbench.views.charts.figure import figure_of
 from tensorglass.workbench.views.profile import latencies, rankings
-from tensorglass.workbench.views.profile.charts import chart_of
-from tensorglass.workbench.views.profile.marks import Chart
-
-_COLORS = {
-    "main": "#2f74c0",
-    "light": "#b3d0ee",
-    "plain": "#a9b1ba",
-    "good": "#388e3c",
-    "bad": "#d32f2f",
-}
-_TEXT_COLOR = "#24292f"
-_MUTED_COLOR = "#5b636b"
-_WIDTH_INCHES = 8.5
-_LETTERS_ACROSS = 135  # of a label within a box, were it as wide as the chart
-
-
-class _Sheet(Figure):
-    """A notebook shows a cell's result and also pyplot's open figures. This leaves pyplot when
-    it is shown, so it appears once wherever in the cell it was made."""
-
-    def _ipython_display_(self) -> None:
-        from IPython.display import Image, display
-
-        pyplot.close(self)
-        png = io.BytesIO()
-        self.savefig(png, format="png", dpi=200)
-        title = self.axes[0].get_title("left") if self.axes else None
-        display(Image(png.getvalue(), retina=True, alt=title))  # type: ignore[no-untyped-call]
+from tensorglass.workbench.views.profile.plots import chart_of
 
 
 def plot_profile(profile: Profile, kind: str, top: int | None, ax: Axes | None) -> Figure:
-    return _figure(chart_of(profile, kind, _checked(top)), ax)
+    return figure_of([chart_of(profile, kind, _checked(top))], ax)
 
 
 def plot_comparison(comparison: Comparison, top: int | None, ax: Axes | None) -> Figure:
-    return _figure(rankings.changes(comparison, _checked(top)), ax)
+    return figure_of([rankings.changes(comparison, _checked(top))], ax)
 
 
 def plot_sweep(sweep: Sweep, ax: Axes | None) -> Figure:
-    return _figure(latencies.sweep(sweep), ax)
+    return figure_of([latencies.sweep(sweep)], ax)
 
 
 def _checked(top: int | None) -> int | None:
     if top is not None and (not isinstance(top, int) or top < 1):
         raise BadValueError(f"top must be a positive integer or None, not {top!r}.")
     return top
-
-
-def _figure(chart: Chart, ax: object) -> Figure:
-    if ax is None:
-        # The chart brings its own paper, so that it reads the same on a light page and a dark one.
-        height = 1.3 + 0.25 * max(len(chart.names), 2) if chart.names else 4.2
-        size = (_WIDTH_INCHES, min(height, 150))
-        figure = pyplot.figure(FigureClass=_Sheet, figsize=size, facecolor="white")
-        figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.12)
-        ax = figure.add_subplot(facecolor="white")
-    if not isinstance(ax, Axes):
-        raise BadTypeError(f"ax must be matplotlib axes or None, not a {type(ax).__name__}.")
-    _draw_axes(ax, chart)
-    _draw_marks(ax, chart)
-    # Otherwise a name with two dollar signs would be set as a formula.
-    for text in (*ax.texts, *ax.get_yticklabels(), ax.xaxis.label):
-        text.set_parse_math(False)
-    assert ax.figure is not None
-    return ax.figure.figure
-
-
-def _draw_axes(ax: Axes, chart: Chart) -> None:
-    ax.set(xscale="log" if chart.x.is_log else "linear", xlim=(chart.x.low, chart.x.high))
-    ax.set(yscale="log" if chart.y.is_log else "linear", ylim=(chart.y.low, chart.y.high))
-    for drawn, axis in ((ax.xaxis, chart.x), (ax.yaxis, chart.y)):
-        drawn.set_label_text(axis.label, fontsize=9, color=_MUTED_COLOR)
-        if axis.is_log:
-            drawn.set_major_formatter(FormatStrFormatter("%g"))
-            drawn.set_minor_formatter(NullFormatter())
-        if axis.ticks is not None:
-            drawn.set_ticks(axis.ticks)
-            drawn.set_minor_locator(NullLocator())
-    ax.tick_params(which="both", labelsize=8, color=_COLORS["plain"], labelcolor=_MUTED_COLOR)
-    if chart.names:
-        ax.set_yticks(range(len(chart.names)), chart.names)
-        ax.tick_params(axis="y", length=0, labelsize=9, labelcolor=_TEXT_COLOR)
-    small: dict[str, Any] = {"fontsize": 8, "color": _MUTED_COLOR, "textcoords": "offset points"}
-    for row, note in enumerate(chart.notes):
-        ax.annotate(note, (1, row), (6, 0), ax.get_yaxis_transform(), va="center", **small)
-    if chart.caption:
-        ax.annotate(
-            chart.caption, (0.5, 0), (0, -6), ax.xaxis.label, ha="center", va="top", **small
-        )
-    ax.set_title(chart.title, loc="left", fontsize=11, color=_TEXT_COLOR, parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[["left", "bottom"]].set_color(_COLORS["plain"])
-
-
-def _draw_marks(ax: Axes, chart: Chart) -> None:
-    for box in chart.boxes:
-        width, height = box.right - box.left, box.top - box.bottom
-        letters = int(_LETTERS_ACROSS * width / (chart.x.high - chart.x.low))
-        shape = Rectangle((box.left, box.bottom), width, height, facecolor=_COLORS[box.tone])
-        shape.set(edgecolor="white", linewidth=0.4 if letters else 0.1)
-        ax.add_patch(shape)
-        if box.label and letters > 4:
-            label = box.label if len(box.label) < letters else f"{box.label[: letters - 2]}…"
-            color = "white" if box.tone == "main" else _TEXT_COLOR
-            middle = (box.left + width / 2, box.bottom + height / 2)
-            ax.text(*middle, label, ha="center", va="center", fontsize=7, color=color, clip_on=True)
-    for line in chart.lines:
-        color = _MUTED_COLOR if line.tone == "plain" else _COLORS[line.tone]
-        style = (0, (line.dashes, 2)) if line.dashes else "solid"
-        xs, ys = [x for x, _ in line.points], [y for _, y in line.points]
-        ax.plot(xs, ys, color=color, linestyle=style, linewidth=1.2, label=line.label or None)
-    for dot in chart.dots:
-        area, color = (2 * dot.radius) ** 2, _COLORS[dot.tone]
-        ax.scatter(
-            dot.x, dot.y, area, color, alpha=0.7, edgecolors="white", linewidths=0.6, zorder=3
-        )
-        if dot.label:
-            at = (dot.x, dot.y), (dot.radius + 2, dot.radius + 1)
-            ax.annotate(dot.label, *at, textcoords="offset points", fontsize=8, color=_TEXT_COLOR)
-    if any(line.label for line in chart.lines):
-        ax.legend(fontsize=8, frameon=False, labelcolor=_MUTED_COLOR, handlelength=3)

@@ -7,7 +7,7 @@ from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.session.profiling.desk import THREADS
 from tensorglass.workbench.session.profiling.experiments import Sweep
-from tensorglass.workbench.views.profile.marks import (
+from tensorglass.workbench.views.charts.marks import (
     Axis,
     Box,
     Chart,

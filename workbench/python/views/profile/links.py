@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tensorglass.compiler.diagnostics.span import Origins, Span, merge_origins
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.runtime.executable import Call
 from tensorglass.workbench.session.session import Session
-from tensorglass.workbench.views.registry import JSON
+from tensorglass.workbench.views.charts.marks import Subject
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ def sites_of(session: Session, branch: int) -> dict[str, Site]:
     return session.remember(("sites", branch), lambda: _sites(session.trace(branch)))
 
 
-def selecting(session: Session, branch: int, names: Sequence[str]) -> JSON:
-    """The origins and node keys of some sites, as a selection has them."""
+def selecting(session: Session, branch: int, names: Sequence[str], subject: Subject) -> Subject:
+    """The subject, with the origins and the node keys of some sites."""
     sites = [sites_of(session, branch)[name] for name in dict.fromkeys(names)]
     origins = merge_origins(site.origins for site in sites)
-    nodes = [f"{site.function}/{site.value}" for site in sites if site.value]
-    return {"origins": session.origins.ids(origins), "nodes": nodes}
+    nodes = tuple(f"{site.function}/{site.value}" for site in sites if site.value)
+    return replace(subject, origins=origins, nodes=nodes)
 
 
 def _sites(trace: Trace) -> dict[str, Site]:

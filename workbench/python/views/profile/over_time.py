@@ -9,7 +9,7 @@ from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.rows import merged
 from tensorglass.runtime.profiling.tables import amount, duration
-from tensorglass.workbench.views.profile.marks import (
+from tensorglass.workbench.views.charts.marks import (
     Axis,
     Box,
     Chart,
@@ -19,9 +19,9 @@ from tensorglass.workbench.views.profile.marks import (
     Tone,
     in_row,
     row_axis,
-    subject_of,
     time_unit,
 )
+from tensorglass.workbench.views.profile.subjects import subject_of
 from tensorglass.workbench.views.static import count
 
 _SLICES = 500  # With more calls than this, neighbours are drawn as one.

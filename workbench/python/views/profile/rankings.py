@@ -8,7 +8,7 @@ from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.comparison import CONFIDENCE, Change, Comparison
 from tensorglass.runtime.profiling.tables import duration
-from tensorglass.workbench.views.profile.marks import (
+from tensorglass.workbench.views.charts.marks import (
     Axis,
     Chart,
     Line,
@@ -17,9 +17,9 @@ from tensorglass.workbench.views.profile.marks import (
     in_row,
     row_axis,
     short_name,
-    subject_of,
     time_unit,
 )
+from tensorglass.workbench.views.profile.subjects import subject_of
 from tensorglass.workbench.views.static import count
 
 Bar = tuple[float, str, Tone, Subject]  # microseconds, and a note. The subject has the name.

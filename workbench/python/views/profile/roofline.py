@@ -4,7 +4,8 @@ from math import sqrt
 
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.tables import amount
-from tensorglass.workbench.views.profile.marks import Axis, Chart, Dot, Line, subject_of
+from tensorglass.workbench.views.charts.marks import Axis, Chart, Dot, Line
+from tensorglass.workbench.views.profile.subjects import subject_of
 from tensorglass.workbench.views.static import count
 
 _MOST_DOTS = 300

@@ -3,7 +3,7 @@
 import { button, chooser, element, messageOf } from "../../dom";
 import type { Host } from "../../host";
 import type { Moment, Picture, Question, Scheduled } from "./answers";
-import { oneAtATime } from "./pacing";
+import { oneAtATime } from "../../pacing";
 
 const SIDE = 112; // of the box that a picture fits in
 const FRAME_MILLISECONDS = 60;

@@ -6,7 +6,7 @@ import { Accesses } from "./accesses";
 import type { Arrangement, KernelEntry, Scheduled, Settings } from "./answers";
 import { Code } from "./code";
 import { Controls } from "./controls";
-import { oneAtATime } from "./pacing";
+import { oneAtATime } from "../../pacing";
 import { TimingTable } from "./timings";
 import "./playground.css";
 

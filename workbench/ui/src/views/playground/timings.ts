@@ -3,7 +3,7 @@
 import { button, count, element, messageOf } from "../../dom";
 import type { Host } from "../../host";
 import type { Contender, Measurement, Outcome, Question, Timings } from "./answers";
-import { oneAtATime } from "./pacing";
+import { oneAtATime } from "../../pacing";
 
 const SETTLE_MILLISECONDS = 250; // the controls must rest for this long first
 const POLL_MILLISECONDS = 150;

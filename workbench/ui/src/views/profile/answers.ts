@@ -1,68 +1,9 @@
-// What workbench/python/views/profile sends. marks.py describes a chart.
+// What workbench/python/views/profile sends.
 
-export type Tone = "main" | "light" | "plain" | "good" | "bad";
+import type { Blocks } from "../../charts/marks";
 
-export interface Subject {
-  heading: string;
-  facts: string[];
-  layers: string[];
-  origins: number[];
-  nodes: string[];
-  step: number | null;
-  view: string;
-}
-
-export interface Axis {
-  label: string;
-  low: number;
-  high: number;
-  is_log: boolean;
-  ticks: number[] | null;
-}
-
-interface Mark {
-  tone: Tone;
-  label: string;
-  /** An index into the page's subjects. */
-  subject: number | null;
-}
-
-export type Box = Mark & { left: number; right: number; bottom: number; top: number };
-export type Dot = Mark & { x: number; y: number; radius: number };
-
-export interface Line {
-  points: [number, number][];
-  tone: Tone;
-  label: string;
-  dashes: number;
-}
-
-export interface Chart {
-  title: string;
-  x: Axis;
-  y: Axis;
-  boxes: Box[];
-  lines: Line[];
-  dots: Dot[];
-  names: string[];
-  notes: string[];
-  caption: string;
-  can_zoom: boolean;
-}
-
-export type Cell = string | [text: string, value: number];
-
-export interface Table {
-  headings: string[];
-  rows: [cells: Cell[], subject: number][];
-  more: number;
-}
-
-export interface Page {
+export interface Page extends Blocks {
   pages: Record<string, string>;
-  blocks: { chart?: Chart; table?: Table }[];
-  subjects: Subject[];
-  summary: [name: string, text: string][];
   /** The branch that was measured, if it is not the current one. */
   stale: string | null;
   problem: string;
@@ -74,6 +15,3 @@ export interface Page {
   threads: [chosen: number, most: number];
   variables: string[];
 }
-
-/** Ties an element to one of the page's subjects. */
-export type Tie = (el: HTMLElement | SVGElement, subject: number | null) => void;

@@ -1,9 +1,9 @@
 // Measure a branch, and show where its time goes.
 
-import { button, chooser, element, newestOnly } from "../../dom";
+import { Sheet } from "../../charts/sheet";
+import { button, chooser, element, fill, newestOnly } from "../../dom";
 import type { Host } from "../../host";
 import type { Page } from "./answers";
-import { Sheet } from "./sheet";
 import "./profile.css";
 
 const POLL_MILLISECONDS = 400;
@@ -65,10 +65,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const spacer = element("span", "tg-spacer");
   const toolbar = element("div", "tg-toolbar", ...controls, spacer, ...sheet.zoomButtons, saving);
   const tabs = element("div", "tg-profile-pages");
-  const summary = element("div", "tg-profile-summary");
   const notice = element("div", "tg-error");
   toolbar.hidden = true;
-  el.append(toolbar, tabs, notice, summary, sheet.el, sheet.details);
+  el.append(toolbar, tabs, notice, sheet.summary, sheet.el, sheet.details);
 
   function turnTo(wanted: string): Promise<void> {
     name = wanted;
@@ -118,14 +117,10 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     }
     showControls(page);
     const [title, purpose] = TASKS[name] ?? PROFILING;
-    const figures = page.summary.map(([what, text]) =>
-      element("span", "", element("span", "tg-muted", what), ` ${text}`),
-    );
-    summary.replaceChildren(...figures);
     const stale = page.stale && `Stale: measured on “${page.stale}”, before the change.`;
     notice.textContent = page.failure || stale;
     const idle = host.isOffline ? "This was not measured." : `Press ${title} ${purpose}`;
-    sheet.show(page, page.problem || (stop.hidden ? idle : "Measuring…"));
+    sheet.show(page, page.problem || (stop.hidden ? idle : "Measuring…"), page.isRunning);
     if (stop.hidden || isClosed) return;
     timer = setTimeout(() => host.attempt(() => refresh("progress")), POLL_MILLISECONDS);
   }
@@ -143,12 +138,4 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     clearTimeout(timer);
     sheet.dispose();
   };
-}
-
-/** Options that are already there are left alone, and so is the user's choice among them. */
-function fill(select: HTMLSelectElement, options: [string, string][], initial: string): void {
-  const present = [...select.options].map(({ value, text }) => [value, text]);
-  if (String(options) === String(present)) return;
-  select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
-  select.value = initial;
 }

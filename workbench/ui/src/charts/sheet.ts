@@ -1,11 +1,12 @@
 // The charts and tables of a page, and below them the details of what was last chosen.
 
-import { button, element, linked } from "../../dom";
-import type { Host } from "../../host";
-import { standalone } from "../graph/saving";
-import type { Page, Subject, Tie } from "./answers";
+import { button, element, linked } from "../dom";
+import type { Host } from "../host";
+import { standalone } from "../views/graph/saving";
+import type { Blocks, Subject, Tie } from "./marks";
 import { drawChart, shape } from "./chart";
 import { drawTable, type Order } from "./table";
+import "./charts.css";
 
 const SIDE_BY_SIDE_PIXELS = 780;
 const SPARE_PIXELS = 130; // under a plot, for its caption and the details
@@ -18,8 +19,9 @@ const LEADS = {
 };
 
 export class Sheet {
-  readonly el = element("div", "tg-rows tg-profile-sheet");
-  readonly details = element("div", "tg-profile-details");
+  readonly summary = element("div", "tg-sheet-summary");
+  readonly el = element("div", "tg-rows tg-sheet");
+  readonly details = element("div", "tg-sheet-details");
   readonly zoomButtons = [
     button("−", "Zoom out", () => this.zoomBy(1 / 2)),
     button("+", "Zoom in", () => this.zoomBy(2)),
@@ -27,14 +29,18 @@ export class Sheet {
   private readonly watcher = new ResizeObserver(() => {
     if (this.el.clientWidth !== this.width) this.draw();
   });
-  private page: Page | undefined;
+  private page: Blocks | undefined;
   private hint = "";
   private width = 0;
   private zoom = 1;
   private order: Order | undefined;
   private isPressed = false;
 
-  constructor(private readonly host: Host) {
+  /** Two charts stand side by side if there is room, unless they share an axis: `isStacked`. */
+  constructor(
+    private readonly host: Host,
+    private readonly isStacked = false,
+  ) {
     this.el.tabIndex = 0;
     this.el.ariaLabel = "Plots. Up and Down move, and Enter selects.";
     this.details.hidden = true;
@@ -50,9 +56,13 @@ export class Sheet {
   }
 
   /** `hint` stands in for a page that has nothing on it. */
-  show(page: Page, hint: string): void {
+  show(page: Blocks, hint: string, isLive = false): void {
+    const figures = page.summary.map(([what, text]) =>
+      element("span", "", element("span", "tg-muted", what), ` ${text}`),
+    );
+    this.summary.replaceChildren(...figures);
     [this.page, this.hint] = [page, hint];
-    if (!this.isPressed || !page.isRunning) this.draw();
+    if (!this.isPressed || !isLive) this.draw();
   }
 
   turnOver(): void {
@@ -98,9 +108,11 @@ export class Sheet {
       el.ariaLabel = words.slice(0, 2).join(": ");
       if (el instanceof SVGElement) el.append(shape("title", "", {}, words.join("\n")));
     };
-    const shares = blocks.length === 2 && this.width >= SIDE_BY_SIDE_PIXELS ? [0.55, 0.45] : [];
+    const isPair = !this.isStacked && blocks.length === 2 && this.width >= SIDE_BY_SIDE_PIXELS;
+    const shares = isPair ? [0.55, 0.45] : [];
+    const stacked = this.isStacked ? blocks.filter(({ chart }) => chart).length : 1;
     // The details may come and go, and the plots should not jump when they do.
-    const height = this.el.clientHeight + this.details.offsetHeight - SPARE_PIXELS;
+    const height = (this.el.clientHeight + this.details.offsetHeight - SPARE_PIXELS) / stacked;
     const drawn = blocks.map(({ chart, table }, index) => {
       if (table) {
         return drawTable(table, this.order, tie, (order) => {

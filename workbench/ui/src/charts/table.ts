@@ -1,5 +1,5 @@
-import { element } from "../../dom";
-import type { Cell, Table, Tie } from "./answers";
+import { element } from "../dom";
+import type { Cell, Table, Tie } from "./marks";
 
 export interface Order {
   column: number;

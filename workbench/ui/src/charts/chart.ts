@@ -1,6 +1,6 @@
 // A chart as SVG, one unit to the pixel.
 
-import type { Box, Chart, Dot, Line, Tie } from "./answers";
+import type { Box, Chart, Dot, Line, Tie } from "./marks";
 import { scaleOf, ticksOf, tickText } from "./scales";
 
 const ROW = 20;

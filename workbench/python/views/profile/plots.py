@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.runtime.profiling import Profile
+from tensorglass.workbench.views.charts.marks import Chart
 from tensorglass.workbench.views.profile import latencies, over_time, rankings
-from tensorglass.workbench.views.profile.marks import Chart
 from tensorglass.workbench.views.profile.roofline import roofline
 
 _RANKINGS = {"kernels": rankings.kernels, "losses": rankings.losses, "passes": rankings.passes}

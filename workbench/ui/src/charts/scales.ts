@@ -1,4 +1,4 @@
-import type { Axis } from "./answers";
+import type { Axis } from "./marks";
 
 /** From a value on an axis to a pixel between `from` and `to`. */
 export function scaleOf(axis: Axis, from: number, to: number): (value: number) => number {

@@ -1,12 +1,10 @@
 """A chart as plain data. Each plot is written once, in these terms, and drawn in two ways: by
-figures.py with matplotlib, and by workbench/ui/src/views/profile/chart.ts as linked SVG."""
+figure.py with matplotlib, and by workbench/ui/src/charts/chart.ts as linked SVG."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tensorglass.runtime.profiling import Group, Row
-from tensorglass.runtime.profiling.tables import amount, duration
-from tensorglass.workbench.views.static import count
+from tensorglass.compiler.diagnostics.span import Origins
 
 Tone = Literal["main", "light", "plain", "good", "bad"]
 
@@ -22,6 +20,8 @@ class Subject:
     calls: tuple[int, ...] = ()  # indices into the profile's rows
     step: int | None = None  # of the compilation
     view: str = ""  # one that says more, and that a click brings forward
+    origins: Origins = ()  # what a click selects, beside the calls
+    nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -95,16 +95,3 @@ def short_name(name: str) -> str:
     if len(name) <= _NAME_LENGTH:
         return name
     return f"{name[: _NAME_LENGTH - 17]}\N{HORIZONTAL ELLIPSIS}{name[-16:]}"
-
-
-def subject_of(row: Row, calls: tuple[int, ...], *more: str) -> Subject:
-    time = duration(row.duration_us)
-    if isinstance(row, Group):
-        time += f" in {count(row.count, 'call')}, {row.percent:.1f}% of the run"
-    facts = [time, *more]
-    if row.executed_flops and row.duration_us:
-        rate = amount(1e6 * row.executed_flops / row.duration_us, "FLOP/s")
-        facts.append(f"{amount(row.executed_flops, 'FLOP')} executed, at {rate}")
-    if row.bytes:
-        facts.append(f"{amount(row.bytes, 'B')} moved (modelled)")
-    return Subject(row.name, (*facts, row.shapes) if row.shapes else tuple(facts), calls)

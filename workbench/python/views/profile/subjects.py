@@ -1,0 +1,19 @@
+"""What a mark says of the calls that it stands for."""
+
+from tensorglass.runtime.profiling import Group, Row
+from tensorglass.runtime.profiling.tables import amount, duration
+from tensorglass.workbench.views.charts.marks import Subject
+from tensorglass.workbench.views.static import count
+
+
+def subject_of(row: Row, calls: tuple[int, ...], *more: str) -> Subject:
+    time = duration(row.duration_us)
+    if isinstance(row, Group):
+        time += f" in {count(row.count, 'call')}, {row.percent:.1f}% of the run"
+    facts = [time, *more]
+    if row.executed_flops and row.duration_us:
+        rate = amount(1e6 * row.executed_flops / row.duration_us, "FLOP/s")
+        facts.append(f"{amount(row.executed_flops, 'FLOP')} executed, at {rate}")
+    if row.bytes:
+        facts.append(f"{amount(row.bytes, 'B')} moved (modelled)")
+    return Subject(row.name, (*facts, row.shapes) if row.shapes else tuple(facts), calls)
