@@ -192,7 +192,9 @@ class GraphRun:
             bound = bind_first(callee, types, binding.attrs)
             sizes = dict(zip(bound, concrete_shape([*bound.values()], self.sizes), strict=True))
         if isinstance(callee, Kernel):
-            outputs = self.outputs_for(callee, binding)
+            # The result may lie on these inputs, and its memory is spoiled before the kernel runs.
+            args = [np.array(arg) if at in callee.in_place else arg for at, arg in enumerate(args)]
+            outputs = list(map(self.storage, binding.results))
             run_kernel(callee, [*args, *outputs], sizes)
             return outputs
         if isinstance(op, Closure):
@@ -279,16 +281,7 @@ class GraphRun:
             return attribute.substitute(self.sizes)
         return evaluate_dim(attribute, self.sizes) if isinstance(attribute, Expr) else attribute
 
-    def outputs_for(self, kernel: Kernel, binding: Binding) -> list[Array]:
-        """An output that takes over an input's bytes, as the kernel allows, must not spoil them."""
-        offered = [binding.args[at] for at in kernel.in_place]
-        spots = {(workspace_of(each), each.offset) for each in offered if isinstance(each, Value)}
-        return [
-            self.storage(value, spoils=at > 0 or (workspace_of(value), value.offset) not in spots)
-            for at, value in enumerate(binding.results)
-        ]
-
-    def storage(self, value: Value, spoils: bool = True) -> Array:
+    def storage(self, value: Value) -> Array:
         """Memory for a result. It is spoiled at once, and so is any live value that it overlaps."""
         shape, dtype = self.shape_of(value), to_numpy(value.type.dtype)
         if value.offset is None:
@@ -297,8 +290,7 @@ class GraphRun:
             sizes = workspace_sizes(self.function)
             self.workspaces = {key: np.empty(size, np.uint8) for key, size in sizes.items()}
         place = self.workspaces[workspace_of(value)][value.offset :][: prod(shape) * dtype.itemsize]
-        array = place.view(dtype).reshape(shape)
-        return poison(array) if spoils else array
+        return poison(place.view(dtype).reshape(shape))
 
 
 def _expand(op: Operator, binding: Binding) -> Function:

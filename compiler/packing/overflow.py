@@ -13,7 +13,7 @@ class PoolOverflowError(OutOfMemoryError):
 
     problem: Problem
     plan: Plan  # the nearest miss: valid but for the caps
-    buffer: str  # the name of a buffer that has no room
+    buffer: str  # the name of the largest buffer that has no room
     size: int
     caps: dict[str, int | None]  # of that buffer's candidates
     pressure: int
@@ -28,11 +28,11 @@ class PoolOverflowError(OutOfMemoryError):
             if pool.cap is not None and plan.pool_sizes[pool.name] > pool.cap
         }
 
-        def overflow(buffer: Buffer) -> int:
+        def overflows(buffer: Buffer) -> bool:
             pool, offset = plan.placements[buffer.name]
-            return offset + buffer.size - caps[pool] if pool in caps else 0
+            return pool in caps and offset + buffer.size > caps[pool]
 
-        buffer = max(problem.buffers, key=overflow)
+        buffer = max(problem.buffers, key=lambda each: (overflows(each), each.size))
         self.buffer, self.size = buffer.name, buffer.size
         self.caps = {pool.name: pool.cap for pool in problem.candidates_of(buffer)}
         self.needed = {name: plan.pool_sizes[name] for name in caps}

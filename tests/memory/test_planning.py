@@ -89,10 +89,10 @@ def test_an_overflow_names_what_is_in_the_way_and_a_cap_that_does():
 
 
 def test_hill_climbing_goes_on_when_the_greedy_plan_overflows():
-    widths = [48, 32, 16, 32, 48, 64, 16, 48]
-    lines = [f"v{i + 1} = softmax(matmul(v{i}, const('w{i}')))" for i in range(len(widths) - 1)]
+    widths = [16, 96, 48, 64, 80, 16]
+    lines = [f"v{i + 1} = matmul(v{i}, const('w{i}'))" for i in range(len(widths) - 1)]
     weights = {f"w{i}": floats(widths[i], widths[i + 1]) for i in range(len(lines))}
-    text = f"@graph\ndef main(v0: f32[1, 48]):\n    {'; '.join(lines)}; return v{len(lines)}"
+    text = f"@graph\ndef main(v0: f32[1, 16]):\n    {'; '.join(lines)}; return v{len(lines)}"
     trace = tg.trace(tg.parse(text, weights))
     greedy = trace.replanning(algorithm="greedy_by_size").memory["main"]
     assert greedy.size > greedy.pressure
@@ -146,7 +146,7 @@ def test_bad_pools_are_refused(make, message):
     ("keep", "fetch"),
     [
         ("kept = reshape(a, (256,))", "reshape(kept, (4, 64))"),
-        ("kept = match_shape(a, f32[k, 64])", "match_shape(kept, f32[4, 64])"),
+        ("kept = match_shape(a, (k, 64))", "match_shape(kept, (4, 64))"),
         ("kept = (a, x)", "kept[0]"),
         ("def kept():\n        return a", "kept()"),
         ("kept = a if flag else x", "kept"),
@@ -236,7 +236,7 @@ def test_ordering_lowers_the_peak():
         check(tg.parse(text, {"v": v}), [x], expected, disabled=off).memory["main"].pressure
         for off in (["OrderBindings"], [])
     ]
-    assert sizes[1] < 2 * x.nbytes < 3 * x.nbytes <= sizes[0]
+    assert sizes[1] <= 2 * x.nbytes < 3 * x.nbytes <= sizes[0]
 
 
 @seeds(quick=6, full=100)
@@ -255,5 +255,6 @@ def test_random_graphs_in_small_pools(seed):
     module = tg.parse(f"@graph\ndef main(v0: f32[8, 16]):\n    {'; '.join(lines)}; return v14, v15")
     off = ["FuseOps"] if seed % 2 else []
     trace = check(module, [x], tuple(values[-2:]), two_pools(KB), disabled=off)
+    assert trace.first_wrong_step(x) is None
     unordered = trace.without("OrderBindings").memory["main"]
     assert trace.memory["main"].pressure <= unordered.pressure

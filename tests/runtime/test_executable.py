@@ -202,10 +202,25 @@ def test_other_processor_is_refused(tmp_path):
             VirtualMachine(executable)
 
 
-@pytest.mark.skipif(
+on_the_samples_platform = pytest.mark.skipif(
     (host_processor().architecture, host_processor().system) != ("x86_64", "linux"),
-    reason="The sample holds code for x86-64 Linux.",
+    reason="The samples hold code for x86-64 Linux.",
 )
+
+
+@on_the_samples_platform
+def test_version_1_sample_with_devices_pools_and_a_closure_runs():
+    executable = load(SAMPLE.with_name("executable_v1_pools.tgx"))
+    assert [(pool.name, pool.size) for pool in executable.pools if pool.device.id] == [
+        ("ram", 72),
+        ("flash", 32),
+    ]
+    main = VirtualMachine(executable, executable.devices, pools=executable.allocate_pools())["main"]
+    assert main(np.ones(8, np.float32), False).tolist() == [12, 44]
+    assert main(np.ones(8, np.float32), True).tolist() == [14, 48]
+
+
+@on_the_samples_platform
 def test_version_1_sample_runs():
     main = VirtualMachine(load(SAMPLE))["main"]
     table = np.arange(10, dtype=np.float32)

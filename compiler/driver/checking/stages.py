@@ -13,7 +13,7 @@ step seemed right, the interpreter runs the steps again, whole.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tensorglass.compiler.arith.dims import evaluate_dim
@@ -28,6 +28,7 @@ from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
+from tensorglass.compiler.passes.rewriting.rewriter import is_planned
 from tensorglass.runtime.core.closeness import largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
@@ -52,10 +53,14 @@ class Verdict:
 
 
 def with_stand_ins(module: IRModule, stand_ins: StandIns) -> IRModule:
-    pairs = stand_ins.items()
-    return module.with_functions(
-        quick for name, (real, quick) in pairs if module.functions.get(name) == real
-    )
+    has_plan, chosen = any(map(is_planned, module.graphs)), []
+    for name, (real, quick) in stand_ins.items():
+        if module.functions.get(name) == real:
+            # The plan of memory relies on what the real kernel allows.
+            if has_plan and isinstance(quick, Kernel) and isinstance(real, Kernel):
+                quick = replace(quick, in_place=real.in_place)
+            chosen.append(quick)
+    return module.with_functions(chosen)
 
 
 class StageCheck:

@@ -87,7 +87,8 @@ def _draw_axes(ax: Axes, chart: Chart) -> None:
         ax.annotate(
             chart.caption, (0.5, 0), (0, -6), ax.xaxis.label, ha="center", va="top", **small
         )
-    ax.set_title(chart.title, loc="left", fontsize=11, color=_TEXT_COLOR, parse_math=False)
+    gap = 22 if chart.boxes and any(line.label for line in chart.lines) else 6
+    ax.set_title(chart.title, loc="left", pad=gap, fontsize=11, color=_TEXT_COLOR, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(_COLORS["plain"])
 
@@ -118,4 +119,6 @@ def _draw_marks(ax: Axes, chart: Chart) -> None:
             at = (dot.x, dot.y), (dot.radius + 2, dot.radius + 1)
             ax.annotate(dot.label, *at, textcoords="offset points", fontsize=8, color=_TEXT_COLOR)
     if any(line.label for line in chart.lines):
-        ax.legend(fontsize=8, frameon=False, labelcolor=_MUTED_COLOR, handlelength=3)
+        # Boxes may fill the plot, so their legend goes between it and the title.
+        above = {"loc": (0, 1), "ncols": len(chart.lines)} if chart.boxes else {}
+        ax.legend(fontsize=8, frameon=False, labelcolor=_MUTED_COLOR, handlelength=3, **above)

@@ -1,6 +1,5 @@
 """The plots of profiles, comparisons and sweeps, with matplotlib."""
 
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
