@@ -120,5 +120,5 @@ def _draw_marks(ax: Axes, chart: Chart) -> None:
             ax.annotate(dot.label, *at, textcoords="offset points", fontsize=8, color=_TEXT_COLOR)
     if any(line.label for line in chart.lines):
         # Boxes may fill the plot, so their legend goes between it and the title.
-        above = {"loc": (0, 1), "ncols": len(chart.lines)} if chart.boxes else {}
+        above: dict[str, Any] = {"loc": (0, 1), "ncols": len(chart.lines)} if chart.boxes else {}
         ax.legend(fontsize=8, frameon=False, labelcolor=_MUTED_COLOR, handlelength=3, **above)
