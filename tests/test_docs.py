@@ -15,6 +15,7 @@ SELF_CONTAINED = [
     "README.md",
     "docs/export.md",
     "docs/language.md",
+    "docs/numbers.md",
     "docs/passes.md",
     "docs/profiling.md",
     "docs/placement.md",
