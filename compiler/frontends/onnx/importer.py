@@ -8,7 +8,8 @@ folding those away is the passes' work, and is there to be watched.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
+from dataclasses import replace
 from typing import Any
 
 import onnx
@@ -17,6 +18,7 @@ from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.frontends.onnx import converters  # noqa: F401  (fills the table)
 from tensorglass.compiler.frontends.onnx.files import Model, read_model
+from tensorglass.compiler.frontends.onnx.functions import Functions, opset_of
 from tensorglass.compiler.frontends.onnx.inputs import Shapes, input_types
 from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.ordering import execution_order
@@ -39,6 +41,7 @@ from tensorglass.runtime.core.files import PathLike
 
 OLDEST_OPSET = 7  # before it, broadcasting followed other rules
 MOST_NODES_LISTED = 20  # for each unsupported operator
+DEEPEST_CALLS = 50
 
 
 def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None = None) -> IRModule:
@@ -68,6 +71,8 @@ class _Importer:
         self.model = model
         self.graph = model.proto.graph
         self.opset = _opset_of(model)
+        self.functions = Functions(model.proto)
+        self.call_depth = 0
         self.builder = GraphBuilder()
         self.values = SymbolicValues()
         self.operands: dict[str, Operand] = {}
@@ -92,11 +97,7 @@ class _Importer:
         params = tuple(map(self.builder.new_value, names, types))
         self.operands.update(zip(names, params, strict=True))
 
-        for position in execution_order(nodes, spans, self.operands):
-            node = Node(nodes[position], spans[position], self.builder, self.values)
-            with located_at((node.span,)):
-                self.import_node(node, found[position])
-
+        self.import_nodes(nodes, spans, found)
         if undefined := sorted(self.outputs - self.operands.keys()):
             raise DiagnosticError(f'Nothing defines the output "{undefined[0]}".')
         return GraphFunction(
@@ -110,12 +111,15 @@ class _Importer:
 
     def find_converters(
         self, nodes: Sequence[onnx.NodeProto], spans: Sequence[Span]
-    ) -> list[Converter]:
-        found = []
+    ) -> list[Converter | None]:
+        """None stands for a node that a function defines."""
+        found: list[Converter | None] = []
         missing: defaultdict[str, list[str]] = defaultdict(list)
         for node, span in zip(nodes, spans, strict=True):
             if converter := find_converter(node, self.opset):
                 found.append(converter)
+            elif self.functions.defines(node, self.opset):
+                found.append(None)
             else:
                 domain = "" if node.domain in DEFAULT_DOMAINS else f"{node.domain}."
                 missing[domain + node.op_type].append(span.node)
@@ -137,9 +141,23 @@ class _Importer:
             data = array_of(tensor, self.model, self.model.raw_data.get(tensor.name))
             self.operands[tensor.name] = Constant(tensor.name, data)
 
-    def import_node(self, node: Node, converter: Converter) -> None:
-        check_node(node, self.opset, converter)
+    def import_nodes(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        spans: Sequence[Span],
+        found: Sequence[Converter | None],
+    ) -> None:
+        for position in execution_order(nodes, spans, self.operands):
+            node = Node(nodes[position], spans[position], self.builder, self.values)
+            with located_at((node.span,)):
+                self.import_node(node, found[position])
+
+    def import_node(self, node: Node, converter: Converter | None) -> None:
         inputs = [self.operands[name] if name else None for name in node.proto.input]
+        if converter is None:
+            self.import_call(node, inputs)
+            return
+        check_node(node, self.opset, converter)
         attributes = {each.name: self.attribute_value(each) for each in node.proto.attribute}
         converted = converter.convert(node, *inputs, **attributes)
         terms = converted if isinstance(converted, list) else [converted]
@@ -150,6 +168,32 @@ class _Importer:
         for name in node.proto.output[len(terms) :]:
             if name and name in self.used:
                 raise node.unsupported(f'its further output "{name}"')
+
+    def import_call(self, node: Node, inputs: Sequence[Operand | None]) -> None:
+        """Import a function's body in the place of its call. The body has names of its own."""
+        if self.call_depth == DEEPEST_CALLS:
+            raise node.invalid(f"calls itself, or functions nested over {DEEPEST_CALLS} deep")
+        body = self.functions.body(node, inputs, self.opset)
+        results = dict(zip(node.proto.output, body.output, strict=False))
+        results.pop("", None)
+        inner = copy(self)
+        inner.call_depth += 1
+        inner.opset = opset_of(body, default=self.opset)
+        given = zip(body.input, inputs, strict=False)
+        inner.operands = {name: x for name, x in given if x is not None}
+        inner.outputs = set()
+        inner.used = {*results.values(), *(name for each in body.node for name in each.input)}
+        # The user wrote the nodes of a local function, but never saw those of a standard one.
+        is_local = self.functions.local(node.proto) is not None
+        spans = [
+            _inside(node.span, each.name or f"{each.op_type}_{index}") if is_local else node.span
+            for index, each in enumerate(body.node)
+        ]
+        inner.import_nodes(body.node, spans, inner.find_converters(body.node, spans))
+        for name, result in results.items():
+            if result not in inner.operands:
+                raise node.invalid(f'does not define its output "{result}"')
+            self.operands[name] = inner.operands[result]
 
     def attribute_value(self, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
@@ -174,6 +218,11 @@ def _opset_of(model: Model) -> int:
             remedy="Convert it with onnx.version_converter, or export it with another opset.",
         )
     return opset
+
+
+def _inside(call: Span, name: str) -> Span:
+    scope = (*call.scope, call.node.rpartition("/")[2])
+    return replace(call, node=f"{call.node}/{name}", scope=scope)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -49,24 +49,34 @@ def converter(op_type: str, since: int = 1) -> Callable[[Function], Function]:
 def find_converter(proto: onnx.NodeProto, opset: int) -> Converter | None:
     if proto.domain not in DEFAULT_DOMAINS or proto.op_type not in CONVERTERS:
         return None
-    if _schema(proto.op_type, opset) is None:
+    if find_schema(proto.op_type, opset) is None:
         return None
     suitable = [each for each in CONVERTERS[proto.op_type] if each.since <= opset]
     return max(suitable, key=lambda each: each.since, default=None)
 
 
 @cache
-def _schema(op_type: str, opset: int) -> onnx.defs.OpSchema | None:
+def find_schema(op_type: str, opset: int, domain: str = "") -> onnx.defs.OpSchema | None:
+    if not 0 < opset <= onnx.defs.onnx_opset_version():
+        return None
     try:
-        return onnx.defs.get_schema(op_type, opset)
+        return onnx.defs.get_schema(op_type, opset, "" if domain in DEFAULT_DOMAINS else domain)
     except onnx.defs.SchemaError:
         return None
 
 
 def check_node(node: Node, opset: int, found: Converter) -> None:
     """Hold a node to the standard's description of its operator, and to what we implement."""
-    proto, schema = node.proto, _schema(node.proto.op_type, opset)
+    schema = find_schema(node.proto.op_type, opset)
     assert schema is not None
+    check_schema(node, schema, opset)
+    for attribute in node.proto.attribute:
+        if not found.takes(attribute.name):
+            raise node.unsupported(f"the attribute {attribute.name}")
+
+
+def check_schema(node: Node, schema: onnx.defs.OpSchema, opset: int) -> None:
+    proto = node.proto
     if not schema.min_input <= len(proto.input) <= schema.max_input:
         raise node.invalid(f"cannot take {len(proto.input)} input(s) in opset {opset}")
     if not schema.min_output <= len(proto.output) <= schema.max_output:
@@ -80,8 +90,6 @@ def check_node(node: Node, opset: int, found: Converter) -> None:
     for attribute in proto.attribute:
         if attribute.name not in described:
             raise node.invalid(f"has no attribute {attribute.name} in opset {opset}")
-        if not found.takes(attribute.name):
-            raise node.unsupported(f"the attribute {attribute.name}")
         expected: Any = described[attribute.name].type  # an enum that the stubs leave bare
         if attribute.type != expected.value or attribute.ref_attr_name:
             raise node.invalid(f"has an attribute {attribute.name} of the wrong type")

@@ -38,6 +38,10 @@ def dtype_of(code: int, owner: str) -> str:
     return DTYPES[code]
 
 
+def code_of(dtype: str) -> int:
+    return next(code for code, name in DTYPES.items() if name == dtype)
+
+
 def array_of(tensor: TensorProto, model: Model, raw_data: memoryview | None = None) -> Array:
     """The result may be unaligned: a model file puts its tensors at any byte."""
     owner = f'The tensor "{tensor.name}" of {model.name}'
