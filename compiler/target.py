@@ -25,6 +25,9 @@ ARCHITECTURES = {
     "x86-64-v2": ("x86_64", "x86-64-v2", _V2),
     "x86-64-v3": ("x86_64", "x86-64-v3", _V3),
     "x86-64-v4": ("x86_64", "x86-64-v4", _V4),
+    # With VNNI, the dot products of bytes, which no level includes.
+    "x86-64-v3-vnni": ("x86_64", "x86-64-v3", _V3 + ",+avxvnni"),
+    "x86-64-v4-vnni": ("x86_64", "x86-64-v4", _V4 + ",+avx512vnni"),
     "aarch64": ("aarch64", "generic", "+neon"),
     # RV64GCV. Its vectors may be of any length from 16 bytes up, and we count on the shortest.
     "riscv64": ("riscv64", "generic-rv64", "+m,+a,+f,+d,+c,+v"),

@@ -16,6 +16,7 @@ SELF_CONTAINED = [
     "docs/export.md",
     "docs/language.md",
     "docs/memory.md",
+    "docs/numbers.md",
     "docs/passes.md",
     "docs/profiling.md",
     "docs/placement.md",

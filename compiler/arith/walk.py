@@ -71,3 +71,12 @@ def guarded_operands(expr: Expr) -> list[tuple[Expr, Expr | None]]:
 
 def uncast(expr: Expr) -> Expr:
     return expr.value if isinstance(expr, Cast) else expr
+
+
+def summands(expr: Expr) -> list[Expr]:
+    """The terms of `a + b + c`, from left to right."""
+    terms = []
+    while is_op(expr, "add"):
+        expr, last = expr.operands
+        terms.append(last)
+    return [expr, *reversed(terms)]

@@ -20,11 +20,14 @@ def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passe
     target = targets.host
     # Winograd's weights are several times larger, and a microcontroller has little flash.
     unsuited = [passes.UseWinograd] if target.processor.is_microcontroller else []
+    for_target: dict[passes.Pass, passes.Pass] = {
+        passes.InterleaveIntegers(): passes.InterleaveIntegers(target)
+    }
     return with_graph_passes(
         [
             passes.InferType,
             passes.PlanDevices(targets),
-            *(each for each in GRAPH_PASSES if each not in unsuited),
+            *(for_target.get(each, each) for each in GRAPH_PASSES if each not in unsuited),
             # Decide what each kernel computes.
             passes.PackWeights(target),
             passes.FuseOps,

@@ -54,6 +54,11 @@ class VirtualDevice:
         return self.device_type is None and self.device_id is None and not self.memory_scope
 
     @property
+    def is_elsewhere(self) -> bool:
+        """Whether it is another kind of device, or another processor, than the build's host."""
+        return self.device_type not in (None, "cpu") or self.target is not None
+
+    @property
     def location(self) -> Location:
         """The memory that this names, once planning has given it a device."""
         assert self.device_type is not None

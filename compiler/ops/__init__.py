@@ -36,9 +36,9 @@ from tensorglass.compiler.ops.elementwise import round_ as round
 from tensorglass.compiler.ops.external import call_external
 from tensorglass.compiler.ops.hiding import hide_shape, reveal_shape
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
+from tensorglass.compiler.ops.interleaved import conv_interleaved, matmul_interleaved
 from tensorglass.compiler.ops.norms import batch_norm, layer_norm
 from tensorglass.compiler.ops.packing import pack_panels, unpack_panels
-from tensorglass.compiler.ops.pairs import matmul_pairs
 from tensorglass.compiler.ops.pooling import max_pool, sum_pool
 from tensorglass.compiler.ops.reductions import max_ as max
 from tensorglass.compiler.ops.reductions import min_ as min
@@ -71,6 +71,7 @@ __all__ = [
     "ceil",
     "concat",
     "conv",
+    "conv_interleaved",
     "cos",
     "cumprod",
     "cumsum",
@@ -94,7 +95,7 @@ __all__ = [
     "make_tuple",
     "match_shape",
     "matmul",
-    "matmul_pairs",
+    "matmul_interleaved",
     "max",
     "max_pool",
     "maximum",

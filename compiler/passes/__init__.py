@@ -16,8 +16,8 @@ from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
+from tensorglass.compiler.passes.graph.interleave_integers import InterleaveIntegers
 from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
-from tensorglass.compiler.passes.graph.pair_integers import PairIntegers
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
@@ -78,12 +78,12 @@ __all__ = [
     "InferType",
     "InlineFunctions",
     "InsertChecks",
+    "InterleaveIntegers",
     "LowerOperators",
     "Match",
     "MixedPrecision",
     "OrderBindings",
     "PackWeights",
-    "PairIntegers",
     "Pass",
     "PassInfo",
     "PlaceOperators",

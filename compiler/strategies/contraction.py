@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from tensorglass.compiler.arith.expr import Apply, Const, Expr, Load
-from tensorglass.compiler.arith.walk import subexpressions, uncast
+from tensorglass.compiler.arith.walk import is_op, subexpressions, summands, uncast
 from tensorglass.compiler.ir.accesses import Access, accesses, reduction_of
 from tensorglass.compiler.ir.loops import For, walk
 from tensorglass.compiler.schedule.schedule import Schedule
@@ -25,7 +25,7 @@ class Contraction:
     wide: Access  # the operand that moves along the columns, and is loaded as vectors
     is_depthwise: bool  # the other operand moves along the columns too
     is_grouped: bool  # the last batch loop lies between the rows and the columns
-    per_lane: int  # the elements of `wide` that a step multiplies for each column: 2 for pairs
+    per_lane: int  # the elements of `wide` that a step multiplies for each column
 
 
 def find_contraction(schedule: Schedule) -> Contraction | None:
@@ -38,10 +38,8 @@ def find_contraction(schedule: Schedule) -> Contraction | None:
     spatial = list(store.place.loops)
     reduced = list(updates[0].place.loops[len(spatial) :])
     match [reduction_of(stmt) for stmt in walk(reduced[-1].body)] if reduced else None:
-        case [("add", Apply("mul", factors))] if spatial:
-            per_lane = 1
-        case [("add", Apply("add", (Apply("mul", factors), Apply("mul"))))] if spatial:
-            per_lane = 2
+        case [("add", step)] if spatial and all(is_op(each, "mul") for each in summands(step)):
+            factors, per_lane = summands(step)[0].operands, len(summands(step))
         case _:
             return None
     moving = [uncast(factor) for factor in factors if spatial[-1].var in factor.variables]

@@ -113,7 +113,7 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
         unrolled.append(reduced[-1])
     elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1:
         # The loop's own instructions, and the prefetch, compete with the multiply-adds.
-        # Not so for pairs: LLVM would regroup their integer sums, and run out of registers.
+        # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
         schedule, reduced[-1], step = nest.split(
             schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step"
         )

@@ -36,6 +36,12 @@ class Processor:
     def enabled_features(self) -> frozenset[str]:
         return frozenset(item[1:] for item in self.features.split(",") if item.startswith("+"))
 
+    @property
+    def vnni_bytes(self) -> int:
+        """The widest vector on which it has x86's dot product of bytes, or 0."""
+        features = self.enabled_features
+        return 64 if {"avx512vnni", "avx512vl"} <= features else 32 if "avxvnni" in features else 0
+
 
 @cache
 def host_processor() -> Processor:

@@ -4,12 +4,15 @@ import re
 
 import numpy as np
 import pytest
+from compile.test_halves import assert_identical, assert_near, every_value, halves, network
+from compile.test_integer_products import every_limit
 from compile.test_random_graphs import RandomGraph
 from support.aarch64 import TARGET, KernelError, emulator
 from support.native import IS_FULL_RUN, assert_close, floats, seeds
 from support.operator_cases import CASES, SPECIAL, assert_same
 
 import tensorglass as tg
+from tensorglass.runtime.core.dtypes import HALVES, to_numpy
 
 # The shapes of the inputs, then a formula. `w` and `b` are constants, so they get packed.
 PROGRAMS = {
@@ -78,6 +81,27 @@ def test_functions_of_special_values(arm):
     actual = arm.run(tg.compile(module, TARGET), x)
     for got, wanted in zip(actual, tg.interpret(module, x), strict=True):
         assert_same(got, wanted)
+
+
+@pytest.mark.filterwarnings("ignore:.*encountered in:RuntimeWarning")
+@pytest.mark.parametrize("dtype", HALVES)
+def test_halves(arm, dtype):
+    exact = every_value(dtype).astype(np.float32)
+    x = np.concatenate([exact, exact[:-1] + np.diff(exact) / 2, SPECIAL])
+    rounded = x.astype(to_numpy(dtype))
+    formula = f"cast(h, dtype='f32'), cast(x, dtype='{dtype}')"
+    convert = tg.compile(module_of(f"h: {dtype}[n], x: f32[m]", formula), TARGET)
+    for pair in zip(arm.run(convert, every_value(dtype), x), (exact, rounded), strict=True):
+        assert_identical(*pair)
+    image = halves(dtype, 1, 8, 9, 9)
+    expected = tg.interpret(network("f32"), np.float32(image))
+    assert_near(arm.run(tg.compile(network(dtype), TARGET), image), expected, dtype)
+
+
+def test_product_of_bytes(arm):
+    x, w = every_limit("u8", 7, 301), np.int32(every_limit("i8", 301, 19))
+    module = module_of("x: u8[7, 301]", "matmul(cast(x, dtype='i32'), w)", w=w)
+    assert_close(arm.run(tg.compile(module, TARGET), x), x @ w)
 
 
 def test_gather_reports_a_bad_index(arm):

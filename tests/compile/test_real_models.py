@@ -30,6 +30,14 @@ def test_model_agrees_and_every_stage_reads_back(name):
         assert tg.structural_equal(tg.parse(str(step.after), step.after.constants), step.after)
 
 
+def test_quantised_minilm_is_nearer_to_onnx_runtimes_result_than_the_f32_model_is():
+    path = fetch_minilm("model_quantized")
+    run = tg.VirtualMachine(tg.compile(tg.from_onnx(path)), tg.cpu())["main"]
+    for inputs in (minilm_inputs(1, 128), minilm_inputs(3, 17)):
+        expected, unquantised = (by_onnxruntime(each, inputs) for each in (path, fetch_minilm()))
+        assert abs(run(**inputs) - expected).mean() < abs(unquantised - expected).mean()
+
+
 def test_minilm_takes_any_batch_and_length():
     run = tg.VirtualMachine(tg.compile(tg.from_onnx(fetch_minilm())), tg.cpu())["main"]
     for batch, tokens in [(1, 1), (3, 17), (2, 130), (1, 512)]:

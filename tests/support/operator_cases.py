@@ -209,10 +209,18 @@ def movement_cases():
 
     yield case(ops.pack_panels, [f32(3, n, m)], two_panels, width=4, axis=1)
 
-    def unpaired_product(a, paired):
-        return np.einsum("ikp,kjp->ij", np.int32(a).reshape(-1, 3, 2), paired.reshape(3, -1, 2))
+    def bundled_product(a, w):
+        bundles = np.int32(a).reshape(*a.shape[:-1], 3, -1)
+        return np.einsum("...kp,kjp->...j", bundles, w.reshape(3, -1, bundles.shape[-1]))
 
-    yield case(ops.matmul_pairs, [tensor("i16", n, 6), tensor("i8", 3, 38)], unpaired_product)
+    def two_taps(x, w):
+        return bundled_product(x[:, :-2], w[0]) + bundled_product(x[:, 2:], w[1])
+
+    for dtype, bundle in (("i16", 2), ("u8", 4)):
+        rows, weights = tensor(dtype, n, 3 * bundle), tensor("i8", 3, 19 * bundle)
+        yield case(ops.matmul_interleaved, [rows, weights], bundled_product)
+        image, filters = tensor(dtype, n, 6, 3 * bundle), tensor("i8", 2, 3, 5 * bundle)
+        yield case(ops.conv_interleaved, [image, filters], two_taps, dilations=2)
     yield case(ops.round, [np.float32([0.5, 1.5, -2.5, 2.6, np.inf])], by_torch("round"))
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))

@@ -15,8 +15,12 @@ from tensorglass.compiler.arith.simplifier import FALSE, TRUE
 from tensorglass.compiler.arith.walk import is_op, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.codegen.llvm import arithmetic, halves, memory
+from tensorglass.compiler.codegen.llvm.dot_products import (
+    DotProduct,
+    add_dot_product,
+    find_dot_product,
+)
 from tensorglass.compiler.codegen.llvm.failures import fail_if
-from tensorglass.compiler.codegen.llvm.pairs import Pairs, find_pairs, multiply_pairs
 from tensorglass.compiler.codegen.llvm.writer import (
     FunctionWriter,
     Operand,
@@ -119,10 +123,9 @@ class Scope:
                 return self._choose(left, TRUE, right, expr.lanes)
             case Apply("lt" | "le") if found := _lane_limit(expr):
                 return arithmetic.compare_lanes(out, found[0], self.value(found[1]), expr.lanes)
-            case Apply("add") if (pairs := self._readable_pairs(expr)) is not None:
-                unmasked = replace(self, mask=None)
-                shared, own = (unmasked.value(cast(x, "i16")) for x in (pairs.shared, pairs.own))
-                return multiply_pairs(out, shared, own)
+            case Apply("add", (sums, step)) if dot := self._readable_dot_product(step):
+                factors = map(replace(self, mask=None).value, dot.factors)
+                return add_dot_product(out, self.value(sums, expr.lanes), *factors)
             case Apply("checked"):
                 return self._check(expr, "an axis")
             case Apply("floordiv" | "mod" | "truncdiv"):
@@ -138,9 +141,9 @@ class Scope:
                 return arithmetic.operate(out, op, operands[-1].dtype, values)
         raise AssertionError(f"{expr} has no value here")
 
-    def _readable_pairs(self, total: Apply) -> Pairs | None:
-        pairs = find_pairs(total, self.out.module.processor)
-        return pairs if pairs and (self.mask is None or pairs.is_in_range(self.bounds)) else None
+    def _readable_dot_product(self, step: Expr) -> DotProduct | None:
+        dot = find_dot_product(step, self.out.module.processor)
+        return dot if dot and (self.mask is None or dot.is_in_range(self.bounds)) else None
 
     def _load_column(self, element: Load, stride: int) -> Operand:
         """Every 16th element is every other one of every 8th. The columns of a tile share those

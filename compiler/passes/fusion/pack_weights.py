@@ -19,7 +19,7 @@ from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Operator, Term
 from tensorglass.compiler.ir.values import Constant, TensorType
-from tensorglass.compiler.ir.virtual_device import VirtualDevice
+from tensorglass.compiler.ops.interleaved import BUNDLE
 from tensorglass.compiler.ops.packing import pack_panels_reference
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
@@ -29,6 +29,7 @@ from tensorglass.compiler.passes.rewriting.rewriter import Rewriter, rewrite_bin
 from tensorglass.compiler.strategies.register_tile import tile_columns
 from tensorglass.compiler.target import Target, as_target
 
+_INTERLEAVED = (ops.matmul_interleaved, ops.conv_interleaved)
 _MANY_ROWS = 48
 _L1_BYTES = 32 * 1024
 
@@ -48,7 +49,7 @@ class PackWeights(Pass):
 
         def pack_into_panels(binding: Binding, graph: Rewriter) -> Term | None:
             # Another kind of device, or another processor, has tiles of its own.
-            if not _reads_by_columns(binding) or _is_elsewhere(binding.result.place):
+            if not _reads_by_columns(binding) or binding.result.place.is_elsewhere:
                 return None
             x, weights = binding.args
             columns, dtype = weights.type.shape[-1], weights.type.dtype
@@ -57,7 +58,7 @@ class PackWeights(Pass):
                 return None
             op = binding.op
             assert isinstance(op, Operator)
-            per_lane = 2 if op is ops.matmul_pairs else 1
+            per_lane = BUNDLE[x.type.dtype] if op in _INTERLEAVED else 1
             width = tile_columns(target, dtype, columns // per_lane) * per_lane
             groups = binding.attrs.get("groups", 1)
             if groups > 1 and columns // groups % width:
@@ -76,15 +77,11 @@ class PackWeights(Pass):
         return module.with_functions(rewrite_bindings(each, pack_into_panels) for each in graphs)
 
 
-def _is_elsewhere(place: VirtualDevice) -> bool:
-    return place.device_type not in (None, "cpu") or place.target is not None
-
-
 def _reads_by_columns(binding: Binding) -> bool:
     """Whether a register tile will load the second operand as vectors along its last axis."""
     if binding.op is ops.conv:
         return bool(binding.attrs["layout"] == "channels_last")
-    return binding.op in (ops.matmul, ops.matmul_pairs) and binding.args[1].type.rank >= 2
+    return binding.op in (ops.matmul, *_INTERLEAVED) and binding.args[1].type.rank >= 2
 
 
 def _repays_a_copy(binding: Binding, width: int) -> bool:

@@ -11,8 +11,8 @@ from tensorglass.compiler.passes.graph.fold_batch_norm import FoldBatchNorm
 from tensorglass.compiler.passes.graph.fold_constant import FoldConstant
 from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
+from tensorglass.compiler.passes.graph.interleave_integers import InterleaveIntegers
 from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
-from tensorglass.compiler.passes.graph.pair_integers import PairIntegers
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
@@ -40,7 +40,7 @@ GRAPH_PASSES = (
     # The last six passes leave new work of the first kind.
     FoldConstant,
     MixedPrecision,
-    PairIntegers,
+    InterleaveIntegers(),
     UseWinograd,  # only now are the weights constants with their channels last
     SimplifyAlgebra,
     EliminateCommonSubexpr,

@@ -17,8 +17,27 @@ from tensorglass.compiler.ops.checks import as_axis
 BYTES = ("i8", "u8")
 
 
+def has_whole_blocks(x: Tensor, axis: int, block_size: int) -> bool:
+    return block_size > 0 and as_dim(x.type.shape[as_axis(axis, x.type.rank)] % block_size) == 0
+
+
+def split_blocks(x: Tensor, axis: int, block_size: int) -> Tensor:
+    """Give whole blocks an axis of their own, along which their scales can broadcast.
+    Repeating the scales instead would keep constant weights from being folded."""
+    if not has_whole_blocks(x, axis, block_size):
+        return x
+    axis, shape = as_axis(axis, x.type.rank), x.type.shape
+    blocks = shape[axis] // block_size
+    return ops.reshape(x, shape=(*shape[:axis], blocks, block_size, *shape[axis + 1 :]))
+
+
+def join_blocks(result: Tensor, x: Tensor) -> Tensor:
+    return result if result.type.shape == x.type.shape else ops.reshape(result, shape=x.type.shape)
+
+
 def spread(node: Node, values: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
-    """Scales or zero points, shaped to broadcast to `x`: one in all, per slice or per block."""
+    """Scales or zero points, shaped to broadcast to `x` after `split_blocks`.
+    There is one in all, or one for each slice, or one for each block."""
     if values.type.size == 1 and not (block_size and values.type.rank):
         return ops.reshape(values, shape=())
     axis = as_axis(axis, x.type.rank)
@@ -27,6 +46,8 @@ def spread(node: Node, values: Tensor, x: Tensor, axis: int, block_size: int = 0
         shape[axis] = as_dim((length + block_size - 1) // block_size)
         values = node.fit(values, dict(enumerate(shape)))
         if list(values.type.shape) == shape:
+            if has_whole_blocks(x, axis, block_size):
+                return ops.reshape(values, shape=(*shape[: axis + 1], 1, *shape[axis + 1 :]))
             return ops.gather(values, ops.divide(ops.arange(size=length), block_size), axis=axis)
     elif block_size == 0 and (values := node.fit(values, {0: length})).type.shape == (length,):
         return ops.reshape(values, shape=(length, *[1] * (x.type.rank - axis - 1)))
@@ -43,7 +64,7 @@ def to_integers(steps: Tensor, zero_point: Tensor | None, dtype: str) -> Tensor:
 
 def centred(x: Tensor, zero_point: Tensor | None) -> Tensor:
     """`x - zero_point` as i32. The difference of two bytes is taken in i16, where it fits,
-    so that the pass PairIntegers can see how narrow it is."""
+    so that the pass InterleaveIntegers can see how narrow it is."""
     working = "i16" if x.type.dtype in BYTES else "i32"
     x = as_dtype(x, working)
     x = x if zero_point is None else ops.subtract(x, as_dtype(zero_point, working))
@@ -75,7 +96,8 @@ def quantize(
     working = dtype_of(precision, "The division") if precision else scale.type.dtype
     divisor = as_dtype(spread(node, scale, x, axis, block_size), working)
     zero = zero_point and spread(node, zero_point, x, axis, block_size)
-    result = to_integers(ops.divide(as_dtype(x, working), divisor), zero, dtype)
+    steps = ops.divide(as_dtype(split_blocks(x, axis, block_size), working), divisor)
+    result = join_blocks(to_integers(steps, zero, dtype), x)
     node.require("a division in dtype", working, "f32", "f16", "bf16")
     require_integers(node, result, zero, *BYTES, "i16", "u16")
     return result
@@ -95,9 +117,11 @@ def dequantize(
     require_integers(node, x, zero_point, *BYTES, "i16", "u16", "i32")
     dtype = scale.type.dtype
     dtype = dtype_of(output_dtype, "The result of DequantizeLinear") if output_dtype else dtype
-    steps = centred(x, zero_point and spread(node, zero_point, x, axis, block_size))
-    factor = as_dtype(spread(node, scale, x, axis, block_size), "f32")
-    return as_dtype(ops.multiply(as_dtype(steps, "f32"), factor), dtype)
+    zero = zero_point and spread(node, zero_point, x, axis, block_size)
+    factor = spread(node, scale, x, axis, block_size)
+    steps = centred(split_blocks(x, axis, block_size), zero)
+    numbers = ops.multiply(as_dtype(steps, "f32"), as_dtype(factor, "f32"))
+    return as_dtype(join_blocks(numbers, x), dtype)
 
 
 @converter("DynamicQuantizeLinear")
