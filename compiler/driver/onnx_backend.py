@@ -1,6 +1,7 @@
 """The compiler behind ONNX's standard interface for runtimes, which its test suite drives."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 from tensorglass.compiler.driver import build
 from tensorglass.compiler.frontends.onnx import from_onnx
 from tensorglass.compiler.frontends.onnx.settings import setting_inputs, with_constants
+from tensorglass.compiler.frontends.onnx.small_types.formats import small_type_of
 from tensorglass.runtime.core.devices import cpu
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.vm import VirtualMachine
@@ -34,8 +36,11 @@ class PreparedModel(BackendRep):
         """`inputs` is a list in the model's order, a dict by name, or a lone array."""
         feed = self._by_name(inputs)
         main = self._compiled({name: np.asarray(feed.pop(name)) for name in self.settings})
-        results = main(*(feed[name] for name in self.input_names if name in feed))
-        return self._results(*(results if len(self.model.graph.output) > 1 else [results]))
+        inputs, outputs = self.model.graph.input, self.model.graph.output
+        results = main(*(_as_codes(feed[info.name], info) for info in inputs if info.name in feed))
+        return self._results(
+            *map(_as_declared, results if len(outputs) > 1 else [results], outputs)
+        )
 
     def _by_name(self, inputs: Any) -> dict[str, Any]:
         remedy = f"Its inputs are: {', '.join(self.input_names) or 'none'}."
@@ -60,6 +65,22 @@ class PreparedModel(BackendRep):
                 del self._variants[next(iter(self._variants))]
             self._variants[key] = main
         return self._variants[key]
+
+
+def _as_codes(value: Any, info: onnx.ValueInfoProto) -> Any:
+    """Compiled code takes the elements of a small type as the bytes that they are."""
+    small = small_type_of(info)
+    if small and getattr(value, "dtype", None) != small.numpy:
+        remedy = f"Convert it with .astype(ml_dtypes.{small.name})."
+        raise BadTypeError(
+            f"The input {info.name} must be an array of {small.name}.", remedy=remedy
+        )
+    return np.asarray(value).view(np.uint8) if small else value
+
+
+def _as_declared(result: Any, info: onnx.ValueInfoProto) -> Any:
+    small = small_type_of(info)
+    return result.view(small.numpy) if small and result.dtype == np.uint8 else result
 
 
 class OnnxBackend(Backend):
@@ -103,4 +124,7 @@ class OnnxBackend(Backend):
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
         opset = helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
         graph = helper.make_graph([node], node.op_type, infos, results)
-        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device).run(feed)
+        model = helper.make_model(graph, opset_imports=[opset])
+        with suppress(onnx.shape_inference.InferenceError):  # the importer says it better
+            model = onnx.shape_inference.infer_shapes(model)  # for results of a small type
+        return cls.prepare(model, device).run(feed)

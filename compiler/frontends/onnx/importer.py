@@ -29,6 +29,12 @@ from tensorglass.compiler.frontends.onnx.registry import (
     find_converter,
 )
 from tensorglass.compiler.frontends.onnx.scopes import scope_of
+from tensorglass.compiler.frontends.onnx.small_types.formats import (
+    SMALL_TYPES,
+    codes_of,
+    declared_as_codes,
+)
+from tensorglass.compiler.frontends.onnx.small_types.tracking import with_small_types
 from tensorglass.compiler.frontends.onnx.tensors import array_of
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import GraphFunction
@@ -93,11 +99,11 @@ class _Importer:
         names = tuple(info.name for info in inputs)
         if len(set(names)) < len(names):
             raise DiagnosticError(f"Two inputs have the same name: {', '.join(names)}.")
-        types = input_types(inputs, shapes, self.builder.names)
+        types = input_types(list(map(declared_as_codes, inputs)), shapes, self.builder.names)
         params = tuple(map(self.builder.new_value, names, types))
         self.operands.update(zip(names, params, strict=True))
 
-        self.import_nodes(nodes, spans, found)
+        self.import_nodes(nodes, spans, with_small_types(self.graph, spans, found, self.operands))
         if undefined := sorted(self.outputs - self.operands.keys()):
             raise DiagnosticError(f'Nothing defines the output "{undefined[0]}".')
         return GraphFunction(
@@ -138,7 +144,8 @@ class _Importer:
         for tensor in self.graph.initializer:
             if tensor.name in self.operands:
                 raise DiagnosticError(f'The initializer "{tensor.name}" is defined twice.')
-            data = array_of(tensor, self.model, self.model.raw_data.get(tensor.name))
+            read = codes_of if tensor.data_type in SMALL_TYPES else array_of
+            data = read(tensor, self.model, self.model.raw_data.get(tensor.name))
             self.operands[tensor.name] = Constant(tensor.name, data)
 
     def import_nodes(

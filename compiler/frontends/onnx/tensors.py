@@ -44,23 +44,36 @@ def code_of(dtype: str) -> int:
 
 def array_of(tensor: TensorProto, model: Model, raw_data: memoryview | None = None) -> Array:
     """The result may be unaligned: a model file puts its tensors at any byte."""
-    owner = f'The tensor "{tensor.name}" of {model.name}'
+    owner = title_of(tensor, model)
     type_ = TensorType(tensor.dims, dtype_of(tensor.data_type, owner))
     dtype = to_numpy(type_.dtype).newbyteorder("<")
-    needed = prod(tensor.dims) * dtype.itemsize
-    if tensor.data_location == TensorProto.EXTERNAL:
-        raw_data = _external_data(tensor, model, needed, owner)
-    elif tensor.HasField("raw_data"):
-        raw_data = memoryview(tensor.raw_data)
+    raw_data = stored_bytes(tensor, model, raw_data, prod(tensor.dims) * dtype.itemsize)
     try:
         if raw_data is None:
             return numpy_helper.to_array(tensor)
         return np.frombuffer(raw_data, dtype).reshape(tensor.dims)
     except ValueError:
-        raise FormatError(
-            f"{owner} is damaged: its data does not fit its type, {type_}.",
-            remedy="Download or export the model again.",
-        ) from None
+        raise damaged(owner, str(type_)) from None
+
+
+def title_of(tensor: TensorProto, model: Model) -> str:
+    return f'The tensor "{tensor.name}" of {model.name}'
+
+
+def damaged(owner: str, type_: str) -> FormatError:
+    return FormatError(
+        f"{owner} is damaged: its data does not fit its type, {type_}.",
+        remedy="Download or export the model again.",
+    )
+
+
+def stored_bytes(
+    tensor: TensorProto, model: Model, raw_data: memoryview | None, needed: int
+) -> memoryview | None:
+    """None if the tensor lists its elements as numbers instead."""
+    if tensor.data_location == TensorProto.EXTERNAL:
+        return _external_data(tensor, model, needed, title_of(tensor, model))
+    return memoryview(tensor.raw_data) if tensor.HasField("raw_data") else raw_data
 
 
 def _external_data(tensor: TensorProto, model: Model, needed: int, owner: str) -> memoryview:

@@ -128,7 +128,7 @@ def modulo(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Term:
     return ops.where(is_right, remainder, ops.add(remainder, b))
 
 
-# `saturate` and `round_mode` concern only 8-bit floats, which are refused.
+# `saturate` and `round_mode` concern only 8-bit floats, which have converters in `small_types`.
 @converter("Cast")
 def cast(node: Node, x: Operand, *, to: int, saturate: int = 1, round_mode: str = "up") -> Term:
     return ops.cast(x, dtype=dtype_of(to, "The result of Cast"))

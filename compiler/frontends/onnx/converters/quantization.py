@@ -65,9 +65,8 @@ def to_integers(steps: Tensor, zero_point: Tensor | None, dtype: str) -> Tensor:
 def centred(x: Tensor, zero_point: Tensor | None) -> Tensor:
     """`x - zero_point` as i32. The difference of two bytes is taken in i16, where it fits,
     so that the pass InterleaveIntegers can see how narrow it is."""
-    working = "i16" if x.type.dtype in BYTES else "i32"
-    x = as_dtype(x, working)
-    x = x if zero_point is None else ops.subtract(x, as_dtype(zero_point, working))
+    x = as_dtype(x, "i16")
+    x = x if zero_point is None else ops.subtract(x, as_dtype(zero_point, "i16"))
     return as_dtype(x, "i32")
 
 
@@ -77,51 +76,62 @@ def require_integers(node: Node, x: Tensor, zero_point: Tensor | None, *dtypes: 
         raise node.invalid(f"has the zero point {zero_point.type} for {x.type}")
 
 
-# `saturate` concerns only 8-bit floats, which are refused.
-@converter("QuantizeLinear")
-def quantize(
+def count_steps(
     node: Node,
-    x: Operand,
+    x: Tensor,
     scale: Tensor,
     zero_point: Tensor | None = None,
     *,
     axis: int = 1,
     block_size: int = 0,
-    output_dtype: int = 0,
     precision: int = 0,
-    saturate: int = 1,
-) -> Term:
-    dtype = "u8" if zero_point is None else zero_point.type.dtype
-    dtype = dtype_of(output_dtype, "The result of QuantizeLinear") if output_dtype else dtype
+) -> tuple[Tensor, Tensor | None]:
+    """`x / scale` with its blocks split, and the zero point in a shape to match."""
     working = dtype_of(precision, "The division") if precision else scale.type.dtype
+    node.require("a division in dtype", working, "f32", "f16", "bf16")
     divisor = as_dtype(spread(node, scale, x, axis, block_size), working)
     zero = zero_point and spread(node, zero_point, x, axis, block_size)
-    steps = ops.divide(as_dtype(split_blocks(x, axis, block_size), working), divisor)
+    return ops.divide(as_dtype(split_blocks(x, axis, block_size), working), divisor), zero
+
+
+# `saturate` concerns only 8-bit floats, which have a converter in `small_types`.
+@converter("QuantizeLinear")
+def quantize(
+    node: Node, x: Tensor, *settings: Tensor, output_dtype: int = 0, saturate: int = 1, **how: Any
+) -> Tensor:
+    steps, zero = count_steps(node, x, *settings, **how)
+    dtype = "u8" if zero is None else zero.type.dtype
+    dtype = dtype_of(output_dtype, "The result of QuantizeLinear") if output_dtype else dtype
     result = join_blocks(to_integers(steps, zero, dtype), x)
-    node.require("a division in dtype", working, "f32", "f16", "bf16")
     require_integers(node, result, zero, *BYTES, "i16", "u16")
     return result
 
 
-@converter("DequantizeLinear")
-def dequantize(
+def dequantized(
     node: Node,
-    x: Operand,
+    x: Tensor,
     scale: Tensor,
     zero_point: Tensor | None = None,
     *,
     axis: int = 1,
     block_size: int = 0,
     output_dtype: int = 0,
-) -> Term:
-    require_integers(node, x, zero_point, *BYTES, "i16", "u16", "i32")
+) -> Tensor:
     dtype = scale.type.dtype
     dtype = dtype_of(output_dtype, "The result of DequantizeLinear") if output_dtype else dtype
-    zero = zero_point and spread(node, zero_point, x, axis, block_size)
-    factor = spread(node, scale, x, axis, block_size)
-    steps = centred(split_blocks(x, axis, block_size), zero)
-    numbers = ops.multiply(as_dtype(steps, "f32"), as_dtype(factor, "f32"))
-    return as_dtype(join_blocks(numbers, x), dtype)
+    factor = as_dtype(spread(node, scale, x, axis, block_size), "f32")
+    steps = as_dtype(split_blocks(x, axis, block_size), "f32")
+    if zero_point is not None:
+        steps = ops.subtract(steps, as_dtype(spread(node, zero_point, x, axis, block_size), "f32"))
+    return as_dtype(join_blocks(ops.multiply(steps, factor), x), dtype)
+
+
+@converter("DequantizeLinear")
+def dequantize(
+    node: Node, x: Tensor, scale: Tensor, zero_point: Tensor | None = None, **how: Any
+) -> Tensor:
+    require_integers(node, x, zero_point, *BYTES, "i16", "u16", "i32")
+    return dequantized(node, x, scale, zero_point, **how)
 
 
 @converter("DynamicQuantizeLinear")
