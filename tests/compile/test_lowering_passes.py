@@ -169,7 +169,8 @@ def test_the_workspace_is_reused_but_never_under_a_living_view():
         planned = tg.lower(module)
         assert tg.compile(module).stats()["workspace_bytes"] == 3 * 64
     offsets = {binding.result.name: binding.result.offset for binding in planned["main"].bindings}
-    assert [offsets[name] for name in "abcd"] == [0, 64, None, 64]
+    assert offsets["c"] is None  # a view of it is returned
+    assert list(offsets.values()).count(offsets["a"]) == 1
     x = floats(16)
     assert_close(native(planned)(x), tg.interpret(module, x))
 

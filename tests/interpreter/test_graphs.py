@@ -52,7 +52,7 @@ def test_a_wrong_memory_plan_gives_a_wrong_result(offset, is_right):
 
 def test_only_views_alias_their_input():
     module = tg.parse("""
-        @graph
+        @graph(bounds={n: (1, 8)})
         def main(x: f32[n]):
             a: f32[n] @ workspace(0) = negative(x)
             kept = transpose(a)

@@ -41,7 +41,7 @@ def check(template, marked, message):
         ("y = «relu()»", "relu"),
         ("y = «sum(x, axis=1)»", "axis"),
         ('y = «softmax(x, axis="last")»', "axis"),
-        ('y = «cast(x, "f16")»', "f16"),
+        ('y = «cast(x, "f17")»', "f17"),
         ("y: «f32[n, 4]» = relu(x)", "y is declared as f32[n, 4], but is f32[n, 8]"),
         ("y: «float»[n, 8] = relu(x)", "float is not a dtype"),
         ("y: «f32[n, 8]»", "never assigned"),

@@ -151,7 +151,10 @@ class Pools:
             name = stem if memory == str(HOST) else f"{stem} on {memory}"
             while name in taken:
                 name += "_"
-            pools.append(PoolInfo(name, device=memory))
+            place = VirtualDevice(memory).default(_HOST)
+            pools.append(PoolInfo(name, device=place.location.device))
+            # Code generation refuses an unknown scope, and can name the line that asked for it.
+            _fill(pools[-1], scope=place.memory_scope)
         return pools
 
 
