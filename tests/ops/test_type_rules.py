@@ -22,7 +22,7 @@ REFUSED = [
     (ops.add, [f32(2), tensor("i32", 2)], {}, "f32 with i32"),
     (ops.exp, [tensor("i64", 2)], {}, "needs float"),
     (ops.where, [f32(2), f32(2), f32(2)], {}, "needs bool"),
-    (ops.cast, [f32(2)], {"dtype": "f17"}, "one of 'f32'"),
+    (ops.cast, [f32(2)], {"dtype": "f17"}, "one of .*'f32'"),
     (ops.reshape, [f32(7)], {"shape": (-1, 2)}, "with 7"),
     (ops.reshape, [f32(n)], {"shape": (-1, 2)}, "match_shape"),
     (ops.reshape, [f32(4)], {"shape": (-1, -1)}, "at most one -1"),
