@@ -26,7 +26,8 @@ def pool_chart(function: FunctionReport, pool: PoolReport) -> Chart:
     x = Axis("Call", -0.5, calls - 0.5, ticks=tuple(range(calls)) if calls <= _FEW_CALLS else None)
     y = Axis(f"Offset ({unit})", 0, 1.06 * highest / scale)
     limit = "no cap" if cap is None else f"cap {cap:,} B"
-    title = f"Pool {pool.name} on {pool.info.memory}: {pool.size:,} B, {limit}"
+    where = f" on {pool.info.memory}"  # which a default pool's name may say already
+    title = f"Pool {pool.name.removesuffix(where)}{where}: {pool.size:,} B, {limit}"
     chart = Chart(title, x, y, list(_boxes(function, pool, scale)), can_zoom=True)
 
     def level(size: int) -> list[tuple[float, float]]:
