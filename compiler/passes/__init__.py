@@ -18,6 +18,7 @@ from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.interleave_integers import InterleaveIntegers
 from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
+from tensorglass.compiler.passes.graph.postpone_scales import PostponeScales
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
@@ -89,6 +90,7 @@ __all__ = [
     "PlaceOperators",
     "PlanDevices",
     "PlanMemory",
+    "PostponeScales",
     "RecognizePatterns",
     "RewriteStorage",
     "Rule",

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
-from support.native import assert_close, floats, native
+from support.native import assert_close, floats, native, step_named
 from support.onnx_models import make_model, run_onnx_runtime, value_info
 
 import tensorglass as tg
@@ -192,6 +192,9 @@ def test_what_onnx_runtimes_quantiser_writes(network, form):
         quantization.quantize_static(network, path, Calibration(), chosen, **options)
     feed = {"x": floats(5, 3, 9, 9)}
     [expected], [unquantised] = (run_onnx_runtime(each, feed) for each in (path, network))
-    actual = native(tg.from_onnx(path))(**feed)
+    trace = tg.trace(tg.from_onnx(path))
+    for name in ("conv_interleaved", "matmul_interleaved"):
+        assert name in str(step_named(trace, "InterleaveIntegers").after)
+    actual = tg.VirtualMachine(trace.executable)["main"](**feed)
     # A sum of floats that rounds the other way moves a result by a whole step, but is rare.
     assert np.abs(actual - expected).mean() < np.abs(unquantised - expected).mean() / 20

@@ -13,6 +13,7 @@ from tensorglass.compiler.passes.graph.fold_shapes import FoldShapes
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.interleave_integers import InterleaveIntegers
 from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
+from tensorglass.compiler.passes.graph.postpone_scales import PostponeScales
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
@@ -26,6 +27,7 @@ GRAPH_PASSES = (
     # real, and weights are not yet plain constants.
     DeadCodeElimination,
     FoldShapes,
+    PostponeScales,  # while quantised weights are still integers
     FoldConstant,
     EliminateCommonSubexpr,
     SimplifyAlgebra,
