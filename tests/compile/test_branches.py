@@ -60,7 +60,7 @@ def test_forbidding_a_fusion_rebuilds_only_its_kernels(trace, monkeypatch):
 def test_moving_and_inserting(trace):
     before = names(trace)
     moved = trace.moving("DeadCodeElimination", after="FoldConstant")
-    assert names(moved)[:6] == [*before[:3], *before[4:6], before[3]]
+    assert names(moved)[:7] == [*before[:3], *before[4:7], before[3]]
     assert names(moved.moving("DeadCodeElimination", after=2)) == before
     assert names(trace.inserting(passes.FoldShapes, after=None)) == ["FoldShapes", *before]
 

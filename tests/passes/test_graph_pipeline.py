@@ -57,7 +57,7 @@ def test_random_programs_keep_their_results(seed):
     assert str(one_by_one) == str(result)
 
 
-@pytest.mark.parametrize(("level", "count"), [(0, 4), (1, 12), (2, 19)])
+@pytest.mark.parametrize(("level", "count"), [(0, 4), (1, 12), (2, 20)])
 def test_levels(level, count):
     with tg.PassContext(opt_level=level), tg.passes.record_passes() as records:
         result = PIPELINE(parse(main("x: f32[4]", "return gelu(x)")))

@@ -60,7 +60,7 @@ def test_a_pass_goes_off_and_on_again(session):
 
 def test_essential_passes_say_why(session):
     reasons = {row["name"]: row["essential"] for row in plan(session) if row["essential"]}
-    assert len(set(reasons.values())) == len(reasons) == 7
+    assert len(set(reasons.values())) == len(reasons) == 8
     with pytest.raises(tg.Error, match="depends on LowerOperators"):
         change(session, "without", step=step(session, "LowerOperators"))
     with pytest.raises(tg.Error, match="there already"):

@@ -20,6 +20,7 @@ from tensorglass.workbench.views.registry import JSON
 _NEEDED_BECAUSE = {
     "PlanDevices": "it turns annotations into copies, and gives each kernel its target",
     "InlineFunctions": "fusion and memory planning see one function at a time",
+    "WidenHalves": "a sum that is kept in halves soon stops growing",
     "Decompose": "composite operators have no formula to make a kernel from",
     "InsertChecks": "an index out of range would crash native code",
     "LowerOperators": "it makes the kernels",
