@@ -34,7 +34,7 @@ def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
     }
 
 
-def exported(name: str, build: Callable[[], Any], inputs: Inputs) -> Path:
+def exported(name: str, build: Callable[[], Any], inputs: Inputs, **options: Any) -> Path:
     """A PyTorch model as `torch.onnx.export` writes it: its weights in a second file."""
     cache = user_cache_path("tensorglass-benchmarks", ensure_exists=True)
     folder = cache / name
@@ -45,7 +45,8 @@ def exported(name: str, build: Callable[[], Any], inputs: Inputs) -> Path:
         with TemporaryDirectory(dir=cache) as scratch:
             unfinished = Path(scratch, "export")
             unfinished.mkdir()
-            torch.onnx.export(build().eval(), example, unfinished / "model.onnx", verbose=False)
+            path = unfinished / "model.onnx"
+            torch.onnx.export(build().eval(), example, path, verbose=False, **options)
             unfinished.rename(folder)
     return folder / "model.onnx"
 

@@ -180,6 +180,9 @@ class _Emitter(BytecodeWriter):
             case ops.read_sizes:
                 sizes = [self.call(Builtin.READ_SIZE, args[0], at) for at in range(type_.rank - 1)]
                 made = self.call(Builtin.ALLOC_TENSOR, "u8", 0, *sizes, device=device)
+            case ops.tick:
+                number = self.call(Builtin.TICK)
+                made = self.call(Builtin.ALLOC_TENSOR, "u8", 0, number, device=device)
             case ops.reveal_shape:
                 made = self.call(Builtin.MOVE, args[0])
             case ops.hide_shape:

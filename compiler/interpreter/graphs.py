@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -119,6 +120,7 @@ class GraphRun:
         self.values: dict[Operand, Data] = {}  # those that are still needed
         self.workspaces: dict[WorkspaceKey, Array] = {}
         self.depth = self.callers_bytes = 0
+        self.ticks = count()
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         for _ in self.steps(arrays):
@@ -190,7 +192,8 @@ class GraphRun:
                 name, types, args = op.then if args[0].item() else op.otherwise, types[1:], args[1:]
             callee = self.module[name]
             bound = bind_first(callee, types, binding.attrs)
-            sizes = dict(zip(bound, concrete_shape([*bound.values()], self.sizes), strict=True))
+            # One by one: together they need not make the shape of any tensor.
+            sizes = {var: concrete_shape([size], self.sizes)[0] for var, size in bound.items()}
         if isinstance(callee, Kernel):
             # The result may lie on these inputs, and its memory is spoiled before the kernel runs.
             args = [np.array(arg) if at in callee.in_place else arg for at, arg in enumerate(args)]
@@ -205,7 +208,7 @@ class GraphRun:
     def run_within(self, callee: GraphFunction, sizes: Mapping[Var, int]) -> "GraphRun":
         made = [data for value, data in self.values.items() if value not in self.function.params]
         run = GraphRun(self.module, callee, dict(sizes))
-        run.depth = self.depth + 1
+        run.depth, run.ticks = self.depth + 1, self.ticks
         run.callers_bytes = self.callers_bytes + sum(array.nbytes for array in leaves_of(made))
         require_room(run.depth, run.callers_bytes)
         return run
@@ -237,6 +240,8 @@ class GraphRun:
         type_ = binding.result.type
         if op.host_inputs and op.reference:
             array, subject = op.reference(*args, **binding.attrs), f"The result of {op.name}"
+        elif op is ops.tick:
+            array, subject = np.empty((0, next(self.ticks)), np.uint8), "The result of tick"
         elif op.is_view:
             array, subject = args[0], f"The argument of {op.name}"
         else:

@@ -32,6 +32,10 @@ class NameSupply:
         self._taken = set(taken)
         self._last_suffix: dict[str, int] = {}
 
+    @property
+    def taken(self) -> frozenset[str]:
+        return frozenset(self._taken)
+
     def reserve(self, name: str) -> None:
         self._taken.add(name)
 

@@ -51,7 +51,13 @@ from tensorglass.compiler.ops.selection import concat, gather, pad
 from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
 from tensorglass.compiler.ops.slicing import slice_ as slice
 from tensorglass.compiler.ops.sorting import argsort
-from tensorglass.compiler.ops.storage import alloc_storage, alloc_tensor, read_sizes, reshape_by
+from tensorglass.compiler.ops.storage import (
+    alloc_storage,
+    alloc_tensor,
+    read_sizes,
+    reshape_by,
+    tick,
+)
 from tensorglass.compiler.ops.suppression import suppress_overlaps
 from tensorglass.compiler.ops.tuples import make_tuple, split, tuple_item
 from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
@@ -132,6 +138,7 @@ __all__ = [
     "sum_pool",
     "suppress_overlaps",
     "tanh",
+    "tick",
     "transpose",
     "tuple_item",
     "unpack_panels",

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.diagnostics.errors import ShapeError
-from tensorglass.compiler.ir.operator import Kind
+from tensorglass.compiler.ir.operator import Kind, Operator, register_operator
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ops.checks import as_shape
 from tensorglass.compiler.ops.definition import define
@@ -152,4 +152,16 @@ read_sizes = define(
     canonical_attrs=storage_attrs,
     host_inputs=(0,),
     **_AT_RUN_TIME,
+)
+
+
+def tick_type(*, shape: tuple[Dim, ...]) -> TensorType:
+    """Like `read_sizes`, but the size is how many ticks came before this one."""
+    if len(shape) != 1:
+        raise ShapeError("A tick gives one size.", remedy="Write tick(shape=(name,)).")
+    return TensorType((0, *shape), "u8")
+
+
+tick = register_operator(
+    Operator("tick", Kind.OPAQUE, tick_type, canonical_attrs=storage_attrs, **_AT_RUN_TIME)
 )

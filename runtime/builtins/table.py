@@ -12,7 +12,7 @@ from tensorglass.runtime.executable.signatures import Builtin
 
 
 def builtin_functions(memory: Memory) -> dict[str, Callable[..., Any]]:
-    """The interpreter itself carries out RELEASE, OPEN_POOL and the closures' builtins."""
+    """The interpreter itself carries out RELEASE, OPEN_POOL, TICK and the closures' builtins."""
     return {
         Builtin.ALLOC_WORKSPACE: memory.alloc_workspace,
         Builtin.TENSOR_AT: tensor_at,

@@ -45,6 +45,8 @@ class Builtin(StrEnum):
     DIMENSION = "vm.dimension", "tensor size"
     # (tensor, flat index) -> that element of an integer or boolean tensor, as a size
     READ_SIZE = "vm.read_size", "tensor size"
+    # () -> how many times this machine has called it before
+    TICK = "vm.tick", ""
     # (left, right) -> a size. Division rounds down.
     ADD = "vm.add", "size size"
     SUB = "vm.sub", "size size"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class Interpreter:
             **self.kernels,
             **functions,
             Builtin.MAKE_CLOSURE: lambda name, *captured: Closure(functions[name], captured),
+            Builtin.TICK: partial(next, count()),
         }
         builtins_on = cache(lambda device: builtin_functions(memory.on(device)))
 

@@ -40,7 +40,7 @@ def can_record(function: Function, interpreter: Interpreter) -> bool:
     callees = {call.function for call in function.calls}
     takes_tensors = all(isinstance(each.spec, TensorSpec) for each in function.parameters)
     jumps = any(isinstance(each, Goto | If) for each in function.instructions)
-    plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE}
+    plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE, Builtin.TICK}
     is_straight = not jumps and callees <= plain | interpreter.kernels.keys()
     # A plan has one allocator, and takes its inputs where they are.
     devices = {each.device for each in function.calls} | {p.device for p in function.parameters}

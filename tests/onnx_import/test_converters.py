@@ -247,7 +247,7 @@ REFUSED = [
     ),
     (Sample("Constant", value_string="text"), "attribute value_string"),
     (Sample("Cast", X, to=TensorProto.FLOAT16), "float16"),
-    (Sample("Reshape", X, ints(2)), "shape known only at run time"),
+    (Sample("Unsqueeze", X, ints(1)), "axes known only at run time"),
     (Sample("Relu", X, alpha=1.0), "no attribute alpha"),
     (Sample("Softmax", X, axis=1.0), "wrong type"),
     (Sample("Concat", X), "lacks its attribute axis"),

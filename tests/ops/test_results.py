@@ -13,6 +13,7 @@ from tensorglass.compiler.te.operators import tensor_of
 RUN_BY_THE_VM = {
     *("call_external", "make_tuple", "tuple_item", "split", "on_device", "device_copy"),
     *("reshape_by", "alloc_storage", "alloc_tensor", "read_sizes", "hide_shape", "reveal_shape"),
+    "tick",
 }
 
 

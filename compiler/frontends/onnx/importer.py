@@ -7,9 +7,10 @@ folding those away is the passes' work, and is there to be watched.
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import onnx
@@ -20,8 +21,9 @@ from tensorglass.compiler.frontends.onnx import converters  # noqa: F401  (fills
 from tensorglass.compiler.frontends.onnx.files import Model, read_model
 from tensorglass.compiler.frontends.onnx.functions import Functions, opset_of
 from tensorglass.compiler.frontends.onnx.inputs import Shapes, input_types
-from tensorglass.compiler.frontends.onnx.node import Node
-from tensorglass.compiler.frontends.onnx.ordering import execution_order
+from tensorglass.compiler.frontends.onnx.node import Node, Subgraph
+from tensorglass.compiler.frontends.onnx.ordering import execution_order, free_names, names_read
+from tensorglass.compiler.frontends.onnx.partial_values import PartialValues
 from tensorglass.compiler.frontends.onnx.registry import (
     DEFAULT_DOMAINS,
     Converter,
@@ -41,7 +43,6 @@ from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Call
 from tensorglass.compiler.ir.values import Constant, Operand
-from tensorglass.compiler.ops.symbolic import SymbolicValues
 from tensorglass.runtime.core.errors import BadTypeError, FormatError
 from tensorglass.runtime.core.files import PathLike
 
@@ -66,7 +67,9 @@ def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None =
             remedy="Pass the path of an .onnx file, or an onnx.ModelProto.",
         )
     with located_at((Span(model.name),)):
-        module = IRModule([_Importer(model).import_graph(shapes)])
+        importer = _Importer(model)
+        main = importer.import_graph(shapes)
+        module = IRModule([*importer.outlined.values(), main])
     if model.path:
         module.recipe = ("from_onnx", (model.path.absolute(), deepcopy(dict(shapes or {}))))
     return module
@@ -80,10 +83,12 @@ class _Importer:
         self.functions = Functions(model.proto)
         self.call_depth = 0
         self.builder = GraphBuilder()
-        self.values = SymbolicValues()
+        self.values = PartialValues()
+        self.outlined: dict[str, GraphFunction] = {}
+        self.is_in_standard_body = False
         self.operands: dict[str, Operand] = {}
         self.outputs = {output.name for output in self.graph.output}
-        self.used = self.outputs | {name for node in self.graph.node for name in node.input}
+        self.used = self.outputs | _all_read(self.graph.node)
 
     def import_graph(self, shapes: Shapes | None) -> GraphFunction:
         nodes = list(self.graph.node)
@@ -92,7 +97,7 @@ class _Importer:
             for index, node in enumerate(nodes)
         ]
         found = self.find_converters(nodes, spans)
-        self.import_initializers()
+        self.import_initializers(self.model.raw_data)
 
         # Older exporters list the initializers among the inputs too.
         inputs = [info for info in self.graph.input if info.name not in self.operands]
@@ -138,14 +143,14 @@ class _Importer:
             )
         return found
 
-    def import_initializers(self) -> None:
+    def import_initializers(self, raw_data: Mapping[str, memoryview]) -> None:
         if self.graph.sparse_initializer:
             raise DiagnosticError("Sparse weights are not supported.", remedy="Store them dense.")
         for tensor in self.graph.initializer:
             if tensor.name in self.operands:
                 raise DiagnosticError(f'The initializer "{tensor.name}" is defined twice.')
             read = codes_of if tensor.data_type in SMALL_TYPES else array_of
-            data = read(tensor, self.model, self.model.raw_data.get(tensor.name))
+            data = read(tensor, self.model, raw_data.get(tensor.name))
             self.operands[tensor.name] = Constant(tensor.name, data)
 
     def import_nodes(
@@ -155,7 +160,7 @@ class _Importer:
         found: Sequence[Converter | None],
     ) -> None:
         for position in execution_order(nodes, spans, self.operands):
-            node = Node(nodes[position], spans[position], self.builder, self.values)
+            node = Node(nodes[position], spans[position], self.builder, self.values, self.outlined)
             with located_at((node.span,)):
                 self.import_node(node, found[position])
 
@@ -165,7 +170,7 @@ class _Importer:
             self.import_call(node, inputs)
             return
         check_node(node, self.opset, converter)
-        attributes = {each.name: self.attribute_value(each) for each in node.proto.attribute}
+        attributes = {each.name: self.attribute_value(node, each) for each in node.proto.attribute}
         converted = converter.convert(node, *inputs, **attributes)
         terms = converted if isinstance(converted, list) else [converted]
         for name, term in zip(node.proto.output, terms, strict=False):
@@ -189,9 +194,10 @@ class _Importer:
         given = zip(body.input, inputs, strict=False)
         inner.operands = {name: x for name, x in given if x is not None}
         inner.outputs = set()
-        inner.used = {*results.values(), *(name for each in body.node for name in each.input)}
+        inner.used = {*results.values(), *_all_read(body.node)}
         # The user wrote the nodes of a local function, but never saw those of a standard one.
         is_local = self.functions.local(node.proto) is not None
+        inner.is_in_standard_body = not is_local
         spans = [
             _inside(node.span, each.name or f"{each.op_type}_{index}") if is_local else node.span
             for index, each in enumerate(body.node)
@@ -202,8 +208,27 @@ class _Importer:
                 raise node.invalid(f'does not define its output "{result}"')
             self.operands[name] = inner.operands[result]
 
-    def attribute_value(self, attribute: onnx.AttributeProto) -> Any:
+    def import_subgraph(
+        self, node: Node, graph: onnx.GraphProto, *inputs: Operand
+    ) -> list[Operand]:
+        """Import a branch or a loop's body. It sees the names around it, and may hide them."""
+        inner = copy(self)
+        inner.graph, inner.operands, inner.outputs = graph, {}, set()
+        inner.used = {info.name for info in graph.output} | _all_read(graph.node)
+        inner.import_initializers({})
+        inner.operands.update(zip((info.name for info in graph.input), inputs, strict=True))
+        inner.operands.update({name: self.operands[name] for name in free_names(graph)})
+        spans = [
+            node.span if self.is_in_standard_body else _nested(node.span, each, index)
+            for index, each in enumerate(graph.node)
+        ]
+        inner.import_nodes(graph.node, spans, inner.find_converters(graph.node, spans))
+        return [inner.operands[info.name] for info in graph.output]
+
+    def attribute_value(self, node: Node, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.GraphProto):
+            return Subgraph(value, partial(self.import_subgraph, node, value))
         if isinstance(value, onnx.TensorProto):
             return array_of(value, self.model)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -230,6 +255,16 @@ def _opset_of(model: Model) -> int:
 def _inside(call: Span, name: str) -> Span:
     scope = (*call.scope, call.node.rpartition("/")[2])
     return replace(call, node=f"{call.node}/{name}", scope=scope)
+
+
+def _nested(owner: Span, node: onnx.NodeProto, index: int) -> Span:
+    if not node.name:
+        return _inside(owner, f"{node.op_type}_{index}")
+    return replace(owner, node=node.name, scope=scope_of(node) or owner.scope)
+
+
+def _all_read(nodes: Sequence[onnx.NodeProto]) -> set[str]:
+    return {name for node in nodes for name in names_read(node)}
 
 
 def _listed(names: Sequence[str]) -> str:

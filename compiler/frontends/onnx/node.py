@@ -1,21 +1,24 @@
 """What a converter can do while it translates one node."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from onnx import NodeProto
+from onnx import GraphProto, NodeProto
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Expr, Var
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
+from tensorglass.compiler.frontends.onnx.partial_values import PartialValues
 from tensorglass.compiler.ir.builder import GraphBuilder
-from tensorglass.compiler.ir.operator import Call, Term
+from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.operator import Call, Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.ops.index_maps import fill_in_shape
-from tensorglass.compiler.ops.symbolic import SymbolicValues
+from tensorglass.compiler.ops.symbolic import is_small
+from tensorglass.runtime.core.dtypes import is_integer
 
 Tensor = Call | Operand  # either has a `.type`
 
@@ -24,11 +27,21 @@ Setting = Operand | Sequence[int]
 
 
 @dataclass(frozen=True)
+class Subgraph:
+    """An attribute that is a graph."""
+
+    proto: GraphProto
+    # Takes an operand for each of its inputs, adds its bindings, and returns its outputs.
+    emit: Callable[..., list[Operand]]
+
+
+@dataclass(frozen=True)
 class Node:
     proto: NodeProto
     span: Span
     builder: GraphBuilder
-    values: SymbolicValues
+    values: PartialValues
+    outlined: dict[str, GraphFunction]  # the functions that branches and loops have become
 
     def emit(self, term: Term, name: str | None = None) -> Operand:
         """Add bindings for `term`, with this node as their origin."""
@@ -72,14 +85,37 @@ class Node:
             raise self.invalid(f"needs one number as its {what}, but got {operand.type}")
         return elements[0]
 
+    def known_sizes(self, setting: Setting, what: str) -> list[Dim | None]:
+        """The contents of a small input, with None for each element that the data decides."""
+        if isinstance(setting, Sequence):
+            return list(setting)
+        if not is_integer(setting.type.dtype):
+            raise self.invalid(f"needs integers as its {what}, but got {setting.type}")
+        if not is_small(setting.type):
+            raise self.unsupported(
+                f"{setting.type} as its {what}", "Give it a short, fixed length."
+            )
+        return list(self.values.partly(setting).flat)
+
     def sizes(self, setting: Setting, what: str) -> list[Dim]:
-        elements = self.elements(setting, what)
-        if not all(type(element) is int or isinstance(element, Expr) for element in elements):
-            raise self.invalid(f"needs integers as its {what}, but got {elements}")
-        return elements
+        """What the data decides is read when the program runs, and must not be negative."""
+        return [
+            self.read_size(item(setting, position), what) if size is None else size
+            for position, size in enumerate(self.known_sizes(setting, what))
+        ]
+
+    def new_size(self, hint: str = "size") -> Var:
+        return Var(self.builder.names.fresh(hint))
+
+    def read_size(self, number: Term, hint: str = "size") -> Var:
+        """A new size, which takes its value from an integer scalar when the program runs."""
+        size = self.new_size(hint)
+        self.emit(ops.read_sizes(number, shape=(size,)))
+        return size
 
     def integers(self, setting: Setting, what: str) -> list[int]:
-        sizes = self.sizes(setting, what)
+        self.elements(setting, what)  # refuses those that the data decides
+        sizes = self.known_sizes(setting, what)
         numbers = [size for size in sizes if isinstance(size, int)]
         if numbers != sizes:
             raise self.unsupported(f"the symbolic {what} {sizes}", "Fix those sizes with shapes=.")
@@ -113,6 +149,13 @@ class Node:
         if isinstance(as_dim(size - x.type.size), Expr):
             x = self.fit(ops.reshape(x, shape=(x.type.size,)), {0: size})
         return ops.reshape(x, shape=complete)
+
+
+def item(setting: Setting, position: int) -> Tensor:
+    """One element of a small integer input, as an i64 scalar."""
+    if isinstance(setting, Sequence):
+        return as_tensor(setting[position])
+    return ops.cast(ops.gather(ops.reshape(setting, shape=(-1,)), position), dtype="i64")
 
 
 def plainest(sizes: Sequence[Dim]) -> Dim:

@@ -4,12 +4,25 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from onnx import NodeProto
+from onnx import GraphProto, NodeProto
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
 
 _REMEDY = "The model is invalid; export it again."
+
+
+def names_read(node: NodeProto) -> list[str]:
+    """Its inputs, and whatever the graphs in its attributes take from around them."""
+    graphs = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+    return [*filter(None, node.input), *(name for graph in graphs for name in free_names(graph))]
+
+
+def free_names(graph: GraphProto) -> list[str]:
+    own = {info.name for info in graph.input} | {tensor.name for tensor in graph.initializer}
+    own.update(name for node in graph.node for name in node.output)
+    read = [name for node in graph.node for name in names_read(node)]
+    return [name for name in (*read, *(info.name for info in graph.output)) if name not in own]
 
 
 def execution_order(
@@ -26,7 +39,7 @@ def execution_order(
     waiting_for: list[set[int]] = [set() for _ in nodes]
     readers: defaultdict[int, set[int]] = defaultdict(set)
     for position, node in enumerate(nodes):
-        for name in filter(None, node.input):
+        for name in names_read(node):
             if name not in producers:
                 cause = f'"{name}" is read, but nothing defines it.'
                 raise DiagnosticError(cause, spans[position], _REMEDY)

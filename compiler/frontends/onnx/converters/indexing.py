@@ -6,7 +6,8 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import apply
 from tensorglass.compiler.frontends.onnx.converters.elementwise import clamp, size_as
-from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, plainest
+from tensorglass.compiler.frontends.onnx.data_sizes import signed_sizes, slice_by
+from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, item, plainest
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Operand
@@ -22,7 +23,7 @@ def cut(x: Tensor, ranges: Mapping[int, tuple[Dim, Dim | None, int]]) -> Tensor:
     return ops.slice(x, starts=starts, stops=stops, steps=steps)
 
 
-def chosen_axes(node: Node, x: Operand, axes: Setting | None, count: int) -> tuple[int, ...]:
+def chosen_axes(node: Node, x: Tensor, axes: Setting | None, count: int) -> tuple[int, ...]:
     """The axes that are named, or else the first `count`."""
     return as_axes(
         tuple(range(count) if axes is None else node.integers(axes, "axes")), x.type.rank
@@ -32,19 +33,25 @@ def chosen_axes(node: Node, x: Operand, axes: Setting | None, count: int) -> tup
 @converter("Slice")
 def slice_(
     node: Node,
-    x: Operand,
+    x: Tensor,
     starts: Setting,
     ends: Setting,
     axes: Setting | None = None,
     steps: Setting | None = None,
 ) -> Term:
-    firsts, stops = node.sizes(starts, "starts"), node.sizes(ends, "ends")
+    firsts, stops = node.known_sizes(starts, "starts"), node.known_sizes(ends, "ends")
     chosen = chosen_axes(node, x, axes, len(firsts))
-    strides = [1] * len(firsts) if steps is None else node.integers(steps, "steps")
+    steps = [1] * len(firsts) if steps is None else steps
+    strides = node.known_sizes(steps, "steps")
     if not len(firsts) == len(stops) == len(chosen) == len(strides):
         raise node.invalid("has starts, ends, axes and steps of different lengths")
     ranges = {}
-    for axis, start, stop, step in zip(chosen, firsts, stops, strides, strict=True):
+    for at, (axis, start, stop, step) in enumerate(
+        zip(chosen, firsts, stops, strides, strict=True)
+    ):
+        if start is None or stop is None or not isinstance(step, int):
+            x = slice_by(node, x, axis, item(starts, at), item(ends, at), item(steps, at))
+            continue
         if step < 0 and start != -1 and not is_nonnegative(start):
             # Going backwards from before the front, ONNX takes the first element; Python, none.
             start = as_dim(apply("max", start, 0 - x.type.shape[axis]))
@@ -112,7 +119,7 @@ def pad(
 ) -> Term:
     """A negative width crops."""
     node.require("mode", mode, "constant", "edge", "reflect", "wrap")
-    amounts = node.sizes(pads, "pads")
+    amounts = signed_sizes(node, pads, "pads") if mode == "constant" else node.sizes(pads, "pads")
     chosen = chosen_axes(node, x, axes, x.type.rank)
     if len(amounts) != 2 * len(chosen):
         raise node.invalid(f"has {len(amounts)} pads for {len(chosen)} axes")

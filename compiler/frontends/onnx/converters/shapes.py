@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Expr, apply
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype
-from tensorglass.compiler.frontends.onnx.node import Node, Setting
+from tensorglass.compiler.frontends.onnx.data_sizes import expanded_size, reshape_by, steps_between
+from tensorglass.compiler.frontends.onnx.node import Node, Setting, item
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Constant, Operand
@@ -46,13 +46,17 @@ def constant_of_shape(node: Node, shape: Operand, *, value: Array | None = None)
 
 @converter("Range")
 def range_(node: Node, start: Operand, limit: Operand, delta: Operand) -> Term:
-    first, end = node.scalar(start, "start"), node.scalar(limit, "limit")
-    step = node.scalar(delta, "delta")
-    if isinstance(step, Expr) or step == 0:
-        raise node.unsupported(f"the delta {step}", "Give it a constant other than 0.")
-    if len({start.type.dtype, limit.type.dtype, delta.type.dtype}) > 1:
-        raise node.invalid("has inputs of different dtypes")
-    if not is_float(start.type.dtype):
+    inputs = (start, limit, delta)
+    if len({each.type.dtype for each in inputs}) > 1 or any(x.type.size != 1 for x in inputs):
+        raise node.invalid("needs three numbers of one dtype")
+    first, end, step = (
+        None if (x := node.values.of(each)) is None else x.item() for each in inputs
+    )
+    if step == 0:
+        raise node.invalid("cannot count in steps of 0")
+    if first is None or end is None or step is None or isinstance(step, Expr):
+        count = steps_between(node, start, limit, delta)
+    elif not is_float(start.type.dtype):
         distance = end - first if step > 0 else first - end
         count = (distance + abs(step) - 1) // abs(step)
     elif math.isfinite((end - first) / step):
@@ -77,12 +81,15 @@ def size(node: Node, x: Operand) -> Term:
 
 @converter("Reshape")
 def reshape(node: Node, x: Operand, shape: Operand, *, allowzero: int = 0) -> Term:
-    sizes = node.sizes(shape, "shape")
+    sizes = node.known_sizes(shape, "shape")
     if not allowzero:  # then 0 means "as in the input"
         if 0 in sizes[x.type.rank :]:
             raise node.invalid(f"cannot copy a size from an axis that {x.type} lacks")
         sizes = [x.type.shape[axis] if dim == 0 else dim for axis, dim in enumerate(sizes)]
-    return node.reshape(x, sizes)
+    known = [size for size in sizes if size is not None]
+    if known != sizes:
+        return reshape_by(node, x, shape, sizes, copies_zeros=not allowzero)
+    return node.reshape(x, known)
 
 
 @converter("Flatten")
@@ -121,8 +128,14 @@ def transpose(node: Node, x: Operand, *, perm: Sequence[int] | None = None) -> T
 @converter("Expand")
 def expand(node: Node, x: Operand, shape: Operand) -> Term:
     """A size of 1 in `shape`, or none at all, leaves the input's size as it is."""
-    pairs = zip_longest(reversed(node.sizes(shape, "shape")), reversed(x.type.shape), fillvalue=1)
-    sizes = [own if wanted == 1 else wanted for wanted, own in pairs][::-1]
+    known = node.known_sizes(shape, "shape")
+    sizes: list[Dim] = [*[1] * (len(known) - x.type.rank), *x.type.shape]
+    for position, wanted in enumerate(known):
+        axis = position - len(known)
+        if wanted is None:
+            sizes[axis] = expanded_size(node, sizes[axis], item(shape, position))
+        elif wanted != 1:
+            sizes[axis] = wanted
     return ops.broadcast_to(node.fit_broadcast(x, sizes), shape=sizes)
 
 

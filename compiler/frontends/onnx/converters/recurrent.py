@@ -1,0 +1,327 @@
+"""RNN, GRU and LSTM. They differ only in their cell: what one step makes of the states.
+
+The inputs of all steps meet their weights in one large product. Only the states need a loop.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorglass.compiler import ops
+from tensorglass.compiler.arith.dims import Dim
+from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.frontends.onnx.converters.control import element, flipped, stacked
+from tensorglass.compiler.frontends.onnx.converters.elementwise import (
+    FORMULAS,
+    clamp,
+    size_as,
+)
+from tensorglass.compiler.frontends.onnx.converters.indexing import cut
+from tensorglass.compiler.frontends.onnx.looping import Outcome, repeat
+from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.registry import converter
+from tensorglass.compiler.ir.values import Constant, Operand, TensorType
+from tensorglass.runtime.core.dtypes import to_numpy
+
+Activation = Callable[[Tensor], Tensor]
+
+# Each formula, and the defaults of those of alpha and beta that it takes.
+ACTIVATIONS: dict[str, tuple[Callable[..., Any], dict[str, float]]] = {
+    **{
+        name.lower(): (FORMULAS[name], {})
+        for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
+    },
+    "affine": (
+        lambda x, alpha, beta: ops.add(ops.multiply(x, alpha), beta),
+        {"alpha": 1.0, "beta": 0.0},
+    ),
+    "elu": (
+        lambda x, alpha: ops.where(
+            ops.less(x, 0), ops.multiply(ops.subtract(ops.exp(x), 1), alpha), x
+        ),
+        {"alpha": 1.0},
+    ),
+    "hardsigmoid": (
+        lambda x, alpha, beta: clamp(ops.add(ops.multiply(x, alpha), beta), 0, 1),
+        {"alpha": 0.2, "beta": 0.5},
+    ),
+    "leakyrelu": (lambda x, alpha: FORMULAS["PRelu"](x, alpha), {"alpha": 0.01}),
+    "scaledtanh": (
+        lambda x, alpha, beta: ops.multiply(ops.tanh(ops.multiply(x, beta)), alpha),
+        {"alpha": 1.0, "beta": 1.0},
+    ),
+    "thresholdedrelu": (lambda x, alpha: ops.where(ops.less(alpha, x), x, 0), {"alpha": 1.0}),
+}
+BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+
+
+@dataclass(frozen=True)
+class Direction:
+    """What a cell needs of one direction's weights and attributes."""
+
+    node: Node
+    size: Dim  # of a state
+    recurrence: Tensor  # [size, gates * size]
+    bias: Tensor  # of the recurrence
+    peepholes: Tensor | None
+    activations: Sequence[Activation]
+    clip: float | None
+
+    def gate(self, gates: Tensor, at: int, count: int = 1) -> Tensor:
+        """The gates lie side by side along the last axis."""
+        return cut(gates, {gates.type.rank - 1: (at * self.size, (at + count) * self.size, 1)})
+
+    def recur(self, state: Tensor, at: int, count: int) -> Tensor:
+        """The state's contribution to `count` gates."""
+        weights, bias = self.gate(self.recurrence, at, count), self.gate(self.bias, at, count)
+        return ops.add(ops.matmul(state, weights), bias)
+
+    def activate(self, which: int, x: Tensor) -> Tensor:
+        if self.clip is not None:
+            x = ops.minimum(ops.maximum(x, -self.clip), self.clip)
+        return self.activations[which](x)
+
+
+# Takes the input's contribution to the gates, then the states. Returns the states, output first.
+Cell = Callable[..., list[Tensor]]
+
+
+def rnn_cell(layer: Direction, given: Tensor, hidden: Tensor) -> list[Tensor]:
+    return [layer.activate(0, ops.add(given, layer.recur(hidden, 0, 1)))]
+
+
+def gru_cell(layer: Direction, given: Tensor, hidden: Tensor, resets_last: bool) -> list[Tensor]:
+    gates = ops.add(layer.gate(given, 0, 2), layer.recur(hidden, 0, 2))
+    update, reset = (layer.activate(0, layer.gate(gates, at)) for at in range(2))
+    if resets_last:
+        remembered: Tensor = ops.multiply(reset, layer.recur(hidden, 2, 1))
+    else:
+        remembered = layer.recur(ops.multiply(reset, hidden), 2, 1)
+    candidate = layer.activate(1, ops.add(layer.gate(given, 2), remembered))
+    return [ops.add(ops.multiply(ops.subtract(1, update), candidate), ops.multiply(update, hidden))]
+
+
+def lstm_cell(
+    layer: Direction, given: Tensor, hidden: Tensor, memory: Tensor, is_coupled: bool
+) -> list[Tensor]:
+    """The gates come in the order input, output, forget, candidate."""
+    gates = layer.node.emit(ops.add(given, layer.recur(hidden, 0, 4)))
+
+    def opening(at: int, memory: Tensor) -> Tensor:
+        total = layer.gate(gates, at)
+        if layer.peepholes is not None:
+            total = ops.add(total, ops.multiply(layer.gate(layer.peepholes, at), memory))
+        return layer.activate(0, total)
+
+    admit, candidate = opening(0, memory), layer.activate(1, layer.gate(gates, 3))
+    keep = ops.subtract(1, admit) if is_coupled else opening(2, memory)
+    memory = layer.node.emit(ops.add(ops.multiply(keep, memory), ops.multiply(admit, candidate)))
+    return [ops.multiply(opening(1, memory), layer.activations[2](memory)), memory]
+
+
+def chosen_activations(
+    node: Node, names: Sequence[bytes], alphas: Sequence[float], betas: Sequence[float]
+) -> list[Activation]:
+    """Each that takes an alpha or a beta uses up the next one."""
+    waiting = {"alpha": iter(alphas), "beta": iter(betas)}
+    chosen: list[Activation] = []
+    for name in (each.decode(errors="replace").lower() for each in names):
+        node.require("activations", name, *ACTIVATIONS)
+        formula, defaults = ACTIVATIONS[name]
+        settings = {key: next(waiting[key], default) for key, default in defaults.items()}
+        chosen.append(partial(formula, **settings))
+    return chosen
+
+
+def shaped(node: Node, x: Operand | None, shape: Sequence[Dim], dtype: str, what: str) -> Operand:
+    """An input that must have this shape. One that is left out is zero."""
+    if x is None:
+        return node.emit(ops.broadcast_to(np.zeros((), to_numpy(dtype)), shape=shape))
+    fitted, wanted = node.fit(x, dict(enumerate(shape))), TensorType(shape, dtype)
+    if fitted.type != wanted:
+        raise node.invalid(f"needs {wanted} as its {what}, but got {x.type}")
+    return node.emit(fitted)
+
+
+def run_direction(
+    node: Node,
+    step: Cell,
+    given: Operand,
+    initial: Sequence[Operand],
+    lengths: Tensor | None,
+    is_backward: bool,
+) -> list[Tensor]:
+    """The outputs of all steps, then the last states.
+
+    Past its length a sequence keeps its states, and its output is zero. An empty one is all zero.
+    """
+    steps = given.type.shape[0]
+
+    def trip(number: Var, states: Sequence[Operand]) -> Outcome:
+        time = steps - 1 - number if is_backward else number
+        results = step(node.emit(element(given, time)), *states)
+        if lengths is not None:
+            is_live = ops.less(size_as(time, "i64"), lengths)
+            results = [ops.where(is_live, *pair) for pair in zip(results, states, strict=True)]
+        new = list(map(node.emit, results))
+        return Outcome(new, new[:1])
+
+    end = repeat(node, steps, initial, trip)
+    outputs = flipped(end.rows[0]) if is_backward else end.rows[0]
+    if lengths is None:
+        return [outputs, *end.states]
+    times = ops.reshape(ops.arange(size=steps), shape=(steps, 1, 1))
+    last = [ops.where(ops.less(0, lengths), state, 0) for state in end.states]
+    return [ops.where(ops.less(times, lengths), outputs, 0), *last]
+
+
+def weights_of(node: Node, both: Operand, number: int) -> Tensor:
+    """One direction's, transposed.
+
+    Of a constant this is left as a term, to be emitted in the loop, where it is folded and packed.
+    """
+    own = ops.transpose(ops.gather(both, number))
+    return own if isinstance(both, Constant) else node.emit(own)
+
+
+def recurrent_layer(
+    node: Node,
+    cell: Cell,
+    gates: int,
+    usual_activations: Sequence[bytes],
+    x: Tensor,
+    w: Operand,
+    r: Operand,
+    b: Operand | None,
+    sequence_lens: Operand | None,
+    given_states: Sequence[Operand | None],
+    peepholes: Operand | None = None,
+    *,
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    activations: Sequence[bytes] | None = None,
+    clip: float | None = None,
+    direction: str = "forward",
+    hidden_size: int | None = None,
+    layout: int = 0,
+) -> list[Tensor]:
+    node.require("direction", direction, *BACKWARDS)
+    node.require("layout", layout, 0, 1)
+    if any(each.type.rank != 3 for each in (x, w, r)):
+        raise node.invalid(f"needs three axes in each of {x.type}, {w.type} and {r.type}")
+    count, each = len(BACKWARDS[direction]), len(usual_activations)
+    names = [*usual_activations] * count if activations is None else activations
+    if len(names) < each * count:
+        raise node.invalid(f"needs {each * count} activations, but has {len(names)}")
+    functions = chosen_activations(node, names, activation_alpha, activation_beta)
+
+    def swapped(y: Tensor) -> Tensor:
+        """To and from the order in which the batch comes second."""
+        return ops.transpose(y, axes=(1, 0, 2)) if layout else y
+
+    x = node.emit(node.fit(swapped(x), {2: w.type.shape[2]}))
+    (_, batch, width), dtype = x.type.shape, x.type.dtype
+    size = r.type.shape[2] if hidden_size is None else hidden_size
+    w = shaped(node, w, (count, gates * size, width), dtype, "W")
+    r = shaped(node, r, (count, gates * size, size), dtype, "R")
+    b = shaped(node, b, (count, 2 * gates * size), dtype, "B")
+    if peepholes is not None:
+        peepholes = shaped(node, peepholes, (count, 3 * size), dtype, "P")
+    state_shape = (batch, count, size) if layout else (count, batch, size)
+    states = [swapped(shaped(node, s, state_shape, dtype, "initial state")) for s in given_states]
+    lengths = None
+    if sequence_lens is not None:
+        lengths = checked_lengths(node, sequence_lens, x)
+
+    passes = []
+    for number, is_backward in enumerate(BACKWARDS[direction]):
+        biases = weights_of(node, b, number)
+        layer = Direction(
+            node,
+            size,
+            weights_of(node, r, number),
+            cut(biases, {0: (gates * size, None, 1)}),
+            None if peepholes is None else weights_of(node, peepholes, number),
+            functions[number * each :],
+            clip,
+        )
+        product = ops.matmul(x, weights_of(node, w, number))
+        given = node.emit(ops.add(product, layer.gate(biases, 0, gates)))
+        initial = [node.emit(ops.gather(state, number)) for state in states]
+        step = partial(cell, layer)
+        passes.append(run_direction(node, step, given, initial, lengths, is_backward))
+    outputs, *last = map(stacked, zip(*passes, strict=True))
+    return [
+        ops.transpose(outputs, axes=(2, 1, 0, 3) if layout else (1, 0, 2, 3)),
+        *map(swapped, last),
+    ]
+
+
+def checked_lengths(node: Node, given: Operand, x: Tensor) -> Operand:
+    """As a column. Looking a length up in 0, 1, 2, ... refuses one that is too long."""
+    steps, batch, _ = x.type.shape
+    lengths = shaped(node, given, (batch,), "i32", "sequence_lens")
+    possible = ops.arange(size=steps + 1)
+    # A negative index would count from the end, so it is moved out of range.
+    places = ops.where(
+        ops.less(lengths, 0), ops.subtract(lengths, size_as(steps + 1, "i32")), lengths
+    )
+    return node.emit(ops.reshape(ops.gather(possible, places), shape=(batch, 1)))
+
+
+@converter("RNN")
+def rnn(
+    node: Node,
+    x: Operand,
+    w: Operand,
+    r: Operand,
+    b: Operand | None = None,
+    lengths: Operand | None = None,
+    hidden: Operand | None = None,
+    **attributes: Any,
+) -> list[Tensor]:
+    return recurrent_layer(
+        node, rnn_cell, 1, [b"Tanh"], x, w, r, b, lengths, [hidden], **attributes
+    )
+
+
+@converter("GRU")
+def gru(
+    node: Node,
+    x: Operand,
+    w: Operand,
+    r: Operand,
+    b: Operand | None = None,
+    lengths: Operand | None = None,
+    hidden: Operand | None = None,
+    *,
+    linear_before_reset: int = 0,
+    **attributes: Any,
+) -> list[Tensor]:
+    cell, usual = partial(gru_cell, resets_last=bool(linear_before_reset)), [b"Sigmoid", b"Tanh"]
+    return recurrent_layer(node, cell, 3, usual, x, w, r, b, lengths, [hidden], **attributes)
+
+
+@converter("LSTM")
+def lstm(
+    node: Node,
+    x: Operand,
+    w: Operand,
+    r: Operand,
+    b: Operand | None = None,
+    lengths: Operand | None = None,
+    hidden: Operand | None = None,
+    memory: Operand | None = None,
+    peepholes: Operand | None = None,
+    *,
+    input_forget: int = 0,
+    **attributes: Any,
+) -> list[Tensor]:
+    cell, usual = partial(lstm_cell, is_coupled=bool(input_forget)), [b"Sigmoid", b"Tanh", b"Tanh"]
+    states = [hidden, memory]
+    return recurrent_layer(
+        node, cell, 4, usual, x, w, r, b, lengths, states, peepholes, **attributes
+    )
