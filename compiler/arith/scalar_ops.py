@@ -18,7 +18,8 @@ class ScalarOp:
 
 
 COMPARISONS = ("lt", "le", "eq", "ne")
-MATH_FUNCTIONS = ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos", "floor", "ceil", "round")
+MATH_FUNCTIONS = ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos", "atan")
+ROUNDINGS = ("floor", "ceil", "round")
 
 # Both take (condition, if true, if false). `select` computes both sides. `if_else` computes only
 # the chosen one, so it can guard a load that would otherwise be out of range.
@@ -30,12 +31,13 @@ LANE_REDUCTIONS = {f"reduce_{op}": op for op in ("add", "mul", "min", "max")}
 SCALAR_OPS: dict[str, ScalarOp] = {
     # Integers wrap around. A NaN in `min` or `max` gives NaN. `round` takes halves to even.
     **dict.fromkeys(("add", "sub", "mul"), ScalarOp(2, NUMBERS)),
-    **dict.fromkeys(("div", "pow"), ScalarOp(2, FLOATS)),
+    **dict.fromkeys(("div", "pow", "fmod"), ScalarOp(2, FLOATS)),
+    "bitwise_and": ScalarOp(2, INTEGERS),
     # `floordiv` and `mod` round down, as Python does. `truncdiv` rounds to zero, as C does.
     **dict.fromkeys(("floordiv", "mod", "truncdiv"), ScalarOp(2, INTEGERS)),
     **dict.fromkeys(("min", "max", *COMPARISONS), ScalarOp(2, ANYTHING)),
     **dict.fromkeys(("neg", "abs"), ScalarOp(1, NUMBERS)),
-    **dict.fromkeys(MATH_FUNCTIONS, ScalarOp(1, FLOATS)),
+    **dict.fromkeys((*MATH_FUNCTIONS, *ROUNDINGS), ScalarOp(1, FLOATS)),
     # As in Python, the right side of `and` and `or` is computed only if it is needed.
     **dict.fromkeys(("and", "or"), ScalarOp(2, BOOLEANS)),
     "not": ScalarOp(1, BOOLEANS),

@@ -33,42 +33,25 @@ def exp(x: Expr) -> Expr:
     return _polynomial(r, [2.0 * each for each in _EXP_SERIES]) * Apply(HALF_POWER, (n,))
 
 
-# The coefficients are least-squares fits of f(x) / x, by relative error, from 0 to the limit.
-
-
 def erf(x: Expr) -> Expr:
-    numerator = [
-        1.12837917,
-        0.193049324,
-        0.0557813496,
-        0.00423489779,
-        0.000411855293,
-        6.80690353e-06,
-    ]
-    denominator = [
-        1.0,
-        0.504418917,
-        0.117574017,
-        0.0163135523,
-        0.00142371264,
-        7.26781487e-05,
-        2.61426338e-07,
-    ]
-    return _saturating(x, numerator, denominator, limit=4.0)
+    """erf(x) = 2y / (1 + y*y), for a y = x * P(x*x) / Q(x*x) that was fitted to make it so.
+
+    That curve is flat at y = 1, so the rounding errors of y hardly reach the far ends, where GELU
+    subtracts erf from 1.
+    """
+    x = apply("max", apply("min", x, 4.0), -4.0)
+    top = x * _polynomial(x * x, (0.564189622, 0.181113725, 0.0188181518, 0.00169287117))
+    bottom = _polynomial(x * x, (1.0, 0.336041389, 0.0540595671, 0.00778871851, 0.000133471805))
+    product, gap = top * bottom, bottom - abs(top)
+    return product / (gap * 0.5 * gap + abs(product))
 
 
 def tanh(x: Expr) -> Expr:
-    numerator = [0.999999993, 0.133850089, 0.00350018733, 2.06794205e-05, 1.34420629e-08]
-    denominator = [1.0, 0.467183301, 0.0258948213, 0.00032929261, 7.81445671e-07]
-    return _saturating(x, numerator, denominator, limit=9.0)
-
-
-def _saturating(
-    x: Expr, numerator: Sequence[float], denominator: Sequence[float], limit: float
-) -> Expr:
-    """x * P(x*x) / Q(x*x). Past the limit the ratio stands still, so the product passes 1."""
-    square = apply("min", x * x, limit * limit)
-    ratio = _polynomial(square, numerator) / _polynomial(square, denominator)
+    """x * P(x*x) / Q(x*x), fitted up to 9. Then the ratio stays, so the product passes 1."""
+    square = apply("min", x * x, 81.0)
+    top = (0.999999993, 0.133850089, 0.00350018733, 2.06794205e-05, 1.34420629e-08)
+    bottom = (1.0, 0.467183301, 0.0258948213, 0.00032929261, 7.81445671e-07)
+    ratio = _polynomial(square, top) / _polynomial(square, bottom)
     return apply("max", apply("min", x * ratio, 1.0), -1.0)
 
 

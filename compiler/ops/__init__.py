@@ -1,11 +1,20 @@
 """The built-in operators. This is `tg.ops`; importing it registers them all."""
 
-from tensorglass.compiler.ops.composites import average_pool, gelu, log_softmax, mean, sigmoid
+from tensorglass.compiler.ops.composites import (
+    average_pool,
+    gelu,
+    log1p,
+    log_softmax,
+    mean,
+    sigmoid,
+)
 from tensorglass.compiler.ops.contractions import conv, matmul
 from tensorglass.compiler.ops.devices import device_copy, on_device
 from tensorglass.compiler.ops.elementwise import abs_ as abs
 from tensorglass.compiler.ops.elementwise import (
     add,
+    atan,
+    bitwise_and,
     cast,
     ceil,
     cos,
@@ -14,6 +23,7 @@ from tensorglass.compiler.ops.elementwise import (
     erf,
     exp,
     floor,
+    fmod,
     less,
     less_equal,
     log,
@@ -69,8 +79,10 @@ __all__ = [
     "alloc_tensor",
     "arange",
     "argsort",
+    "atan",
     "average_pool",
     "batch_norm",
+    "bitwise_and",
     "broadcast_to",
     "call_external",
     "cast",
@@ -87,6 +99,7 @@ __all__ = [
     "erf",
     "exp",
     "floor",
+    "fmod",
     "gather",
     "gelu",
     "hide_shape",
@@ -94,6 +107,7 @@ __all__ = [
     "less",
     "less_equal",
     "log",
+    "log1p",
     "log_softmax",
     "logical_and",
     "logical_not",

@@ -8,7 +8,7 @@ import numpy as np
 from tensorglass.compiler.arith import numeric
 from tensorglass.compiler.arith.dims import product
 from tensorglass.compiler.arith.scalar_ops import FLOATS
-from tensorglass.compiler.ir.operator import Kind, Term
+from tensorglass.compiler.ir.operator import Call, Kind, Term
 from tensorglass.compiler.ir.values import Operand, TensorType
 from tensorglass.compiler.ops.checks import as_flag, common_dtype
 from tensorglass.compiler.ops.definition import define, widened
@@ -16,6 +16,7 @@ from tensorglass.compiler.ops.elementwise import (
     add,
     cast,
     divide,
+    equal,
     erf,
     exp,
     log,
@@ -23,6 +24,7 @@ from tensorglass.compiler.ops.elementwise import (
     negative,
     subtract,
     tanh,
+    where,
 )
 from tensorglass.compiler.ops.index_maps import broadcast_to
 from tensorglass.compiler.ops.pooling import fold_patches, pool_attrs, pooled_type, sum_pool
@@ -55,6 +57,28 @@ def sigmoid_reference(x: Array) -> Any:
 
 sigmoid = define(
     "sigmoid", Kind.ELEMENTWISE, sigmoid_type, None, sigmoid_reference, decompose=sigmoid_decomposed
+)
+
+
+def log1p_type(x: TensorType) -> TensorType:
+    common_dtype("log1p", [x], FLOATS)
+    return x
+
+
+def log1p_decomposed(x: Operand | Call) -> Term:
+    # 1 + x is rounded, so its logarithm is scaled by how much of x survived.
+    total = add(x, 1)
+    survived = subtract(total, 1)
+    correction = where(equal(survived, x), 1, divide(x, survived))
+    return where(equal(total, 1), x, multiply(log(total), correction))
+
+
+def log1p_reference(x: Array) -> Any:
+    return np.log1p(widened(x)).astype(x.dtype)
+
+
+log1p = define(
+    "log1p", Kind.ELEMENTWISE, log1p_type, None, log1p_reference, decompose=log1p_decomposed
 )
 
 GELU_CUBIC = 0.044715  # makes the curve of tanh follow that of erf
@@ -121,12 +145,16 @@ def log_softmax_type(x: TensorType, *, axis: int = -1) -> TensorType:
 def log_softmax_decomposed(x: Operand, *, axis: int) -> Term:
     # Not log(softmax(x)), which would turn a tiny probability into minus infinity.
     shifted = subtract(x, max_(x, axes=axis, keepdims=True))
-    return subtract(shifted, log(sum_(exp(shifted), axes=axis, keepdims=True)))
+    # The largest element adds exactly 1 to the sum. Kept apart, it cannot swamp the others.
+    is_largest = equal(shifted, 0)
+    others = sum_(where(is_largest, 0, exp(shifted)), axes=axis, keepdims=True)
+    ties = subtract(sum_(cast(is_largest, dtype=x.type.dtype), axes=axis, keepdims=True), 1)
+    return subtract(shifted, log1p_decomposed(add(others, ties)))
 
 
 def log_softmax_reference(x: Array, *, axis: int) -> Any:
     shifted = widened(x) - largest(x, axis=axis, keepdims=True)
-    return (shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))).astype(x.dtype)
+    return (shifted - np.logaddexp.reduce(shifted, axis, keepdims=True)).astype(x.dtype)
 
 
 log_softmax = define(

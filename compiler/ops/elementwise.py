@@ -10,7 +10,7 @@ import numpy as np
 from tensorglass.compiler.arith import expr as scalar
 from tensorglass.compiler.arith import numeric
 from tensorglass.compiler.arith.expr import Expr, apply
-from tensorglass.compiler.arith.scalar_ops import ANYTHING, BOOLEANS, FLOATS, NUMBERS
+from tensorglass.compiler.arith.scalar_ops import ANYTHING, BOOLEANS, FLOATS, INTEGERS, NUMBERS
 from tensorglass.compiler.ir.operator import Kind, Operator
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ops.broadcasting import broadcast_index, broadcast_shapes
@@ -101,6 +101,8 @@ subtract = binary("subtract", NUMBERS, "sub", np.subtract)
 multiply = binary("multiply", NUMBERS, "mul", np.multiply, is_commutative=True)
 divide = binary("divide", NUMBERS, divide_formula, divide_reference)
 power = binary("power", FLOATS, "pow", np.power)
+fmod = binary("fmod", FLOATS, "fmod", np.fmod)
+bitwise_and = binary("bitwise_and", INTEGERS, "bitwise_and", np.bitwise_and, is_commutative=True)
 maximum = binary("maximum", ANYTHING, "max", np.maximum, is_commutative=True)
 minimum = binary("minimum", ANYTHING, "min", np.minimum, is_commutative=True)
 equal = binary("equal", ANYTHING, "eq", np.equal, gives="bool", is_commutative=True)
@@ -121,6 +123,7 @@ tanh = unary("tanh", FLOATS, "tanh", np.tanh)
 erf = unary("erf", FLOATS, "erf", erf_reference)
 sin = unary("sin", FLOATS, "sin", np.sin)
 cos = unary("cos", FLOATS, "cos", np.cos)
+atan = unary("atan", FLOATS, "atan", np.arctan)
 floor = unary("floor", FLOATS, "floor", np.floor)
 ceil = unary("ceil", FLOATS, "ceil", np.ceil)
 round_ = unary("round", FLOATS, "round", np.rint)

@@ -15,7 +15,8 @@ STRICT = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 MEMORY_FUNCTIONS = {"memcpy", "memmove", "memset"}
 LIBM = {
     name + suffix
-    for name in ("exp", "log", "pow", "sin", "cos", "sqrt", "tanh", "erf", "floor", "ceil", "rint")
+    for names in ("exp log pow sin cos atan", "sqrt tanh erf fmod floor ceil rint")
+    for name in names.split()
     for suffix in ("", "f")
 }
 

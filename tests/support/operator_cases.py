@@ -139,6 +139,10 @@ def elementwise_cases():
     yield case(ops.divide, [tensor("u8", 9), np.array(7, np.uint8)], truncating)
     yield case(ops.divide, [np.int8([-128]), np.int8([-1])], lambda *_: np.int8([-128]))
     yield case(ops.power, [SPECIAL[:, None], np.float32([0, 1, 2, -1, 0.5])], by_torch("pow"))
+    yield case(ops.fmod, [SPECIAL[:, None], SPECIAL], np.fmod)
+    yield case(ops.bitwise_and, [tensor("i8", n, 1), tensor("i8", 19)], np.bitwise_and)
+    yield case(ops.atan, [SPECIAL], by_torch("atan"))
+    yield case(ops.log1p, [SPECIAL], by_torch("log1p"))
     for name in ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos", "floor", "ceil", "sigmoid"):
         yield case(getattr(ops, name), [SPECIAL], by_torch(name))
         yield case(getattr(ops, name), [tensor("f64", n, 3)], by_torch(name))

@@ -51,6 +51,8 @@ def operate(out: FunctionWriter, op: str, dtype: str, operands: list[Operand]) -
             return out.binary("sub", like(0, first), first)
         case "abs":
             return out.intrinsic("abs", first, literal(False, "i1")) if sign == "s" else first
+        case "bitwise_and":
+            return out.binary("and", *operands)
         case "not":
             return out.binary("xor", first, like(True, first))
     return out.binary(op, *operands)

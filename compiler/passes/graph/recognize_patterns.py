@@ -52,13 +52,18 @@ def normalize_rules() -> list[Rule]:
     return [Rule("layer-norm", each, as_normalize, when=is_self_contained) for each in patterns]
 
 
-def softmax_rule() -> Rule:
-    exps = ops.exp(ops.subtract(x, ops.max(x, axes=(axis,), keepdims=True)))
-    pattern = ops.divide(exps, ops.sum(exps, axes=(axis,), keepdims=True))
-    return Rule("softmax", pattern, ops.softmax(x, axis=axis), when=is_self_contained)
+def softmax_rules() -> list[Rule]:
+    shifted = ops.subtract(x, ops.max(x, axes=(axis,), keepdims=True))
+    exps = ops.exp(shifted)
+    total = ops.sum(exps, axes=(axis,), keepdims=True)
+    plain, logarithmic = ops.divide(exps, total), ops.subtract(shifted, ops.log(total))
+    return [
+        Rule("softmax", plain, ops.softmax(x, axis=axis), when=is_self_contained),
+        Rule("log-softmax", logarithmic, ops.log_softmax(x, axis=axis), when=is_self_contained),
+    ]
 
 
-RULES = (*normalize_rules(), softmax_rule())
+RULES = (*normalize_rules(), *softmax_rules())
 
 
 @graph_pass(opt_level=2)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
+from tensorglass.compiler.frontends.onnx.converters.indexing import counter, pick
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor, broadcast_sizes
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
@@ -57,9 +58,19 @@ def parse(node: Node, equation: str, xs: Sequence[Operand]) -> tuple[list[Labell
     fit_ranks = all(len(each.labels) == each.x.type.rank for each in operands)
     if not fit_ranks or len(known.intersection(wanted)) != len(wanted):
         raise misfit
-    if any(len(set(each.labels)) < len(each.labels) for each in operands):
-        raise node.unsupported(f"a diagonal, as in {equation!r},")
-    return operands, wanted
+    return [on_diagonals(node, each) for each in operands], wanted
+
+
+def on_diagonals(node: Node, operand: Labelled) -> Labelled:
+    """Axes that share a label move together, and become one."""
+    sizes, labels = operand.sizes, list(operand.sizes)
+    if labels == operand.labels:
+        return operand
+    x = node.emit(node.fit(operand.x, dict(enumerate(sizes[each] for each in operand.labels))))
+    if x.type.shape != tuple(sizes[each] for each in operand.labels):
+        raise node.invalid(f"cannot take a diagonal of {x.type}")
+    counters = {each: counter(sizes[each], after) for after, each in enumerate(reversed(labels))}
+    return Labelled(node.emit(pick(x, [counters[each] for each in operand.labels])), labels)
 
 
 def contract(node: Node, a: Labelled, b: Labelled, needed: Collection[Label]) -> Labelled:

@@ -8,9 +8,15 @@ from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
-from tensorglass.compiler.ir.operator import Operator, Term
+from tensorglass.compiler.ir.operator import Operator, Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
-from tensorglass.runtime.core.dtypes import is_float
+from tensorglass.runtime.core.dtypes import (
+    is_float,
+    is_integer,
+    is_signed,
+    size_in_bytes,
+    working_dtype,
+)
 
 FORMULAS: dict[str, Callable[..., Term]] = {
     "Abs": ops.abs,
@@ -31,7 +37,6 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "Less": ops.less,
     "LessOrEqual": ops.less_equal,
     "Log": ops.log,
-    "Mish": lambda x: ops.multiply(x, ops.tanh(FORMULAS["Softplus"](x))),
     "Mul": ops.multiply,
     "Neg": ops.negative,
     "Not": ops.logical_not,
@@ -41,10 +46,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "Relu": ops.relu,
     "Round": ops.round,
     "Sigmoid": ops.sigmoid,
-    "Sign": lambda x: ops.where(ops.less(0, x), 1, ops.where(ops.less(x, 0), -1, x)),
     "Sin": ops.sin,
-    # log(1 + exp(x)), arranged so that exp cannot overflow.
-    "Softplus": lambda x: ops.add(ops.relu(x), ops.log(ops.add(decay(x), 1))),
     "Softsign": lambda x: ops.divide(x, ops.add(ops.abs(x), 1)),
     "Sqrt": ops.sqrt,
     "Sub": ops.subtract,
@@ -62,8 +64,10 @@ def clamp(x: Term, lowest: Term | None, highest: Term | None) -> Term:
     return x if highest is None else ops.minimum(x, highest)
 
 
-def decay(x: Term) -> Term:
-    return ops.exp(ops.negative(ops.abs(x)))
+@converter("Sign")
+def sign(node: Node, x: Operand) -> Term:
+    is_unsigned = is_integer(x.type.dtype) and not is_signed(x.type.dtype)
+    return ops.where(ops.less(0, x), 1, x if is_unsigned else ops.where(ops.less(x, 0), -1, x))
 
 
 def broadcasting(formula: Callable[..., Term]) -> Callable[..., Term]:
@@ -88,6 +92,13 @@ for op_type, op in FOLDS.items():
 
 def as_dtype(x: Tensor, dtype: str) -> Tensor:
     return x if x.type.dtype == dtype else ops.cast(x, dtype=dtype)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Floats of f32 or better. A small constant beside a half would be rounded to a half."""
+    if is_float(x.type.dtype):
+        return as_dtype(x, working_dtype(x.type.dtype))
+    return as_dtype(x, "f32" if size_in_bytes(x.type.dtype) <= 2 else "f64")
 
 
 def size_as(size: Dim, dtype: str) -> Tensor:
@@ -115,17 +126,25 @@ def power(node: Node, base: Operand, exponent: Operand) -> Term:
     return as_dtype(ops.power(*operands), base.type.dtype)
 
 
-@converter("Mod")
-def modulo(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Term:
+def truncated_mod(a: Tensor, b: Tensor) -> Tensor:
+    """The remainder that has the sign of `a`."""
     if is_float(a.type.dtype):
-        raise node.unsupported("floats")
-    a, b = node.broadcast(a, b)
-    remainder = ops.subtract(a, ops.multiply(ops.divide(a, b), b))  # with the sign of a
-    if fmod:
-        return remainder
+        return ops.fmod(a, b)
+    return ops.subtract(a, ops.multiply(ops.divide(a, b), b))
+
+
+def floor_mod(a: Tensor, b: Tensor) -> Tensor:
+    """The remainder that has the sign of `b`."""
+    remainder = truncated_mod(a, b)
     has_sign_of_b = ops.equal(ops.less(remainder, 0), ops.less(b, 0))
-    is_right = ops.logical_or(ops.equal(remainder, 0), has_sign_of_b)
-    return ops.where(is_right, remainder, ops.add(remainder, b))
+    result = ops.where(has_sign_of_b, remainder, ops.add(remainder, b))
+    zero = ops.where(ops.less(b, 0), as_tensor(-0.0, b.type.dtype), 0)
+    return ops.where(ops.equal(remainder, 0), zero if is_float(b.type.dtype) else 0, result)
+
+
+@converter("Mod")
+def modulo(node: Node, a: Operand, b: Operand, *, fmod: int = 0) -> Term:
+    return (truncated_mod if fmod else floor_mod)(*node.broadcast(a, b))
 
 
 # `saturate` and `round_mode` concern only 8-bit floats, which have converters in `small_types`.
@@ -157,16 +176,6 @@ def leaky_relu(node: Node, x: Operand, *, alpha: float = 0.01) -> Term:
     return FORMULAS["PRelu"](x, alpha)
 
 
-@converter("Elu")
-def elu(node: Node, x: Operand, *, alpha: float = 1.0) -> Term:
-    return ops.where(ops.less(x, 0), ops.multiply(ops.subtract(ops.exp(x), 1), alpha), x)
-
-
-@converter("Selu")
-def selu(node: Node, x: Operand, *, alpha: float = 1.67326319, gamma: float = 1.05070102) -> Term:
-    return ops.multiply(elu(node, x, alpha=alpha), gamma)
-
-
 @converter("HardSigmoid")
 def hard_sigmoid(node: Node, x: Operand, *, alpha: float = 0.2, beta: float = 0.5) -> Term:
     return clamp(ops.add(ops.multiply(x, alpha), beta), 0, 1)
@@ -177,7 +186,7 @@ def swish(node: Node, x: Operand, *, alpha: float = 1.0) -> Term:
     return ops.multiply(x, ops.sigmoid(ops.multiply(x, alpha)))
 
 
-@converter("Dropout")
+@converter("Dropout", since=10)
 def dropout(
     node: Node,
     x: Operand,
@@ -185,8 +194,13 @@ def dropout(
     training_mode: Operand | None = None,
     *,
     seed: int = 0,
-) -> Term:
+) -> list[Term]:
     """Outside training nothing is dropped, whatever the ratio and the seed."""
-    if training_mode is not None:
-        node.require("training_mode", node.scalar(training_mode, "training_mode"), False)
-    return x
+    if training_mode is not None and node.scalar(training_mode, "training_mode"):
+        raise node.unsupported("training mode", "Call model.eval() before exporting.")
+    return [x, ops.broadcast_to(True, shape=x.type.shape)]
+
+
+@converter("Dropout")
+def dropout_with_numbers_as_mask(node: Node, x: Operand, *, ratio: float = 0.5) -> list[Term]:
+    return [x, ops.broadcast_to(as_tensor(1, x.type.dtype), shape=x.type.shape)]

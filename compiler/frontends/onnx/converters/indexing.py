@@ -5,13 +5,20 @@ from collections.abc import Mapping, Sequence
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import apply
-from tensorglass.compiler.frontends.onnx.converters.elementwise import clamp, size_as
+from tensorglass.compiler.frontends.onnx.converters.elementwise import (
+    as_dtype,
+    clamp,
+    size_as,
+    truncated_mod,
+)
 from tensorglass.compiler.frontends.onnx.data_sizes import signed_sizes, slice_by
 from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, item, plainest
 from tensorglass.compiler.frontends.onnx.registry import converter
-from tensorglass.compiler.ir.operator import Term
+from tensorglass.compiler.frontends.onnx.tensors import dtype_of
+from tensorglass.compiler.ir.operator import Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.ops.checks import as_axes, as_axis, is_nonnegative
+from tensorglass.compiler.ops.symbolic import is_symbolic
 
 
 def cut(x: Tensor, ranges: Mapping[int, tuple[Dim, Dim | None, int]]) -> Tensor:
@@ -21,6 +28,12 @@ def cut(x: Tensor, ranges: Mapping[int, tuple[Dim, Dim | None, int]]) -> Tensor:
     every_axis = [ranges.get(axis, (0, None, 1)) for axis in range(x.type.rank)]
     starts, stops, steps = zip(*every_axis, strict=True)
     return ops.slice(x, starts=starts, stops=stops, steps=steps)
+
+
+def counter(size: Dim, trailing: int) -> Tensor:
+    """0, 1, 2, ... along an axis that has `trailing` others after it."""
+    counting = ops.arange(size=size)
+    return ops.reshape(counting, shape=(size, *(1,) * trailing)) if trailing else counting
 
 
 def chosen_axes(node: Node, x: Tensor, axes: Setting | None, count: int) -> tuple[int, ...]:
@@ -94,17 +107,29 @@ def concat(node: Node, *xs: Operand, axis: int) -> Term:
 def continued(x: Tensor, axis: int, before: Dim, after: Dim, mode: str) -> Tensor:
     """Pad one axis with elements of its own."""
     size = x.type.shape[axis]
-    counter, last = ops.arange(size=before + size + after), size_as(size - 1, "i64")
+    counting, last = counter(before + size + after, 0), size_as(size - 1, "i64")
     if mode == "edge":
-        at = clamp(ops.subtract(counter, size_as(before, "i64")), 0, last)
+        at = clamp(ops.subtract(counting, size_as(before, "i64")), 0, last)
         return ops.gather(x, at, axis=axis)
     period = as_dim(apply("max", size if mode == "wrap" else 2 * (size - 1), 1))
-    shifted = ops.add(counter, size_as(as_dim((0 - before) % period), "i64"))
-    length = size_as(period, "i64")
-    at = ops.subtract(shifted, ops.multiply(ops.divide(shifted, length), length))
+    shifted = ops.add(counting, size_as(as_dim((0 - before) % period), "i64"))
+    at = truncated_mod(shifted, size_as(period, "i64"))
     if mode == "reflect":  # the second half of a period runs backwards
         at = ops.subtract(last, ops.abs(ops.subtract(last, at)))
     return ops.gather(x, at, axis=axis)
+
+
+def filled(
+    node: Node, x: Tensor, widths: Sequence[Sequence[Dim]], value: Operand | float
+) -> Tensor:
+    """Pad with one number. If only the running program knows it, a padded mask chooses it."""
+    if not isinstance(value, Operand):
+        return ops.pad(x, widths=widths, value=value)
+    fill, known = node.reshape(value, ()), node.values.of(value)
+    if known is not None and not is_symbolic(known):
+        return ops.pad(x, widths=widths, value=known.item())
+    is_inside = ops.pad(ops.broadcast_to(True, shape=x.type.shape), widths=widths)
+    return ops.where(is_inside, ops.pad(x, widths=widths), fill)
 
 
 @converter("Pad")
@@ -125,24 +150,25 @@ def pad(
         raise node.invalid(f"has {len(amounts)} pads for {len(chosen)} axes")
     pairs = dict(zip(chosen, zip(amounts, amounts[len(chosen) :], strict=False), strict=True))
     widths = [
-        [apply("max", amount, 0) for amount in pairs.get(axis, (0, 0))]
+        [as_dim(apply("max", amount, 0)) for amount in pairs.get(axis, (0, 0))]
         for axis in range(x.type.rank)
     ]
     if mode == "constant":
-        fill = node.scalar(value, "constant_value") if isinstance(value, Operand) else value or 0
-        padded: Tensor = ops.pad(x, widths=widths, value=fill)
-    elif all(map(is_nonnegative, amounts)):
-        padded = x
-        for axis, pair in pairs.items():
-            padded = padded if pair == (0, 0) else continued(padded, axis, *pair, mode)
-    else:
-        raise node.unsupported(f"mode={mode!r} and negative pads")
+        return cropped(filled(node, x, widths, 0 if value is None else value), pairs)
+    result = cropped(x, pairs)
+    for axis, (before, after) in enumerate(widths):
+        if (before, after) != (0, 0):
+            result = continued(result, axis, before, after, mode)
+    return result
+
+
+def cropped(x: Tensor, pads: Mapping[int, tuple[Dim, Dim]]) -> Tensor:
     crops = {
-        axis: (apply("max", 0 - before, 0), padded.type.shape[axis] + apply("min", after, 0), 1)
-        for axis, (before, after) in pairs.items()
+        axis: (apply("max", 0 - before, 0), x.type.shape[axis] + apply("min", after, 0), 1)
+        for axis, (before, after) in pads.items()
         if not (is_nonnegative(before) and is_nonnegative(after))
     }
-    return cut(padded, crops)
+    return cut(x, crops)
 
 
 @converter("Trilu")
@@ -150,10 +176,35 @@ def trilu(node: Node, x: Operand, k: Term | None = None, *, upper: int = 1) -> T
     if x.type.rank < 2:
         raise node.invalid(f"needs matrices, but got {x.type}")
     rows, columns = x.type.shape[-2:]
-    row = ops.reshape(ops.arange(size=rows), shape=(rows, 1))
-    diagonal, border = ops.subtract(ops.arange(size=columns), row), 0 if k is None else k
+    diagonal, border = diagonals(rows, columns), 0 if k is None else k
     is_kept = ops.less_equal(border, diagonal) if upper else ops.less_equal(diagonal, border)
-    return ops.where(is_kept, x, 0)
+    return ops.where(is_kept, x, as_tensor(0, x.type.dtype))
+
+
+def diagonals(rows: Dim, columns: Dim) -> Tensor:
+    """Which diagonal each element of a matrix is on. The main one is 0."""
+    return ops.subtract(counter(columns, 0), counter(rows, 1))
+
+
+@converter("EyeLike")
+def eye_like(node: Node, x: Operand, *, dtype: int | None = None, k: int = 0) -> Term:
+    if x.type.rank != 2:
+        raise node.invalid(f"needs a matrix, but got {x.type}")
+    wanted = x.type.dtype if dtype is None else dtype_of(dtype, "The result of EyeLike")
+    return as_dtype(ops.equal(diagonals(*x.type.shape), k), wanted)
+
+
+@converter("OneHot")
+def one_hot(
+    node: Node, indices: Operand, depth: Operand, values: Operand, *, axis: int = -1
+) -> Term:
+    axis, shape = as_axis(axis, indices.type.rank + 1), indices.type.shape
+    depth = node.emit(as_dtype(node.reshape(depth, (1,)), "i64"))
+    (classes,) = node.sizes(depth, "depth")
+    chosen = ops.reshape(as_dtype(indices, "i64"), shape=(*shape[:axis], 1, *shape[axis:]))
+    wrapped = ops.where(ops.less(chosen, 0), ops.add(chosen, size_as(classes, "i64")), chosen)
+    off, on = (ops.gather(node.reshape(values, (2,)), which) for which in (0, 1))
+    return ops.where(ops.equal(wrapped, counter(classes, len(shape) - axis)), on, off)
 
 
 @converter("Gather")
@@ -161,37 +212,61 @@ def gather(node: Node, x: Operand, indices: Operand, *, axis: int = 0) -> Term:
     return ops.gather(x, indices, axis=axis)
 
 
+def flat_position(sizes: Sequence[Dim], coordinates: Sequence[Tensor]) -> Tensor:
+    """The row-major position of `[i, j, ...]`, for index tensors that broadcast together."""
+    # Looking an index up in 0, 1, 2, ... wraps a negative one, and refuses one out of range.
+    position, *others = map(ops.gather, (counter(size, 0) for size in sizes), coordinates)
+    for size, checked in zip(sizes[1:], others, strict=True):
+        position = ops.add(ops.multiply(position, ops.sizes(values=size)), checked)
+    return position
+
+
 def pick(x: Operand, coordinates: Sequence[Tensor]) -> Term:
-    """`x[i, j, ...]` for index tensors that broadcast together, as a gather from merged axes."""
+    """`x[i, j, ...]`, as a gather from merged axes."""
     leading, rest = x.type.shape[: len(coordinates)], x.type.shape[len(coordinates) :]
-    position: Term | None = None
-    for size, coordinate in zip(leading, coordinates, strict=True):
-        # Looking an index up in 0, 1, 2, ... wraps a negative one, and refuses one out of range.
-        checked = ops.gather(ops.arange(size=size), coordinate)
-        if position is None:
-            position = checked
-        else:
-            position = ops.add(ops.multiply(position, ops.sizes(values=size)), checked)
-    return ops.gather(ops.reshape(x, shape=(product(leading), *rest)), position)
+    rows = ops.reshape(x, shape=(product(leading), *rest))
+    return ops.gather(rows, flat_position(leading, coordinates))
+
+
+def element_coordinates(node: Node, x: Operand, indices: Operand, axis: int) -> list[Tensor]:
+    """Each index's own place, except along `axis`, where it is the index."""
+    rank = x.type.rank
+    if indices.type.rank != rank:
+        raise node.invalid(f"needs indices with as many axes as {x.type}, but got {indices.type}")
+    coordinates = [counter(size, rank - 1 - other) for other, size in enumerate(indices.type.shape)]
+    coordinates[as_axis(axis, rank)] = indices
+    return coordinates
+
+
+def index_columns(node: Node, x: Operand, indices: Operand, skipped: int = 0) -> list[Tensor]:
+    """Take apart indices whose last axis lists coordinates in `x`, from the axis `skipped` on."""
+    depth = indices.type.shape[-1] if indices.type.rank > skipped >= 0 else 0
+    if not isinstance(depth, int) or not 1 <= depth <= x.type.rank - skipped:
+        raise node.invalid(f"cannot index {x.type} with {indices.type}")
+    return [ops.gather(indices, axis, axis=-1) for axis in range(depth)]
 
 
 @converter("GatherElements")
 def gather_elements(node: Node, x: Operand, indices: Operand, *, axis: int = 0) -> Term:
-    rank = x.type.rank
-    if indices.type.rank != rank:
-        raise node.invalid(f"needs indices with as many axes as {x.type}, but got {indices.type}")
-    coordinates: list[Tensor] = [
-        ops.reshape(ops.arange(size=size), shape=(size,) + (1,) * (rank - 1 - other))
-        for other, size in enumerate(indices.type.shape)
-    ]
-    coordinates[as_axis(axis, rank)] = indices
-    return pick(x, coordinates)
+    return pick(x, element_coordinates(node, x, indices, axis))
 
 
 @converter("GatherND")
 def gather_nd(node: Node, x: Operand, indices: Operand, *, batch_dims: int = 0) -> Term:
-    node.require("batch_dims", batch_dims, 0)
-    depth = indices.type.shape[-1] if indices.type.rank else 0
-    if not isinstance(depth, int) or not 1 <= depth <= x.type.rank:
-        raise node.invalid(f"cannot index {x.type} with {indices.type}")
-    return pick(x, [ops.gather(indices, axis, axis=-1) for axis in range(depth)])
+    columns = index_columns(node, x, indices, batch_dims)
+    sizes, last = indices.type.shape, indices.type.rank - 2
+    return pick(x, [*(counter(sizes[axis], last - axis) for axis in range(batch_dims)), *columns])
+
+
+@converter("ReverseSequence")
+def reverse_sequence(
+    node: Node, x: Operand, lengths: Operand, *, batch_axis: int = 1, time_axis: int = 0
+) -> Term:
+    if {batch_axis, time_axis} != {0, 1} or x.type.rank < 2:
+        raise node.invalid(f"needs the first two axes of {x.type} as its batch and time")
+    coordinates = [counter(x.type.shape[0], 1), counter(x.type.shape[1], 0)]
+    time = coordinates[time_axis]
+    length = node.reshape(lengths, coordinates[batch_axis].type.shape)
+    backwards = ops.subtract(ops.subtract(length, 1), time)
+    coordinates[time_axis] = ops.where(ops.less(time, length), backwards, time)
+    return pick(x, coordinates)

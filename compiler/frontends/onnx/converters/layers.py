@@ -2,6 +2,7 @@
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import as_dim, product
+from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, widened
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor, plainest
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
@@ -19,6 +20,12 @@ def matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
     return ops.matmul(a, b)
 
 
+def turned(x: Tensor) -> Tensor:
+    """Swap the last two axes, if there are two."""
+    axes = list(range(x.type.rank))
+    return ops.transpose(x, axes=(*axes[:-2], *reversed(axes[-2:])))
+
+
 @converter("Gemm")
 def gemm(
     node: Node,
@@ -31,9 +38,9 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Term:
-    if (a.type.rank, b.type.rank) != (2, 2):
-        raise node.invalid(f"needs two matrices, but got {a.type} and {b.type}")
-    product = matmul(node, ops.transpose(a) if transA else a, ops.transpose(b) if transB else b)
+    if a.type.rank < 1 or b.type.rank != 2:
+        raise node.invalid(f"needs vectors and a matrix, but got {a.type} and {b.type}")
+    product = matmul(node, turned(a) if transA else a, turned(b) if transB else b)
     product = product if alpha == 1 else ops.multiply(product, alpha)
     if c is None or beta == 0:
         return product
@@ -63,11 +70,18 @@ def batch_normalization(
     spatial: int = 1,
     training_mode: int = 0,
 ) -> Term:
-    node.require("spatial", spatial, 1)
     if training_mode or any(node.proto.output[1:]):
         raise node.unsupported("training mode", "Call model.eval() before exporting.")
-    fitted = node.fit(x, {1: statistics[0].type.size})
-    return ops.batch_norm(fitted, *statistics, epsilon=epsilon)
+    # Without `spatial`, each element of an item has statistics of its own, as a channel does.
+    channels = x if spatial else node.reshape(x, (*x.type.shape[:1], product(x.type.shape[1:])))
+    fitted = node.fit(channels, {1: statistics[0].type.size})
+    vectors = [as_dtype(as_vector(each), x.type.dtype) for each in statistics]
+    result = ops.batch_norm(fitted, *vectors, epsilon=epsilon)
+    return result if spatial else ops.reshape(result, shape=x.type.shape)
+
+
+def as_vector(x: Tensor) -> Tensor:
+    return x if x.type.rank == 1 else ops.reshape(x, shape=(x.type.size,))
 
 
 @converter("InstanceNormalization")
@@ -89,11 +103,22 @@ def layer_normalization(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> Term:
+) -> list[Term]:
     node.require("stash_type", stash_type, 1)  # statistics in at least float32
     operands = node.broadcast(x, scale, *([] if bias is None else [bias]))
     no_bias = [0] if bias is None else []
-    return ops.layer_norm(*operands, *no_bias, axis=axis, epsilon=epsilon)
+    axes = tuple(range(as_axis(axis, x.type.rank), x.type.rank))
+    mean = ops.mean(widened(x), axes=axes, keepdims=True)
+    return [
+        ops.layer_norm(*operands, *no_bias, axis=axis, epsilon=epsilon),
+        as_dtype(mean, "f32"),
+        as_dtype(inverse_root_mean_square(ops.subtract(widened(x), mean), axes, epsilon), "f32"),
+    ]
+
+
+def inverse_root_mean_square(x: Tensor, axes: tuple[int, ...], epsilon: float) -> Tensor:
+    mean_square = ops.mean(ops.multiply(x, x), axes=axes, keepdims=True)
+    return ops.divide(1, ops.sqrt(ops.add(mean_square, epsilon)))
 
 
 @converter("GroupNormalization", since=21)
@@ -130,8 +155,9 @@ def rms_normalization(
     node.require("stash_type", stash_type, 1)
     x, scale = node.broadcast(x, scale)
     axes = tuple(range(as_axis(axis, x.type.rank), x.type.rank))
-    root = ops.sqrt(ops.add(ops.mean(ops.multiply(x, x), axes=axes, keepdims=True), epsilon))
-    return ops.multiply(ops.multiply(x, ops.divide(1, root)), scale)
+    wide = widened(x)
+    normalized = ops.multiply(wide, inverse_root_mean_square(wide, axes, epsilon))
+    return ops.multiply(as_dtype(normalized, scale.type.dtype), scale)
 
 
 @converter("LpNormalization")
@@ -150,8 +176,9 @@ def local_response_normalization(
         raise node.invalid(f"cannot take {size} neighbouring channels of {x.type}")
     # Seen as an image of one channel, its neighbouring channels are a window to pool over.
     batch, channels, *space = x.type.shape
-    squares = ops.reshape(ops.multiply(x, x), shape=(batch, 1, channels, product(space)))
+    wide = widened(x)
+    squares = ops.reshape(ops.multiply(wide, wide), shape=(batch, 1, channels, product(space)))
     padding = (((size - 1) // 2, size // 2), (0, 0))
     sums = ops.sum_pool(squares, window=(size, 1), strides=1, padding=padding)
     energy = ops.add(ops.multiply(ops.reshape(sums, shape=x.type.shape), alpha / size), bias)
-    return ops.divide(x, ops.power(energy, beta))
+    return as_dtype(ops.divide(wide, ops.power(energy, beta)), x.type.dtype)

@@ -20,6 +20,7 @@ from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     size_as,
 )
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
+from tensorglass.compiler.frontends.onnx.converters.transcendental import softplus
 from tensorglass.compiler.frontends.onnx.looping import Outcome, repeat
 from tensorglass.compiler.frontends.onnx.node import Node, Tensor
 from tensorglass.compiler.frontends.onnx.registry import converter
@@ -30,10 +31,8 @@ Activation = Callable[[Tensor], Tensor]
 
 # Each formula, and the defaults of those of alpha and beta that it takes.
 ACTIVATIONS: dict[str, tuple[Callable[..., Any], dict[str, float]]] = {
-    **{
-        name.lower(): (FORMULAS[name], {})
-        for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
-    },
+    **{name.lower(): (FORMULAS[name], {}) for name in ("Relu", "Sigmoid", "Softsign", "Tanh")},
+    "softplus": (softplus, {}),
     "affine": (
         lambda x, alpha, beta: ops.add(ops.multiply(x, alpha), beta),
         {"alpha": 1.0, "beta": 0.0},

@@ -15,11 +15,16 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import apply
-from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, clamp, size_as
+from tensorglass.compiler.frontends.onnx.converters.elementwise import (
+    as_dtype,
+    clamp,
+    size_as,
+    widened,
+)
 from tensorglass.compiler.frontends.onnx.converters.indexing import chosen_axes
 from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor
 from tensorglass.compiler.frontends.onnx.registry import converter
-from tensorglass.compiler.ir.operator import Term
+from tensorglass.compiler.ir.operator import Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.runtime.core.dtypes import is_float
 
@@ -29,9 +34,19 @@ ROUNDINGS: dict[str, Callable[[Term], Term]] = {
     "floor": ops.floor,
     "ceil": ops.ceil,
 }
-ALIGNMENTS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
-NEIGHBOURS = {"linear": (0, 1), "cubic": (-1, 0, 1, 2)}
+ALIGNMENTS = (
+    "align_corners",
+    "asymmetric",
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "tf_crop_and_resize",
+    "tf_half_pixel_for_nn",
+)
+ASPECT_RATIOS = {"not_larger": min, "not_smaller": max}
+SUPPORTS = {"linear": 1, "cubic": 2}  # how far a filter reaches to each side
 FINEST_SCALE = 1024  # a symbolic size can be scaled by a fraction with at most this denominator
+WIDEST_FILTER = 256  # each neighbour is written out
 
 
 @dataclass(frozen=True)
@@ -43,19 +58,49 @@ class Stretch:
     new: Dim
     scale: Term
 
+    @property
+    def is_idle(self) -> bool:
+        return self.old == self.new and isinstance(self.scale, float) and self.scale == 1
+
     def positions(self, alignment: str) -> Term:
         """Where each new element lies among the old ones."""
-        counter = ops.cast(ops.arange(size=self.new), dtype="f32")
+        steps = ops.cast(ops.arange(size=self.new), dtype="f32")
         if alignment == "asymmetric":
-            return ops.divide(counter, self.scale)
+            return ops.divide(steps, self.scale)
         if alignment == "align_corners":
-            gaps = as_dim(apply("max", self.new - 1, 1))
-            spread = ops.multiply(counter, size_as(self.old - 1, "f32"))
-            return ops.divide(spread, size_as(gaps, "f32"))
-        centres = ops.subtract(ops.divide(ops.add(counter, 0.5), self.scale), 0.5)
-        if alignment == "half_pixel":
-            return centres
-        return ops.where(ops.less(1, size_as(self.new, "f32")), centres, 0)
+            return self.spread(size_as(self.old - 1, "f32"))
+        middles = ops.divide(ops.add(steps, 0.5), self.scale)
+        if alignment == "tf_half_pixel_for_nn":
+            return middles
+        if alignment == "half_pixel_symmetric":  # what rounding the size cut off is shared out
+            covered = ops.divide(size_as(self.new, "f32"), self.scale)
+            spare = ops.subtract(size_as(self.old, "f32"), covered)
+            middles = ops.add(middles, ops.multiply(spare, 0.5))
+        at = ops.subtract(middles, 0.5)
+        return self.unless_alone(at, 0) if alignment == "pytorch_half_pixel" else at
+
+    def cropped_positions(self, start: Term, end: Term) -> Term:
+        """The same for a part of the axis, whose ends are given as fractions of it."""
+        last = size_as(self.old - 1, "f32")
+        length = ops.multiply(ops.subtract(end, start), last)
+        offsets = self.unless_alone(self.spread(length), ops.multiply(length, 0.5))
+        return ops.add(ops.multiply(start, last), offsets)
+
+    def spread(self, length: Term) -> Term:
+        """Evenly from 0 to `length`."""
+        steps = ops.cast(ops.arange(size=self.new), dtype="f32")
+        gaps = as_dim(apply("max", self.new - 1, 1))
+        return ops.divide(ops.multiply(steps, length), size_as(gaps, "f32"))
+
+    def unless_alone(self, positions: Term, lone_position: Term) -> Term:
+        return ops.where(ops.less(1, size_as(self.new, "f32")), positions, lone_position)
+
+    def is_inside(self, positions: Term) -> Tensor:
+        last = size_as(self.old - 1, "f32")
+        return ops.logical_and(ops.less_equal(0, positions), ops.less_equal(positions, last))
+
+    def along_axis(self, vector: Term, x: Tensor) -> Tensor:
+        return ops.reshape(vector, shape=(self.new,) + (1,) * (x.type.rank - 1 - self.axis))
 
     def take(self, x: Tensor, positions: Term) -> Term:
         """Past either end, the last element repeats."""
@@ -64,30 +109,46 @@ class Stretch:
 
 
 def stretches(
-    node: Node, x: Operand, scales: Setting | None, sizes: Operand | None, axes: Setting | None
+    node: Node,
+    x: Tensor,
+    scales: Setting | None,
+    sizes: Operand | None,
+    axes: Setting | None,
+    aspect_ratio: str = "stretch",
 ) -> list[Stretch]:
     chosen = chosen_axes(node, x, axes, x.type.rank)
     factors = [] if scales is None else node.elements(scales, "scales")
     wanted = [] if sizes is None else node.sizes(sizes, "sizes")
     if sorted([len(factors), len(wanted)]) != [0, len(chosen)]:
         raise node.invalid(f"needs either {len(chosen)} scales or {len(chosen)} sizes")
-    shape = x.type.shape
+    olds = [x.type.shape[axis] for axis in chosen]
     if factors:
-        return [
-            Stretch(axis, shape[axis], scaled_size(node, shape[axis], scale), scale)
-            for axis, scale in zip(chosen, factors, strict=True)
-            if scale != 1
-        ]
-    return [
-        Stretch(axis, old, new, ops.divide(size_as(new, "f32"), size_as(old, "f32")))
-        for axis, new in zip(chosen, wanted, strict=True)
-        if (old := shape[axis]) != new
-    ]
+        wanted = [scaled_size(node, *pair) for pair in zip(olds, factors, strict=True)]
+    else:
+        factors = list(map(ratio, wanted, olds))
+    if sizes is not None and aspect_ratio in ASPECT_RATIOS:
+        if not all(isinstance(size, int) for size in (*olds, *wanted)) or 0 in olds:
+            what = "a kept aspect ratio, over symbolic sizes,"
+            raise node.unsupported(what, "Fix those sizes with shapes=.")
+        common = ASPECT_RATIOS[aspect_ratio](factors)
+        factors = [common] * len(olds)
+        wanted = [math.floor(old * common + 0.5) for old in olds]
+    return list(map(Stretch, chosen, olds, wanted, factors))
+
+
+def ratio(new: Dim, old: Dim) -> Term:
+    if new == old:
+        return 1.0
+    if isinstance(new, int) and isinstance(old, int) and old > 0:
+        return new / old
+    return ops.divide(size_as(new, "f32"), size_as(old, "f32"))
 
 
 def scaled_size(node: Node, size: Dim, scale: float) -> Dim:
     if not 0 < scale < 2**31:
         raise node.invalid(f"cannot scale by {scale}")
+    if scale == 1:
+        return size
     if isinstance(size, int):
         return math.floor(np.float32(size) * np.float32(scale))
     exact = Fraction(scale)
@@ -97,34 +158,65 @@ def scaled_size(node: Node, size: Dim, scale: float) -> Dim:
     return as_dim(size * exact.numerator // exact.denominator)
 
 
-def cubic_weight(distance: Term, is_near: bool, a: float) -> Term:
-    """Keys's cubic, by Horner's rule."""
-    first, *rest = (a + 2, -a - 3, 0, 1) if is_near else (a, -5 * a, 8 * a, -4 * a)
-    total: Term = first
-    for coefficient in rest:
-        total = ops.add(ops.multiply(total, distance), coefficient)
-    return total
+def weight_at(distance: Term, mode: str, a: float) -> Term:
+    """A triangle, or Keys's cubic."""
+    if mode == "linear":
+        return ops.relu(ops.subtract(1, distance))
+
+    def polynomial(*coefficients: Term) -> Term:
+        return reduce(lambda total, c: ops.add(ops.multiply(total, distance), c), coefficients)
+
+    far = ops.where(ops.less(distance, 2), polynomial(a, -5 * a, 8 * a, -4 * a), 0)
+    return ops.where(ops.less(distance, 1), polynomial(a + 2, -a - 3, 0, 1), far)
 
 
-def interpolate(node: Node, x: Tensor, stretch: Stretch, at: Term, mode: str, a: float) -> Term:
-    below = node.emit(ops.floor(at))
-    along_axis = (stretch.new,) + (1,) * (x.type.rank - 1 - stretch.axis)
-    terms = []
-    for offset in NEIGHBOURS[mode]:
-        neighbour = node.emit(ops.add(below, offset))
-        distance = node.emit(ops.abs(ops.subtract(at, neighbour)))
-        is_linear, is_near = mode == "linear", offset in (0, 1)
-        weight = ops.subtract(1, distance) if is_linear else cubic_weight(distance, is_near, a)
-        shaped = as_dtype(ops.reshape(weight, shape=along_axis), x.type.dtype)
-        terms.append(ops.multiply(stretch.take(x, neighbour), shaped))
-    return reduce(ops.add, terms)
+@dataclass(frozen=True)
+class Filter:
+    mode: str
+    cubic_a: float = 0.0
+    widens: bool = False  # when shrinking, so that every old element counts
+    skips_outside: bool = False
+
+    def squeeze(self, node: Node, stretch: Stretch) -> float:
+        """The factor by which distances shrink."""
+        if not self.widens:
+            return 1
+        if not isinstance(stretch.scale, float):
+            raise node.unsupported("antialias, over symbolic sizes,", "Fix them with shapes=.")
+        if stretch.new != 0 and stretch.scale * WIDEST_FILTER < 2 * SUPPORTS[self.mode]:
+            raise node.unsupported(f"antialias at the scale {stretch.scale:g}", "Shrink in steps.")
+        return min(stretch.scale, 1) if stretch.new != 0 else 1
+
+    def apply(self, node: Node, x: Tensor, stretch: Stretch, at: Term) -> Term:
+        squeeze = self.squeeze(node, stretch)
+        reach = math.ceil(SUPPORTS[self.mode] / squeeze)
+        below = node.emit(ops.floor(at))
+        neighbours = [node.emit(ops.add(below, offset)) for offset in range(1 - reach, reach + 1)]
+        weights: list[Term] = []
+        for neighbour in neighbours:
+            distance = ops.abs(ops.subtract(at, neighbour))
+            distance = distance if squeeze == 1 else ops.multiply(distance, squeeze)
+            weight = weight_at(distance, self.mode, self.cubic_a)
+            if self.skips_outside:
+                weight = ops.where(stretch.is_inside(neighbour), weight, 0)
+            weights.append(node.emit(weight))
+        if self.skips_outside or squeeze < 1:
+            total = node.emit(reduce(ops.add, weights))
+            weights = [ops.divide(weight, total) for weight in weights]
+        terms: list[Tensor] = [
+            ops.multiply(
+                stretch.take(x, neighbour), as_dtype(stretch.along_axis(w, x), x.type.dtype)
+            )
+            for neighbour, w in zip(neighbours, weights, strict=True)
+        ]
+        return reduce(lambda total, term: node.emit(ops.add(total, term)), terms)
 
 
 @converter("Resize", since=11)
 def resize(
     node: Node,
     x: Operand,
-    roi: Operand | None = None,  # only tf_crop_and_resize uses it, and extrapolation_value
+    roi: Operand | None = None,
     scales: Setting | None = None,
     sizes: Operand | None = None,
     *,
@@ -138,22 +230,39 @@ def resize(
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Term:
-    node.require("antialias", antialias, 0)
-    node.require("coordinate_transformation_mode", coordinate_transformation_mode, *ALIGNMENTS)
-    node.require("exclude_outside", exclude_outside, 0)
-    node.require("keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch")
-    node.require("mode", mode, "nearest", *NEIGHBOURS)
+    alignment = coordinate_transformation_mode
+    node.require("coordinate_transformation_mode", alignment, *ALIGNMENTS)
+    node.require("keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch", *ASPECT_RATIOS)
+    node.require("mode", mode, "nearest", *SUPPORTS)
     node.require("nearest_mode", nearest_mode, *ROUNDINGS)
-    if mode != "nearest" and not is_float(x.type.dtype):
-        raise node.unsupported(f"mode={mode!r} on integers", "Cast them to floats first.")
+    every_axis = stretches(node, x, scales, sizes, axes, keep_aspect_ratio_policy)
+    if alignment == "tf_crop_and_resize":
+        placed = cropping(node, every_axis, roi)
+    else:
+        placed = [(each, each.positions(alignment)) for each in every_axis if not each.is_idle]
     # The first axis comes last: it moves whole rows, so it is the cheapest on the largest tensor.
-    for stretch in reversed(stretches(node, x, scales, sizes, axes)):
-        at = node.emit(stretch.positions(coordinate_transformation_mode))
+    placed.sort(key=lambda pair: -pair[0].axis)
+    is_rounded = mode != "nearest" and not is_float(x.type.dtype)
+    result = widened(x) if is_rounded else x
+    smoothing = Filter(mode, cubic_coeff_a, bool(antialias), bool(exclude_outside))
+    for stretch, at in placed:
         if mode == "nearest":
-            x = node.emit(stretch.take(x, ROUNDINGS[nearest_mode](at)))
+            result = node.emit(stretch.take(result, ROUNDINGS[nearest_mode](at)))
         else:
-            x = node.emit(interpolate(node, x, stretch, at, mode, cubic_coeff_a))
-    return x
+            result = node.emit(smoothing.apply(node, node.emit(result), stretch, node.emit(at)))
+    for stretch, at in placed if alignment == "tf_crop_and_resize" else ():
+        outside = as_dtype(as_tensor(extrapolation_value), result.type.dtype)
+        result = ops.where(stretch.along_axis(stretch.is_inside(at), x), result, outside)
+    return as_dtype(ops.round(result), x.type.dtype) if is_rounded else result
+
+
+def cropping(node: Node, axes: list[Stretch], roi: Operand | None) -> list[tuple[Stretch, Term]]:
+    """`roi` lists where each axis starts, and then where each ends."""
+    if roi is None:
+        raise node.invalid("needs a roi to crop to")
+    borders = node.emit(as_dtype(node.reshape(roi, (2 * len(axes),)), "f32"))
+    ends = [[ops.gather(borders, i), ops.gather(borders, len(axes) + i)] for i in range(len(axes))]
+    return [(each, each.cropped_positions(*pair)) for each, pair in zip(axes, ends, strict=True)]
 
 
 @converter("Resize", since=10)
@@ -161,42 +270,15 @@ def resize(
 def upsample(
     node: Node, x: Operand, scales: Operand | Sequence[int], *, mode: str = "nearest"
 ) -> Term:
-    """The first forms of Resize leave the rounding open when they shrink."""
-    if mode == "nearest" and any(scale < 1 for scale in node.elements(scales, "scales")):
-        raise node.unsupported("a scale under 1, before opset 11,", "Export it with opset 11.")
-    return resize(
-        node,
-        x,
-        scales=scales,
-        mode=mode,
-        coordinate_transformation_mode="asymmetric",
-        nearest_mode="floor",
-    )
-
-
-def move_blocks(x: Operand, split: Sequence[Dim], order: Sequence[int], *merged: Dim) -> Term:
-    return ops.reshape(ops.transpose(ops.reshape(x, shape=split), axes=order), shape=merged)
-
-
-def image_sizes(node: Node, x: Operand, blocksize: int) -> tuple[Dim, ...]:
-    if x.type.rank != 4 or blocksize < 1:
-        raise node.invalid(f"cannot move blocks of {blocksize} in {x.type}")
-    return x.type.shape
-
-
-@converter("DepthToSpace")
-def depth_to_space(node: Node, x: Operand, *, blocksize: int, mode: str = "DCR") -> Term:
-    node.require("mode", mode, "DCR", "CRD")
-    (n, channels, h, w), b = image_sizes(node, x, blocksize), blocksize
-    c = as_dim(channels // (b * b))
-    if mode == "DCR":
-        return move_blocks(x, (n, b, b, c, h, w), (0, 3, 4, 1, 5, 2), n, c, h * b, w * b)
-    return move_blocks(x, (n, c, b, b, h, w), (0, 1, 4, 2, 5, 3), n, c, h * b, w * b)
-
-
-@converter("SpaceToDepth")
-def space_to_depth(node: Node, x: Operand, *, blocksize: int) -> Term:
-    (n, c, height, width), b = image_sizes(node, x, blocksize), blocksize
-    h, w = as_dim(height // b), as_dim(width // b)
-    fitted = node.emit(node.fit(x, {2: h * b, 3: w * b}))
-    return move_blocks(fitted, (n, c, h, b, w, b), (0, 3, 5, 1, 2, 4), n, c * b * b, h, w)
+    """These first forms leave the rounding open. ONNX Runtime rounds up only when it shrinks."""
+    if mode != "nearest":
+        return resize(
+            node, x, scales=scales, mode=mode, coordinate_transformation_mode="asymmetric"
+        )
+    for stretch in reversed(stretches(node, x, scales, None, None)):
+        if not stretch.is_idle:
+            rounded = (
+                ops.ceil if isinstance(stretch.scale, float) and stretch.scale < 1 else ops.floor
+            )
+            x = node.emit(stretch.take(x, rounded(stretch.positions("asymmetric"))))
+    return x

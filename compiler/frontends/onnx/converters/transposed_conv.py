@@ -60,6 +60,23 @@ def overlap_add(patches: Tensor, pixels: int, taps: int, span: int, stride: int)
     return reduce(ops.add, pieces)
 
 
+def borders_to_crop(geometry: Geometry, extras: Numbers, wanted: Numbers) -> list[tuple[int, int]]:
+    """How much of the whole sum to drop at each end. A negative amount adds zeros."""
+    crops = []
+    for axis, (before, after) in enumerate(geometry.padding):
+        size, stride = geometry.space[axis], geometry.strides[axis]
+        if wanted or geometry.auto_pad.startswith("SAME"):
+            whole = (size - 1) * stride + geometry.spans[axis] + extras[axis]
+            excess = as_dim(whole - (wanted[axis] if wanted else size * stride))
+            if not isinstance(excess, int):
+                what = f"an output_shape, over the symbolic size {size},"
+                raise geometry.node.unsupported(what, "Fix that size with shapes=.")
+            before, after = geometry.halves(excess) if excess > 0 else (0, excess)
+        assert isinstance(before, int) and isinstance(after, int)
+        crops.append((before, after))
+    return crops
+
+
 @converter("ConvTranspose")
 def conv_transpose(
     node: Node,
@@ -72,17 +89,18 @@ def conv_transpose(
     group: int = 1,
     kernel_shape: Numbers = (),
     output_padding: Numbers = (),
+    output_shape: Numbers = (),
     pads: Numbers = (),
     strides: Numbers = (),
 ) -> Term:
-    node.require("auto_pad", auto_pad, "NOTSET", "VALID")
     window, rank = w.type.shape[2:], w.type.rank - 2
     if w.type.rank != x.type.rank or (kernel_shape and tuple(kernel_shape) != window) or group < 1:
         raise node.invalid(f"cannot apply the weights {w.type} to {x.type} in {group} group(s)")
-    geometry = Geometry(node, x, window, strides, dilations)
-    crops, extras = geometry.padding(auto_pad, pads), output_padding or [0] * rank
-    if len(extras) != rank or min(*extras, *pads, 0) < 0:
-        raise node.invalid(f"cannot use the pads {pads} and the output_padding {output_padding}")
+    geometry = Geometry(node, x, window, strides, dilations, auto_pad, pads)
+    extras = output_padding or [0] * rank
+    if len(extras) != rank or min(extras) < 0 or len(output_shape) not in (0, rank, rank + 2):
+        raise node.invalid(f"cannot use its output_padding and output_shape on {x.type}")
+    crops = borders_to_crop(geometry, extras, output_shape[-rank:])
 
     summed = node.emit(patches_of(node.fit(x, {1: w.type.shape[0]}), w, group))
     for axis, (span, stride) in enumerate(zip(geometry.spans, geometry.strides, strict=True)):
