@@ -30,6 +30,7 @@ def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passe
             *(for_target.get(each, each) for each in GRAPH_PASSES if each not in unsuited),
             # Decide what each kernel computes.
             passes.PackWeights(target),
+            passes.WidenOnce,
             passes.FuseOps,
             # Only the user's own kernels exist yet, and only they can index out of range.
             passes.InsertChecks,

@@ -44,6 +44,7 @@ from tensorglass.compiler.ops.elementwise import (
 )
 from tensorglass.compiler.ops.elementwise import round_ as round
 from tensorglass.compiler.ops.external import call_external
+from tensorglass.compiler.ops.half_weights import conv_by_halves, matmul_by_halves
 from tensorglass.compiler.ops.hiding import hide_shape, reveal_shape
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
 from tensorglass.compiler.ops.interleaved import conv_interleaved, matmul_interleaved
@@ -89,6 +90,7 @@ __all__ = [
     "ceil",
     "concat",
     "conv",
+    "conv_by_halves",
     "conv_interleaved",
     "cos",
     "cumprod",
@@ -115,6 +117,7 @@ __all__ = [
     "make_tuple",
     "match_shape",
     "matmul",
+    "matmul_by_halves",
     "matmul_interleaved",
     "max",
     "max_pool",

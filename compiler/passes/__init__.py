@@ -7,6 +7,7 @@ checks its lists, it knows every pass and every config key that is imported here
 from tensorglass.compiler.diagnostics.report import emit, remark
 from tensorglass.compiler.passes.fusion.fuse_ops import FuseOps
 from tensorglass.compiler.passes.fusion.pack_weights import PackWeights
+from tensorglass.compiler.passes.fusion.widen_once import WidenOnce
 from tensorglass.compiler.passes.graph.convert_layout import ConvertLayout
 from tensorglass.compiler.passes.graph.dead_code_elimination import DeadCodeElimination
 from tensorglass.compiler.passes.graph.decompose import Decompose
@@ -105,6 +106,7 @@ __all__ = [
     "UseWinograd",
     "VectorizeLoops",
     "WidenHalves",
+    "WidenOnce",
     "any_attributes",
     "any_constant",
     "emit",

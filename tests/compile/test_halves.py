@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from support.check_pass import check_pass, main
 from support.native import TARGETS, assert_close, floats, native
 
 import tensorglass as tg
@@ -135,11 +136,11 @@ def test_every_stage_prints_parses_and_runs(dtype):
 def test_a_saved_executable_gives_the_same_results_on_every_call(dtype, tmp_path):
     x = halves(dtype, 1, 8, 9, 9)
     tg.compile(network(dtype)).save(tmp_path / "net.tgx")
-    main = tg.VirtualMachine(tg.load(tmp_path / "net.tgx"))["main"]
+    run = tg.VirtualMachine(tg.load(tmp_path / "net.tgx"))["main"]
     for _ in range(4):
-        assert_identical(main(x), native(network(dtype))(x))
+        assert_identical(run(x), native(network(dtype))(x))
     with pytest.raises(tg.Error, match=r"astype\((np.float16|ml_dtypes.bfloat16)\)"):
-        main(x.view(np.uint16))
+        run(x.view(np.uint16))
 
 
 @pytest.mark.parametrize("target", ["aarch64", "riscv64", "x86-64", "x86-64-v4"])
@@ -182,3 +183,27 @@ def test_mixed_precision_is_off_by_default_and_spares_weights_that_would_overflo
         assert "f16" not in str(tg.passes.MixedPrecision(large))
     with pytest.raises(tg.Error, match="no precision 'half'"):
         tg.PassContext(config={"precision": "half"})
+
+
+def test_mixed_precision_in_the_text_form():
+    params = "x: f32[4, 9], k: f32[2, 9], i: i32[2, 2]"
+    before = "t = transpose(k); y = matmul(x, t); z = matmul(i, i); return y, z"
+    expected = """
+        cast = cast(x, dtype="f16"); cast_1 = cast(k, dtype="f16"); transpose = transpose(cast_1)
+        matmul = matmul(cast, transpose); y = cast(matmul, dtype="f32"); z = matmul(i, i)
+        return y, z
+    """
+    with tg.PassContext(config={"precision": "float16"}):
+        check_pass(
+            tg.passes.MixedPrecision, main(params, before), main(params, expected), run=False
+        )
+
+
+def test_only_a_factor_that_many_tiles_read_is_widened_beforehand():
+    params = "x: f16[n, 9], wide: f16[9, 17], narrow: f16[9, 16]"
+    before = "y = matmul(x, wide); z = matmul(x, narrow); return y, z"
+    expected = """
+        cast = cast(x, dtype="f32"); matmul_by_halves = matmul_by_halves(cast, wide)
+        y = cast(matmul_by_halves, dtype="f16"); z = matmul(x, narrow); return y, z
+    """
+    check_pass(tg.passes.WidenOnce, main(params, before), main(params, expected))

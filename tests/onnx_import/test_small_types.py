@@ -101,9 +101,18 @@ def test_codes_keep_their_type_when_they_are_moved():
     assert_close(actual(**feed), constants["table"].astype(np.float32)[feed["at"]], 0)
 
 
+def choice(read):
+    nodes = [helper.make_node("Cast", [read], ["z"], to=TensorProto.FLOAT)]
+    weights = [numpy_helper.from_array(int4(1), "own")] if read == "own" else []
+    arm = helper.make_graph(nodes, "arm", [], [value_info("z", (1,))], weights)
+    return helper.make_node("If", ["flag"], ["y"], then_branch=arm, else_branch=arm)
+
+
 @pytest.mark.parametrize(
     ("node", "words"),
     [
+        (choice("x"), "A subgraph of If has the element type int4"),
+        (choice("own"), "A subgraph of If has the element type int4"),
         (helper.make_node("Relu", ["x"], ["y"]), "Relu has the element type int4"),
         (helper.make_node("Gather", ["byte", "x"], ["y"]), "Gather has the element type int4"),
         (helper.make_node("DequantizeLinear", ["x", "scale", "byte"], ["y"]), "zero point"),
@@ -112,6 +121,7 @@ def test_codes_keep_their_type_when_they_are_moved():
 )
 def test_no_operator_takes_codes_for_numbers(node, words):
     constants = {"x": int4(1), "scale": np.float32([1]), "byte": np.uint8([1])}
+    constants["flag"] = np.array(True)
     with pytest.raises(tg.DiagnosticError, match=words) as caught:
         tg.from_onnx(make_model([node], [], constants=constants, opset=NEWEST))
     assert caught.value.span.node == f"{node.op_type}_0"

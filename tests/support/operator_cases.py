@@ -225,6 +225,13 @@ def movement_cases():
         yield case(ops.matmul_interleaved, [rows, weights], bundled_product)
         image, filters = tensor(dtype, n, 6, 3 * bundle), tensor("i8", 2, 3, 5 * bundle)
         yield case(ops.conv_interleaved, [image, filters], two_taps, dilations=2)
+
+    def by_halves(name):
+        return lambda x, w: by_torch(name)(x, np.float32(w))
+
+    halves = np.linspace(-2, 2, 3 * 19 * 2, dtype=np.float16).reshape(19, 3, 2)
+    yield case(ops.matmul_by_halves, [f32(n, 3), halves], by_halves("matmul"))
+    yield case(ops.conv_by_halves, [f32(n, 3, 6), halves], by_halves("conv1d"))
     yield case(ops.round, [np.float32([0.5, 1.5, -2.5, 2.6, np.inf])], by_torch("round"))
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))
