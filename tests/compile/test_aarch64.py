@@ -84,7 +84,7 @@ def test_functions_of_special_values(arm):
 
 
 @pytest.mark.filterwarnings("ignore:.*encountered in:RuntimeWarning")
-@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize("dtype", HALVES if IS_FULL_RUN else ["f16"])
 def test_halves(arm, dtype):
     exact = every_value(dtype).astype(np.float32)
     x = np.concatenate([exact, exact[:-1] + np.diff(exact) / 2, SPECIAL])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from support.check_pass import check_pass, main
-from support.native import assert_close, native
+from support.native import IS_FULL_RUN, assert_close, native
 
 import tensorglass as tg
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, Operand, vector_of
@@ -50,7 +50,10 @@ def spell_out_vnni(out, name, sums, first, second):
     return sums
 
 
-@pytest.fixture(params=[AVX2, SSE2, VNNI, "cpu -arch=x86-64-v4-vnni", "VNNI, spelled out"])
+QUICK_TARGETS = [AVX2, VNNI, "cpu -arch=x86-64-v4-vnni", "VNNI, spelled out"]
+
+
+@pytest.fixture(params=[*QUICK_TARGETS, SSE2] if IS_FULL_RUN else QUICK_TARGETS)
 def target(request, monkeypatch, tmp_path):
     is_spelled_out = not request.param.startswith("cpu")
     name = AVX2 if is_spelled_out else request.param

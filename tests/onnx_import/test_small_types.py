@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support.native import assert_close, floats, native
+from support.native import IS_FULL_RUN, assert_close, floats, native
 from support.onnx_models import make_model, run_onnx_runtime, value_info
 
 import tensorglass as tg
@@ -14,6 +14,9 @@ from tensorglass.compiler.frontends.onnx.small_types.formats import SMALL_TYPES
 pytestmark = pytest.mark.filterwarnings("ignore:.*encountered in:RuntimeWarning")
 NEWEST = onnx.defs.onnx_opset_version()
 FLOATS = [n for n, small in SMALL_TYPES.items() if "float" in small.name and "m0" not in small.name]
+# Where they overflow, these have a NaN, one NaN for both signs, an infinity, and nothing.
+KINDS = ("FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT4E2M1")
+ONE_OF_EACH_KIND = list(map(TensorProto.DataType.Value, KINDS))
 
 
 def run_node(op_type, *inputs, **attributes):
@@ -36,7 +39,7 @@ def assert_same_codes(actual, expected):
     np.testing.assert_array_equal(actual.view(np.uint8)[~is_nan], expected.view(np.uint8)[~is_nan])
 
 
-@pytest.mark.parametrize("to", FLOATS, ids=TensorProto.DataType.Name)
+@pytest.mark.parametrize("to", FLOATS if IS_FULL_RUN else ONE_OF_EACH_KIND, ids=TensorProto.DataType.Name)
 def test_every_value_and_every_tie_of_a_float(to):
     dtype = helper.tensor_dtype_to_np_dtype(to)
     sizes, largest = values_ties_and_their_neighbours(dtype), float(ml_dtypes.finfo(dtype).max)
