@@ -39,7 +39,9 @@ def assert_same_codes(actual, expected):
     np.testing.assert_array_equal(actual.view(np.uint8)[~is_nan], expected.view(np.uint8)[~is_nan])
 
 
-@pytest.mark.parametrize("to", FLOATS if IS_FULL_RUN else ONE_OF_EACH_KIND, ids=TensorProto.DataType.Name)
+@pytest.mark.parametrize(
+    "to", FLOATS if IS_FULL_RUN else ONE_OF_EACH_KIND, ids=TensorProto.DataType.Name
+)
 def test_every_value_and_every_tie_of_a_float(to):
     dtype = helper.tensor_dtype_to_np_dtype(to)
     sizes, largest = values_ties_and_their_neighbours(dtype), float(ml_dtypes.finfo(dtype).max)
