@@ -10,7 +10,8 @@ import numpy as np
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
-from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, item
+from tensorglass.compiler.frontends.emitter import Tensor
+from tensorglass.compiler.frontends.onnx.node import Node, Setting, item
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import MAX_ELEMENTS, Operand
 from tensorglass.runtime.core.dtypes import is_float

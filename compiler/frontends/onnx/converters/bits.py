@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, broadcasting
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
 from tensorglass.compiler.ir.operator import Term
@@ -34,7 +35,7 @@ for op_type, formula in FORMULAS.items():
 
 
 @converter("BitShift")
-def bit_shift(node: Node, x: Tensor, count: Tensor, *, direction: str) -> Term:
+def bit_shift(node: Emitter, x: Tensor, count: Tensor, *, direction: str) -> Term:
     """Multiply or divide by a power of two. A count out of range shifts every bit out."""
     node.require("direction", direction, "LEFT", "RIGHT")
     dtype = x.type.dtype

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Var, apply
+from tensorglass.compiler.frontends.emitter import Tensor, plainest
 from tensorglass.compiler.frontends.onnx.branching import branch
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, clamp
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.looping import TRUE, Outcome, repeat
-from tensorglass.compiler.frontends.onnx.node import Node, Subgraph, Tensor, plainest
+from tensorglass.compiler.frontends.onnx.node import Node, Subgraph
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.values import MAX_ELEMENTS, Operand
 from tensorglass.compiler.ops.checks import as_axis

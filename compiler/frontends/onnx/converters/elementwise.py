@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
 from tensorglass.compiler.ir.operator import Operator, Term, as_tensor
@@ -65,7 +66,7 @@ def clamp(x: Term, lowest: Term | None, highest: Term | None) -> Term:
 
 
 @converter("Sign")
-def sign(node: Node, x: Operand) -> Term:
+def sign(node: Emitter, x: Operand) -> Term:
     is_unsigned = is_integer(x.type.dtype) and not is_signed(x.type.dtype)
     return ops.where(ops.less(0, x), 1, x if is_unsigned else ops.where(ops.less(x, 0), -1, x))
 

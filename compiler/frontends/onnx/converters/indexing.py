@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import apply
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor, plainest
 from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     as_dtype,
     clamp,
@@ -12,7 +13,7 @@ from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     truncated_mod,
 )
 from tensorglass.compiler.frontends.onnx.data_sizes import signed_sizes, slice_by
-from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor, item, plainest
+from tensorglass.compiler.frontends.onnx.node import Node, Setting, item
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
 from tensorglass.compiler.ir.operator import Term, as_tensor
@@ -97,7 +98,7 @@ def split(
 
 
 @converter("Concat")
-def concat(node: Node, *xs: Operand, axis: int) -> Term:
+def concat(node: Emitter, *xs: Operand, axis: int) -> Term:
     axis = as_axis(axis, xs[0].type.rank)
     columns = enumerate(zip(*(x.type.shape for x in xs), strict=False))
     shared = {other: plainest(sizes) for other, sizes in columns if other != axis}
@@ -172,7 +173,7 @@ def cropped(x: Tensor, pads: Mapping[int, tuple[Dim, Dim]]) -> Tensor:
 
 
 @converter("Trilu")
-def trilu(node: Node, x: Operand, k: Term | None = None, *, upper: int = 1) -> Term:
+def trilu(node: Emitter, x: Operand, k: Term | None = None, *, upper: int = 1) -> Term:
     if x.type.rank < 2:
         raise node.invalid(f"needs matrices, but got {x.type}")
     rows, columns = x.type.shape[-2:]
@@ -228,7 +229,7 @@ def pick(x: Operand, coordinates: Sequence[Tensor]) -> Term:
     return ops.gather(rows, flat_position(leading, coordinates))
 
 
-def element_coordinates(node: Node, x: Operand, indices: Operand, axis: int) -> list[Tensor]:
+def element_coordinates(node: Emitter, x: Operand, indices: Operand, axis: int) -> list[Tensor]:
     """Each index's own place, except along `axis`, where it is the index."""
     rank = x.type.rank
     if indices.type.rank != rank:

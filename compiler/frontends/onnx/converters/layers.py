@@ -2,8 +2,9 @@
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import as_dim, product
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor, plainest
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, widened
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor, plainest
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Operand
@@ -12,7 +13,7 @@ from tensorglass.compiler.ops.checks import as_axis
 
 
 @converter("MatMul")
-def matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
+def matmul(node: Emitter, a: Tensor, b: Tensor) -> Tensor:
     if a.type.rank and b.type.rank:
         rows = -2 if b.type.rank > 1 else -1
         inner = plainest([a.type.shape[-1], b.type.shape[rows]])
@@ -49,7 +50,7 @@ def gemm(
     return ops.add(product, addend if beta == 1 else ops.multiply(addend, beta))
 
 
-def per_channel(node: Node, vector: Tensor, x: Tensor) -> Tensor:
+def per_channel(node: Emitter, vector: Tensor, x: Tensor) -> Tensor:
     """A vector with a number for each channel of `x`, shaped to broadcast against it."""
     if x.type.rank < 2:
         raise node.invalid(f"needs a channel axis, but got {x.type}")

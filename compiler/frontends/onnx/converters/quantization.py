@@ -4,10 +4,11 @@ from typing import Any
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import as_dim
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype
 from tensorglass.compiler.frontends.onnx.converters.layers import matmul, per_channel
 from tensorglass.compiler.frontends.onnx.converters.windows import conv
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
 from tensorglass.compiler.ir.operator import Term

@@ -14,8 +14,9 @@ from onnx import TensorProto
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of
 from tensorglass.compiler.ir.values import Operand

@@ -13,6 +13,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.control import element, flipped, stacked
 from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     FORMULAS,
@@ -22,7 +23,7 @@ from tensorglass.compiler.frontends.onnx.converters.elementwise import (
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.converters.transcendental import softplus
 from tensorglass.compiler.frontends.onnx.looping import Outcome, repeat
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType
 from tensorglass.runtime.core.dtypes import to_numpy

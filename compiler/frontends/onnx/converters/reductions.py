@@ -6,9 +6,10 @@ from typing import Any
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import product
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype
 from tensorglass.compiler.frontends.onnx.converters.indexing import counter, cut
-from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node, Setting
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Operator, Term
 from tensorglass.compiler.ir.values import MAX_ELEMENTS, Operand

@@ -15,6 +15,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import apply
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     as_dtype,
     clamp,
@@ -22,7 +23,7 @@ from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     widened,
 )
 from tensorglass.compiler.frontends.onnx.converters.indexing import chosen_axes
-from tensorglass.compiler.frontends.onnx.node import Node, Setting, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node, Setting
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
@@ -177,7 +178,7 @@ class Filter:
     widens: bool = False  # when shrinking, so that every old element counts
     skips_outside: bool = False
 
-    def squeeze(self, node: Node, stretch: Stretch) -> float:
+    def squeeze(self, node: Emitter, stretch: Stretch) -> float:
         """The factor by which distances shrink."""
         if not self.widens:
             return 1
@@ -187,7 +188,7 @@ class Filter:
             raise node.unsupported(f"antialias at the scale {stretch.scale:g}", "Shrink in steps.")
         return min(stretch.scale, 1) if stretch.new != 0 else 1
 
-    def apply(self, node: Node, x: Tensor, stretch: Stretch, at: Term) -> Term:
+    def apply(self, node: Emitter, x: Tensor, stretch: Stretch, at: Term) -> Term:
         squeeze = self.squeeze(node, stretch)
         reach = math.ceil(SUPPORTS[self.mode] / squeeze)
         below = node.emit(ops.floor(at))

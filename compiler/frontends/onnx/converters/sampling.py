@@ -12,6 +12,7 @@ from typing import Any
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import apply
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     as_dtype,
     clamp,
@@ -23,7 +24,7 @@ from tensorglass.compiler.frontends.onnx.converters.indexing import counter
 from tensorglass.compiler.frontends.onnx.converters.layers import per_channel
 from tensorglass.compiler.frontends.onnx.converters.resizing import SUPPORTS, weight_at
 from tensorglass.compiler.frontends.onnx.converters.windows import Geometry, Numbers
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Operand
@@ -57,7 +58,7 @@ def brought_inside(pixel: Term, size: Dim, border: str) -> Term:
 
 
 def sampled_terms(
-    node: Node, x: Tensor, image: Tensor, coordinates: Sequence[Tensor], mode: str, border: str
+    node: Emitter, x: Tensor, image: Tensor, coordinates: Sequence[Tensor], mode: str, border: str
 ) -> list[Tensor]:
     """The terms whose sum is `x[image, :, *coordinates]`, with the channels as the last axis."""
     rank = x.type.rank - 2
@@ -91,7 +92,7 @@ def channels_second(x: Tensor, dtype: str) -> Tensor:
 
 @converter("GridSample")
 def grid_sample(
-    node: Node,
+    node: Emitter,
     x: Operand,
     grid: Operand,
     *,

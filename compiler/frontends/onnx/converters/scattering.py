@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, floor_mod, size_as
 from tensorglass.compiler.frontends.onnx.converters.indexing import (
     counter,
@@ -11,7 +12,7 @@ from tensorglass.compiler.frontends.onnx.converters.indexing import (
     flat_position,
     index_columns,
 )
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term, as_tensor
 from tensorglass.compiler.ir.values import Operand

@@ -10,24 +10,25 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
 from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.control import element, stacked
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.looping import Outcome, repeat
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.ops.checks import as_axis, is_nonnegative
 
 
-def positions(node: Node, mask: Tensor) -> Operand:
+def positions(node: Emitter, mask: Tensor) -> Operand:
     """The row-major positions of the true elements."""
     flat = node.emit(ops.reshape(mask, shape=(mask.type.size,)))
     count = node.read_size(ops.sum(as_dtype(flat, "i64")), "found")
     return node.emit(ops.nonzero(flat, size=count))
 
 
-def coordinates(node: Node, position: Operand, shape: Sequence[Dim]) -> list[Operand]:
+def coordinates(node: Emitter, position: Operand, shape: Sequence[Dim]) -> list[Operand]:
     """The index along each axis of row-major positions."""
     found: list[Operand] = []
     for size in reversed(shape[1:]):

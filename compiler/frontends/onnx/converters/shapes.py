@@ -8,6 +8,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Expr, apply
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype
 from tensorglass.compiler.frontends.onnx.data_sizes import expanded_size, reshape_by, steps_between
 from tensorglass.compiler.frontends.onnx.node import Node, Setting, item
@@ -141,10 +142,14 @@ def expand(node: Node, x: Operand, shape: Operand) -> Term:
 
 @converter("Tile")
 def tile(node: Node, x: Operand, repeats: Operand) -> Term:
-    """Put a new axis before each old one, repeat along it, and merge each pair."""
     counts = node.sizes(repeats, "repeats")
     if len(counts) != x.type.rank:
         raise node.invalid(f"has {len(counts)} repeats for {x.type}")
+    return tiled(x, counts)
+
+
+def tiled(x: Tensor, counts: Sequence[Dim]) -> Term:
+    """Put a new axis before each old one, repeat along it, and merge each pair."""
     pairs = list(zip(counts, x.type.shape, strict=True))
     spread: list[Dim] = [size for _, dim in pairs for size in (1, dim)]
     repeated = ops.broadcast_to(ops.reshape(x, shape=spread), shape=sum(pairs, ()))

@@ -14,10 +14,10 @@ from functools import reduce
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.converters.layers import per_channel
 from tensorglass.compiler.frontends.onnx.converters.windows import Geometry, Numbers
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Operand
@@ -79,7 +79,7 @@ def borders_to_crop(geometry: Geometry, extras: Numbers, wanted: Numbers) -> lis
 
 @converter("ConvTranspose")
 def conv_transpose(
-    node: Node,
+    node: Emitter,
     x: Tensor,
     w: Operand,
     bias: Operand | None = None,

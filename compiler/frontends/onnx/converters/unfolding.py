@@ -7,10 +7,11 @@ import numpy as np
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import size_as
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.converters.windows import Geometry, Numbers
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import MAX_ELEMENTS, Operand

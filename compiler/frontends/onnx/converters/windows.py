@@ -7,10 +7,11 @@ from typing import Any
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import apply
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as, widened
 from tensorglass.compiler.frontends.onnx.converters.indexing import counter
 from tensorglass.compiler.frontends.onnx.converters.layers import per_channel
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Operator, Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
@@ -26,7 +27,7 @@ class Geometry:
 
     def __init__(
         self,
-        node: Node,
+        node: Emitter,
         x: Tensor,
         window: Sequence[Dim],
         strides: Numbers,
@@ -120,7 +121,7 @@ class Geometry:
 
 @converter("Conv")
 def conv(
-    node: Node,
+    node: Emitter,
     x: Tensor,
     w: Operand,
     bias: Operand | None = None,
@@ -143,7 +144,7 @@ def conv(
 
 @converter("AveragePool")
 def average_pool(
-    node: Node,
+    node: Emitter,
     x: Tensor,
     *,
     kernel_shape: Numbers,

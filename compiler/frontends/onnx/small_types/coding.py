@@ -9,8 +9,9 @@ then add what is left, rounded. The code after the largest number's is infinity 
 import numpy as np
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, clamp
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.small_types.formats import SmallType
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.runtime.core.dtypes import is_float

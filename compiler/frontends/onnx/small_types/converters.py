@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, clamp
 from tensorglass.compiler.frontends.onnx.converters.quantization import (
     count_steps,
@@ -15,7 +16,7 @@ from tensorglass.compiler.frontends.onnx.converters.quantization import (
     join_blocks,
     quantize,
 )
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.small_types.coding import encode
 from tensorglass.compiler.frontends.onnx.small_types.formats import SmallType
 from tensorglass.compiler.frontends.onnx.tensors import dtype_of

@@ -7,7 +7,8 @@ from onnx import GraphProto, NodeProto
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
-from tensorglass.compiler.frontends.onnx.node import Node, Tensor
+from tensorglass.compiler.frontends.emitter import Tensor
+from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.ordering import execution_order
 from tensorglass.compiler.frontends.onnx.registry import Converter
 from tensorglass.compiler.frontends.onnx.small_types.coding import decode
