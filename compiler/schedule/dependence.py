@@ -10,6 +10,8 @@ Whatever cannot be proved independent counts as dependent.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
+from itertools import pairwise
 from math import gcd
 
 from tensorglass.compiler.arith.bounds import Bounds
@@ -19,7 +21,7 @@ from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.arith.walk import is_op, subexpressions, substitute, transform
 from tensorglass.compiler.ir.accesses import Access, accesses, allocated_buffers, flat_index
-from tensorglass.compiler.ir.loops import For, substitute_in
+from tensorglass.compiler.ir.loops import For, map_expressions, substitute_in
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 
 
@@ -73,14 +75,22 @@ def _unfused(loop: For, access: Access, bounds: Bounds) -> tuple[For, For] | Non
                 continue
             high, low = Var(f"{loop.var} high"), Var(f"{loop.var} low")
             count = simplify((loop.extent + size - 1) // size, bounds)
-            body = substitute_in(loop.body, {loop.var: high * size + low})
+            # The simplifier cannot divide by every size, so take the digits as they stand.
+            digits: dict[Expr, Expr] = {loop.var // size: high, node: low}
+            body = map_expressions(loop.body, partial(_replaced, parts=digits))
+            body = substitute_in(body, {loop.var: high * size + low})
             inner = For(
                 low, size, simplify_body(body, bounds.within(high, count).within(low, size))
             )
             # A divisor that might be negative would leave out iterations.
-            if bounds.is_nonnegative(polynomial_of(size)):
+            is_empty_then = bounds.assuming(size < 0).is_nonnegative(polynomial_of(0 - loop.extent))
+            if is_empty_then or bounds.is_nonnegative(polynomial_of(size)):
                 return For(high, count, (inner,)), inner
     return None
+
+
+def _replaced(expr: Expr, parts: Mapping[Expr, Expr]) -> Expr:
+    return transform(expr, lambda node: parts.get(node, node))
 
 
 def find_dependence(
@@ -126,6 +136,12 @@ def _subscript_pairs(first: Access, second: Access, bounds: Bounds) -> Iterable[
         return
     yield from zip(left.indices, right.indices, strict=True)
     # A fused loop indexes [p // 7, p % 7]. Taken together, those axes are just p again.
+    counters = {*first.place.counters, *second.place.counters}
+    for ours, theirs in zip(pairwise(left.indices), pairwise(right.indices), strict=True):
+        if _are_digits(*ours) and _are_digits(*theirs):
+            (one, divisor), (other, twin) = ours[0].operands, theirs[0].operands
+            if divisor is twin and divisor.variables.isdisjoint(counters) and not twin.reads_memory:
+                yield one, other
     divided = [axis for axis, index in enumerate(left.indices) if _has_division(index)]
     for start in divided:
         for stop in range(divided[-1] + 1, start + 1, -1):
@@ -138,6 +154,10 @@ def _subscript_pairs(first: Access, second: Access, bounds: Bounds) -> Iterable[
                     flatten_index(right.indices[start:stop], shape), second.place.bounds(bounds)
                 ),
             )
+
+
+def _are_digits(high: Expr, low: Expr) -> bool:
+    return is_op(high, "floordiv") and is_op(low, "mod") and high.operands == low.operands
 
 
 def _has_division(index: Expr) -> bool:

@@ -9,7 +9,7 @@ from tensorglass.compiler.arith.walk import subexpressions
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
 from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Store, expressions, walk
-from tensorglass.compiler.schedule.lookup import unused_names
+from tensorglass.compiler.schedule.lookup import ScheduleError, unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
 
@@ -79,9 +79,14 @@ def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
         reason = few if loops else "it has no loop whose iterations are independent"
         explain(schedule.kernel, "threads", False, f"stays on one thread: {reason}.")
         return schedule
+    fused, task = fuse(schedule, loops, "task")
+    try:
+        shared = fused.parallel(task)
+    except ScheduleError as refusal:  # the tiles and the vectors are still worth having
+        explain(schedule.kernel, "threads", False, f"stays on one thread. {refusal.cause}")
+        return schedule
     explain(schedule.kernel, "threads", True, f"shares {updates} updates among the threads.")
-    schedule, task = fuse(schedule, loops, "task")
-    return schedule.parallel(task)
+    return shared
 
 
 def usual_updates(schedule: Schedule) -> list[Access]:
