@@ -15,7 +15,7 @@ Done one element at a time, each multiply-add needs two loads. A tile of 6 rows 
 """
 
 from contextlib import suppress
-from math import ceil
+from math import ceil, inf
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Var
@@ -30,6 +30,7 @@ from tensorglass.runtime.core.dtypes import size_in_bytes
 
 _MOST_ROWS = 8  # each row needs an address, and general registers run out too
 _STEPS_AT_ONCE = 4
+_STREAMS = 2
 _FEW_ROWS = 64
 _SHORT_SUM = 128
 _SUMS_IN_FLIGHT = 8  # two multiply-add units, each four cycles deep
@@ -107,16 +108,20 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
         # The groups of a pixel share cache lines, so do them all before the next strip.
         tiles.insert(1, batch.pop())
     schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
-    depth = nest.trips(found.reduced[-1])
+    depth, at_once = nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
+    if _waits_for_memory(found, height, width, target):
+        half = int(nest.trips(found.reduced[0])) // _STREAMS
+        schedule, stream, reduced[0] = nest.split(schedule, reduced[0], half, "stream", "along")
+        schedule = schedule.reorder(*reduced, stream)
+        unrolled.insert(0, stream)
+        at_once //= _STREAMS
     # One row of a window, whose loads the tile's rows then share, or the colours of an image.
     if depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE):
         unrolled.append(reduced[-1])
     elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1:
         # The loop's own instructions, and the prefetch, compete with the multiply-adds.
         # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
-        schedule, reduced[-1], step = nest.split(
-            schedule, reduced[-1], _STEPS_AT_ONCE, "ks", "step"
-        )
+        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], at_once, "ks", "step")
         unrolled.insert(0, step)
     if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
         schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]
@@ -128,6 +133,20 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     for loop in reversed(unrolled):
         schedule = schedule.unroll(loop)
     return schedule
+
+
+def _waits_for_memory(found: Contraction, height: int, width: int, target: Target) -> bool:
+    """Whether large weights may be used only once each, as when a model generates text.
+
+    The processor then fetches them faster if each panel is read in two places at a time.
+    """
+    rows, weights = nest.trips(*found.rows), found.wide.buffer
+    nbytes = weights.size * size_in_bytes(weights.dtype)
+    is_large = isinstance(nbytes, int) and nbytes > target.l2_bytes
+    outermost, innermost = nest.trips(found.reduced[0]), nest.trips(found.reduced[-1])
+    divides = outermost % _STREAMS == 0 and _MOST_ROWS < innermost < inf
+    is_plain = found.per_lane == 1 and _is_in_panels(found, width)
+    return is_large and divides and is_plain and not height < rows < inf
 
 
 def _keeps_one_panel(found: Contraction, width: int, target: Target) -> bool:

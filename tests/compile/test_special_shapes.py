@@ -101,3 +101,28 @@ def test_compiling_goes_on_if_the_second_process_cannot_start(monkeypatch):
     x = floats(7)
     expected = tuple(x * (number + 0.25) for number in range(8))
     assert_close(native(main("x: f32[7]", f"return {results}"))(x), expected)
+
+
+@pytest.mark.parametrize(
+    ("batch", "rows", "expected"),
+    [
+        ("1", "slice(x, (0, -1, 0), (None, None, None))", lambda x: x[:, -1:]),
+        (
+            "b",
+            "transpose(exp(sum_pool(transpose(x, (0, 2, 1)), 11, 1)), (0, 2, 1))",
+            lambda x: np.exp(np.lib.stride_tricks.sliding_window_view(x, 11, 1).sum(-1)),
+        ),
+    ],
+)
+def test_a_product_keeps_its_tiles_and_threads_with_any_number_of_rows(batch, rows, expected):
+    """Its weights outgrow the cache too, so it reads them in two streams."""
+    weights = floats(768, 2009) / 28
+    text = main(f"x: f32[{batch}, n, 768]", f'return {rows} @ const("w")')
+    trace = tg.trace(tg.parse(text, {"w": weights}))
+    remarks = step_named(trace, "ScheduleKernels").remarks
+    assert all(each.is_taken for each in remarks if each.topic in ("schedule", "threads"))
+    assert any("stream" in each.message for each in remarks)
+    run = tg.VirtualMachine(trace.executable, tg.cpu(), threads=2)["main"]
+    for length in (11, 12, 16, 17):
+        x = floats(1 if batch == "1" else 2, length, 768) / 9
+        assert_close(run(x), expected(x) @ weights, tolerance=1e-4)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from tensorglass.compiler import ops
+from tensorglass.compiler.arith.expr import Expr
 from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Operator, Term
@@ -90,5 +91,8 @@ def _repays_a_copy(binding: Binding, width: int) -> bool:
     if binding.op is not ops.matmul or left.rank < 2:
         return False
     matrix = TensorType(right.shape[-2:], right.dtype)
-    least = [(left.shape[-2], _MANY_ROWS), (matrix.nbytes, _L1_BYTES), (matrix.shape[1], width + 1)]
+    rows, depth = left.shape[-2:]
+    if isinstance(rows, Expr) and isinstance(depth, Expr) and rows.variables < depth.variables:
+        return False  # as with a key-value cache: a few new rows meet all that came before
+    least = [(rows, _MANY_ROWS), (matrix.nbytes, _L1_BYTES), (matrix.shape[1], width + 1)]
     return not any(isinstance(size, int) and size < limit for size, limit in least)

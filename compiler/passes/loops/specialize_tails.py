@@ -9,15 +9,18 @@ Before:                                 After:
 
 A test that holds for the worst row holds for them all. Asking that once, as far out as possible,
 gives the simplifier the fact that it needs to delete the tests inside.
+
+A symbolic number of rows gets a third copy, for a tile of just one. That is all there is when a
+model generates text, a token at a time.
 """
 
 from dataclasses import replace
 from functools import partial
 
 from tensorglass.compiler.arith.bounds import inequalities
-from tensorglass.compiler.arith.expr import Const, Expr, Var
+from tensorglass.compiler.arith.expr import Const, Expr, Var, apply
 from tensorglass.compiler.arith.polynomial import Polynomial
-from tensorglass.compiler.arith.walk import conjuncts
+from tensorglass.compiler.arith.walk import conjuncts, substitute
 from tensorglass.compiler.ir.accesses import Place, accesses, placed
 from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, map_statements, walk
 from tensorglass.compiler.ir.simplify_loops import simplify_body
@@ -34,8 +37,11 @@ def SpecializeTails(kernel: Kernel) -> Kernel:
         if not isinstance(stmt, For) or stmt.kind not in ("serial", "parallel"):
             return stmt
         body: Body = stmt.body
-        for whole in _whole_tile_tests(stmt)[:_MOST_TESTS]:
-            body = (If(whole, body, map_statements(body, rolled_up), stmt.origins),)
+        for whole, lone in list(_tile_tests(stmt).items())[:_MOST_TESTS]:
+            tail = map_statements(body, rolled_up)
+            if lone is not None and not lone.variables.isdisjoint(kernel.sizes):
+                tail = (If(lone, body, tail, stmt.origins),)
+            body = (If(whole, body, tail, stmt.origins),)
         return replace(stmt, body=body)
 
     body = map_statements(kernel.body, specialize)
@@ -55,15 +61,30 @@ def _rolled_up(stmt: Stmt, kernel: Kernel) -> Stmt:
     return replace(stmt, kind="serial") if is_nest and not is_needed else stmt
 
 
-def _whole_tile_tests(loop: For) -> list[Expr]:
-    """The tests that can be made at the top of `loop`, and no further out."""
-    tests: dict[Expr, None] = {}
+def _tile_tests(loop: For) -> dict[Expr, Expr | None]:
+    """The tests for a whole tile that can be made at the top of `loop`, and no further out.
+
+    With each comes the test for a tile of one row, if that is worth code of its own.
+    """
+    tests: dict[Expr, Expr | None] = {}
     for stmt, place in placed(loop.body):
         for part in conjuncts(stmt.condition) if isinstance(stmt, If) else ():
             test = _worst_case(part, place)
             if test is not None and loop.var in test.variables:
-                tests[test] = None
-    return list(tests)
+                tests[test] = (
+                    _only_first_row(part, place) if tests.get(test) is None else tests[test]
+                )
+    return tests
+
+
+def _only_first_row(condition: Expr, place: Place) -> Expr | None:
+    """A condition under which `condition` fails from the second row of the tile on."""
+    if not any(loop.kind == "serial" for loop in place.loops):
+        return None  # the test is not repeated along a sum
+    match [loop for loop in place.loops if loop.var in condition.variables]:
+        case [For(kind="unrolled") as row]:
+            return apply("not", substitute(condition, {row.var: 1}))
+    return None
 
 
 def _worst_case(condition: Expr, place: Place) -> Expr | None:
