@@ -167,6 +167,31 @@ class Allocator:
         return Block(memory)
 
 
+class Growth:
+    """Notices requests that creep upwards, as those of a key-value cache do with every token.
+
+    No size of theirs comes twice, so each would get new memory and leave it idle for ever. Each
+    doubling of size is cut into four bands. Once a band has missed at several sizes, or follows one
+    that has, its requests all get blocks of its largest size, and can share them.
+    """
+
+    _SEVERAL = 4
+
+    def __init__(self) -> None:
+        self._missed: defaultdict[int, set[int]] = defaultdict(set)  # by the top of the band
+        self._crowded: set[int] = set()
+
+    def room_for(self, size: int) -> int:
+        width = max(1 << ((size - 1).bit_length() - 3), PAGE_BYTES)
+        top = round_up(size, width)
+        if top not in self._crowded:
+            self._missed[top].add(size)
+            if len(self._missed[top]) < self._SEVERAL and top - width not in self._crowded:
+                return size
+            self._crowded.add(top)
+        return top
+
+
 class PooledAllocator(Allocator):
     """Rounds requests up to whole pages, and keeps released blocks for requests of equal size."""
 
@@ -181,6 +206,7 @@ class PooledAllocator(Allocator):
         # The idle blocks, twice, the longest idle first: by size for reuse, together for eviction.
         self._idle_by_size: defaultdict[int, list[Block]] = defaultdict(list)
         self._idle: OrderedDict[Block, None] = OrderedDict()
+        self._growth = Growth()
 
     def clear(self) -> None:
         with _lock:
@@ -193,7 +219,12 @@ class PooledAllocator(Allocator):
         with _lock:
             idle = self._idle_by_size[size]
             if not idle:
-                return super().lend(size)
+                roomy = self._growth.room_for(size)
+                idle = self._idle_by_size[roomy]
+                if not idle:
+                    fits = self.counters.live_bytes + roomy <= self.limit
+                    return super().lend(roomy if fits else size)
+                size = roomy
             # The block released last is the likeliest to be in the processor's cache still.
             block = idle.pop()
             del self._idle[block]

@@ -75,3 +75,18 @@ def test_varying_sizes_respect_the_cap_and_never_overlap():
         assert all(address % 64 == 0 for address in addresses)
         assert allocator.counters.live_bytes == sum(each.block.size for each in live.values())
         assert allocator.counters.cached_bytes <= 20 * PAGE
+
+
+def test_a_growing_buffer_reuses_its_blocks():
+    allocator = PooledAllocator(cpu())
+    for pages in range(16, 1024):
+        kept = allocator.allocate(pages * PAGE)
+        assert pages * PAGE <= kept.block.size <= 1.25 * pages * PAGE
+    assert allocator.counters.misses < 60
+    assert allocator.counters.cached_bytes < 16 * 1024 * PAGE
+
+
+def test_room_to_grow_does_not_count_against_the_limit():
+    allocator = PooledAllocator(cpu(), limit=70 * PAGE)
+    sizes = [allocator.allocate(pages * PAGE).block.size // PAGE for pages in range(65, 71)]
+    assert sizes == list(range(65, 71))
