@@ -39,6 +39,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet openvino
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/quantized.py
+	$(BIN)/python benchmarks/generation.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/memory.py
