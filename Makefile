@@ -40,6 +40,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/quantized.py
 	$(BIN)/python benchmarks/generation.py
+	$(BIN)/python benchmarks/pytorch.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/memory.py
@@ -58,7 +59,7 @@ $(BIN)/pip:
 	$(BIN)/python -m pip install --editable .
 	touch $@
 
-# Only the tests and benchmarks use torch, so it is pinned here and not for the package's users.
+# The tests and benchmarks pin torch. The package's users may have another version, or none.
 .venv/installed-dev: $(PACKAGE) | $(BIN)/pip
 	$(BIN)/python -m pip install --editable ".[dev]" torch==2.13.0
 	touch $@ .venv/installed

@@ -17,12 +17,21 @@ class Model:
     title: str
     fetch: Callable[[], Path]
     make_inputs: Callable[[], Inputs]
+    build: Callable[[], Any] | None = None  # the same model in PyTorch
 
 
 def fetch_minilm(variant: str = "model") -> Path:
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{variant}.onnx"))
+
+
+def build_minilm() -> Any:
+    """Without the pooler, which the ONNX file lacks too."""
+    from transformers import BertModel
+
+    repository = "sentence-transformers/all-MiniLM-L6-v2"
+    return BertModel.from_pretrained(repository, add_pooling_layer=False, use_cache=False)
 
 
 def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
@@ -66,7 +75,7 @@ def published(
         return model.get_submodule(part)
 
     name = repository.split("/")[1]
-    return Model(title, lambda: exported(name, build, make_inputs()), make_inputs)
+    return Model(title, lambda: exported(name, build, make_inputs()), make_inputs, build)
 
 
 def image_inputs() -> Inputs:
@@ -78,7 +87,7 @@ def prompt_inputs() -> Inputs:
 
 
 MODELS = {
-    "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs),
+    "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs, build_minilm),
     "resnet": published(
         "ResNet-50, 224x224", "microsoft/resnet-50", "ResNetForImageClassification", image_inputs
     ),

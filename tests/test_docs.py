@@ -20,6 +20,7 @@ SELF_CONTAINED = [
     "docs/passes.md",
     "docs/profiling.md",
     "docs/placement.md",
+    "docs/pytorch.md",
     "docs/schedules.md",
     "docs/packing.md",
 ]

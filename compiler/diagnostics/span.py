@@ -9,13 +9,17 @@ class Span:
     """A stretch of one line of the user's source, or one node of an imported model."""
 
     source: str  # a file name, or a name such as "cell 3"
-    line: int = 0  # counted from 1; 0 for an imported node
+    line: int = 0  # counted from 1; 0 for an ONNX node
     column: int = 0  # counted from 0, in characters
     end_column: int = 0
     text: str = ""  # the whole line, kept because a cell may be edited before an error is shown
     node: str = ""  # the node's name in an imported model
     # The model's modules around the node, the outermost first.
     scope: tuple[str, ...] = field(default=(), compare=False)
+    # A node of a PyTorch model has a line too, and the lines whose calls led to that one.
+    callers: tuple["Span", ...] = field(default=(), compare=False, repr=False)
+    # The whole Python function around such a line, as (number, text) for each of its lines.
+    function: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def label(self) -> str:
@@ -23,9 +27,8 @@ class Span:
         return self.node or str(self)
 
     def __str__(self) -> str:
-        if self.node:
-            return f'{self.source}, node "{self.node}"'
-        return f"{self.source}, line {self.line}" if self.line else self.source
+        place = f"{self.source}, line {self.line}" if self.line else self.source
+        return f'{place}, node "{self.node}"' if self.node else place
 
 
 # A node made from several others, by fusion for example, keeps the spans of them all.

@@ -102,7 +102,7 @@ def _definition(
             f"Python has not kept the source of {function.__name__}.",
             remedy="Define it in a file or a notebook cell, or pass its text to tg.parse.",
         ) from None
-    source = Source("".join(lines), _source_name(function.__code__.co_filename), first_line)
+    source = Source("".join(lines), source_name(function.__code__.co_filename), first_line)
     node = source.statements()[0]
     if not isinstance(node, ast.FunctionDef):
         raise not_a_def
@@ -114,7 +114,7 @@ def _definition(
     return Scope(source, ChainMap(captured, dict(around), function.__globals__)), node
 
 
-def _source_name(filename: str) -> str:
+def source_name(filename: str) -> str:
     """A notebook cell goes by its number, and not by the file name that IPython makes up."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     label = shell.compile.format_code_name(filename) if shell else None

@@ -42,6 +42,10 @@ class MissingFileError(FileAccessError, FileNotFoundError):
     """A file that does not exist."""
 
 
+class PackageError(Error, ImportError):
+    """An optional package that is missing, broken or too old."""
+
+
 class OutOfRangeError(Error, IndexError):
     """An index outside its tensor, found while a program ran."""
 

@@ -14,7 +14,7 @@ import hashlib
 import json
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,44 +28,63 @@ from tensorglass.runtime.core.files import PathLike, atomic_write, open_for_read
 # The high byte and the line ending show when a file has been transferred as text.
 MAGIC = b"\x89TGLASS\n"
 VERSION = 1
+CHECKSUM_BYTES = 32
 
 _PREAMBLE = struct.Struct("<8sIQQ")
-_CHECKSUM_BYTES = 32
 _COPY_AGAIN = "Copy it again, or compile the model again."
 
 
 def write_container(path: PathLike, content: Any, blobs: Sequence[Array]) -> None:
     """Write `content`, which is JSON data, and the bytes of some arrays."""
+    with atomic_write(path) as file:
+        file.writelines(_pieces(content, blobs))
+
+
+def pack_container(content: Any, blobs: Sequence[Array]) -> Array:
+    """The bytes that `write_container` would write, in aligned memory."""
+    pieces = [np.frombuffer(piece, np.uint8) for piece in _pieces(content, blobs)]
+    return np.concatenate(pieces, out=aligned_empty((sum(map(len, pieces)),), "u8"))
+
+
+def _pieces(content: Any, blobs: Sequence[Array]) -> Iterator[bytes | memoryview]:
+    checksum = hashlib.sha256()
+    for piece in _body(content, blobs):
+        checksum.update(piece)
+        yield piece
+    yield checksum.digest()
+
+
+def _body(content: Any, blobs: Sequence[Array]) -> Iterator[bytes | memoryview]:
     sizes = [blob.nbytes for blob in blobs]
     header = json.dumps({"blobs": sizes, "content": content}, separators=(",", ":")).encode()
     starts, end = _lay_out(len(header), sizes)
-    checksum = hashlib.sha256()
-    with atomic_write(path) as file:
-
-        def write(data: bytes | memoryview) -> None:
-            checksum.update(data)
-            file.write(data)
-
-        write(_PREAMBLE.pack(MAGIC, VERSION, end + _CHECKSUM_BYTES, len(header)))
-        write(header)
-        for start, blob in zip(starts, blobs, strict=True):
-            write(bytes(start - file.tell()))
-            dense = np.ascontiguousarray(blob, blob.dtype.newbyteorder("<"))
-            write(dense.reshape(-1).view(np.uint8).data)
-        file.write(checksum.digest())
+    yield _PREAMBLE.pack(MAGIC, VERSION, end + CHECKSUM_BYTES, len(header))
+    yield header
+    written = _PREAMBLE.size + len(header)
+    for start, blob in zip(starts, blobs, strict=True):
+        yield bytes(start - written)
+        dense = np.ascontiguousarray(blob, blob.dtype.newbyteorder("<"))
+        yield dense.reshape(-1).view(np.uint8).data
+        written = start + blob.nbytes
 
 
-def read_container(path: PathLike) -> tuple[Any, list[Array]]:
-    """Return the content, and each blob as an aligned array of bytes."""
+def read_container(path: PathLike) -> Array:
+    """Return the file's bytes, in aligned memory."""
     with open_for_reading(path) as file:
         length = os.fstat(file.fileno()).st_size
-        header_length = _check_preamble(path, file.read(_PREAMBLE.size), length)
+        _check_preamble(path, file.read(_PREAMBLE.size), length)
         # Read, not mapped: a mapped file that someone overwrites would crash the process.
         data = aligned_empty((length,), "u8")
         file.seek(0)
         file.readinto(data.data)  # type: ignore[attr-defined]
-    data.flags.writeable = False
-    body, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
+    return data
+
+
+def unpack_container(data: Array, path: PathLike) -> tuple[Any, list[Array]]:
+    """Return the content, and each blob as a view of `data`. Errors call it `path`."""
+    header_length = _check_preamble(path, data[: _PREAMBLE.size].tobytes(), len(data))
+    body, checksum = data[:-CHECKSUM_BYTES], data[-CHECKSUM_BYTES:]
+    body.flags.writeable = False
     if hashlib.sha256(body.data).digest() != checksum.tobytes():
         raise FormatError(f"{path} is damaged: its checksum does not match.", remedy=_COPY_AGAIN)
 

@@ -15,7 +15,12 @@ from tensorglass.runtime.core.files import PathLike, as_path
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.core.processor import Processor, why_host_cannot_run
 from tensorglass.runtime.executable.bytecode import Call, Function
-from tensorglass.runtime.executable.container import read_container, write_container
+from tensorglass.runtime.executable.container import (
+    pack_container,
+    read_container,
+    unpack_container,
+    write_container,
+)
 from tensorglass.runtime.executable.encoding import decode_function, encode_function
 from tensorglass.runtime.executable.kernel import Failure, Kernel
 from tensorglass.runtime.executable.pools import (
@@ -135,6 +140,13 @@ class Executable(Displayable):
 
     def save(self, path: PathLike) -> None:
         """Write everything to one file, which `load` reads."""
+        write_container(path, *self._encode())
+
+    def to_bytes(self) -> Array:
+        """Return what `save` would write, which `from_bytes` reads."""
+        return pack_container(*self._encode())
+
+    def _encode(self) -> tuple[Any, list[Array]]:
         blobs = list(self.constants)
         for kernel in self.kernels:
             if kernel.driver:
@@ -159,7 +171,7 @@ class Executable(Displayable):
             content["constant_devices"] = list(self.constant_devices)
         if self.pools:
             content |= encode_pools(self.pools, self.mapped)
-        write_container(path, content, blobs)
+        return content, blobs
 
     def export_c(self, folder: PathLike, name: str = "model", function: str = "main") -> list[Path]:
         """Write an object file, its header, the constants and an example, and return their paths.
@@ -183,9 +195,13 @@ class Executable(Displayable):
 
 def load(path: PathLike) -> Executable:
     """Read a saved executable. It holds native code: load only what you would run as a program."""
-    source = as_path(path)
+    return from_bytes(read_container(as_path(path)), path)
+
+
+def from_bytes(data: Array, path: PathLike) -> Executable:
+    """Like `load`, for a file that is in memory. The constants are views of `data`."""
     try:
-        executable = _decode(*read_container(source))
+        executable = _decode(*unpack_container(data, path))
     except FormatError:
         raise
     except (ValueError, TypeError, LookupError, StopIteration, RecursionError) as error:

@@ -20,6 +20,7 @@ _MODULES = {
     "ops": "compiler.ops",
     "passes": "compiler.passes",
     "profiling": "workbench.profiling",
+    "pytorch": "compiler.pytorch",
     "te": "compiler.te",
 }
 
@@ -43,16 +44,19 @@ _NAMES = {
     "VirtualMachine": "runtime.vm",
     "WorkspaceMemoryPools": "compiler.passes.memory.pools",
     "compile": "compiler.driver.build",
+    "compile_torch": "compiler.pytorch",
     "cpu": "runtime.core.devices",
     "cuda": "runtime.core.devices",
     "explore": "workbench.widgets.explorer",
     "from_onnx": "compiler.frontends.onnx",
+    "from_torch": "compiler.pytorch",
     "get_global_func": "runtime.core.registry",
     "graph": "compiler.text.decorators",
     "interpret": "compiler.interpreter",
     "kernel": "compiler.text.decorators",
     "list_global_func_names": "runtime.core.registry",
     "load": "runtime.executable",
+    "load_torch": "compiler.pytorch",
     "lower": "compiler.driver.build",
     "pack_buffers": "compiler.packing.pack_buffers",
     "parse": "compiler.text.parser",
@@ -72,7 +76,9 @@ _NAMES = {
     **dict.fromkeys([*DTYPES, "index", "Out"], "compiler.text.annotations"),
 }
 
-__all__ = sorted({*_MODULES, *_NAMES} - {"bool", "compile"})  # `import *` must not hide built-ins
+# `import *` must neither hide built-ins nor need PyTorch.
+_NOT_IN_ALL = {"bool", "compile", "compile_torch", "from_torch", "load_torch", "pytorch"}
+__all__ = sorted({*_MODULES, *_NAMES} - _NOT_IN_ALL)
 
 provide_hook("display", "tensorglass.workbench.views.displays:display_of")
 provide_hook("ir.print", "tensorglass.compiler.text.printer:print_ir")

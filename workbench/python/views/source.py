@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, islice, pairwise
+from itertools import islice, pairwise
 
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.workbench.session.lifetimes import function_origins, lifetimes
@@ -35,27 +35,39 @@ VIEW = View(name="source", title="Source", static=_static, offline=_offline, fir
 @VIEW.answers
 def rows(session: Session, branch: int) -> JSON:
     """For each file or cell, a heading and then each line or node that the IR has come from."""
-    files = defaultdict[str, list[Span]](list)
-    for span in lifetimes(session, branch):
-        files[span.source].append(span)
+    spans = list(lifetimes(session, branch))
+    lines = _lines(spans)
+    files: dict[str, list[Span]] = {name: [] for name in lines}
+    for span in spans:
+        files.setdefault(span.source, []).append(span)
     details = _node_details(session)
     found: list[JSON] = []
-    for name, spans in files.items():
-        whole = [span for span in spans if not span.line and not span.node]
+    for name in dict.fromkeys(each.source for span in spans for each in (*span.callers, span)):
+        whole = [span for span in files[name] if not span.line and not span.node]
         found.append(_row(session, "file", name, whole))
-        for span in spans:
-            if span.node:
+        for span in files[name]:
+            if span.node and not span.line:
                 found.append(_row(session, "node", span.node, [span], details.get(span, "")))
-        written = sorted((span for span in spans if span.line), key=_line_of)
-        for (number, text), group in groupby(written, key=_line_of):
-            on_line = list(group)
+        for (number, text), on_line in sorted(lines.get(name, {}).items()):
             row = _row(session, "line", text, on_line)
             found.append(row | {"number": number, "parts": _parts(session, on_line)})
     return found
 
 
-def _line_of(span: Span) -> tuple[int, str]:
-    return span.line, span.text  # A cell may have been edited between two compilations.
+def _lines(spans: list[Span]) -> dict[str, dict[tuple[int, str], list[Span]]]:
+    """The spans of each line of each file. A cell may have been edited, so the text counts too.
+
+    A PyTorch node belongs to every line on its way from the outermost `forward`, and each of those
+    functions is shown whole.
+    """
+    files = defaultdict[str, dict[tuple[int, str], list[Span]]](dict)
+    for span in spans:
+        for place in (*span.callers, span) if span.line else ():
+            lines = files[place.source]
+            if (place.line, place.text) not in lines:
+                lines.update({line: [] for line in place.function if line not in lines})
+            lines.setdefault((place.line, place.text), []).append(span)
+    return files
 
 
 def _row(session: Session, kind: str, text: str, spans: list[Span], detail: str = "") -> JSON:
@@ -65,7 +77,7 @@ def _row(session: Session, kind: str, text: str, spans: list[Span], detail: str 
 
 def _parts(session: Session, spans: list[Span]) -> JSON:
     """Cut a line that has several calls, so that each character leads to the innermost one."""
-    if len(spans) == 1 or len(spans[0].text) > _WIDTH:
+    if len(spans) <= 1 or spans[0].node or len(spans[0].text) > _WIDTH:
         return None
     text = spans[0].text
     cuts = sorted({0, len(text), *(at for span in spans for at in (span.column, span.end_column))})

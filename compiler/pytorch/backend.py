@@ -1,0 +1,147 @@
+"""`torch.compile(model, backend="tensorglass")`. PyTorch finds this by its entry point."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch.utils import _pytree as pytree
+
+from tensorglass.compiler.diagnostics.errors import DiagnosticError
+from tensorglass.compiler.driver import build
+from tensorglass.compiler.frontends.pytorch.decompositions import decompositions
+from tensorglass.compiler.frontends.pytorch.graphs import import_graph
+from tensorglass.compiler.frontends.pytorch.origins import dotted_path
+from tensorglass.compiler.frontends.pytorch.tensors import TORCH_DTYPES, dtype_of
+from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.pytorch.devices import device_of, target_for
+from tensorglass.compiler.pytorch.freezing import FreezingRunner
+from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, context_for, read_options
+from tensorglass.compiler.pytorch.runner import refuse_gradients
+from tensorglass.runtime.core.devices import HOST
+from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.executable import Executable
+
+TITLE = "torch.compile"
+
+
+def compile_graph(
+    graph: torch.fx.GraphModule,
+    example_inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """PyTorch calls this with each graph that it captures, and then calls the result."""
+    if mode is not None:
+        remedy = f"Leave it out. The options are: {', '.join(BACKEND_OPTIONS)}."
+        raise BadValueError(f"The backend tensorglass has no mode {mode!r}.", remedy=remedy)
+    options = read_options(options or {}, BACKEND_OPTIONS)
+    inputs = list(zip(graph.graph.find_nodes(op="placeholder"), example_inputs, strict=True))
+    device = device_of(x for _, x in inputs if isinstance(x, torch.Tensor)) or HOST.device
+    target = target_for(device, options["target"])
+
+    def build_module(module: IRModule) -> Executable:
+        with context_for(device, options["precision"], options["layout"]):
+            return build.compile(module, target)
+
+    # Tracing turns the Python calls of the graph into ATen's operators, none of which mutates.
+    trace = aot_autograd(
+        fw_compiler=partial(_compile_operators, build_module, _weight_names(inputs)),
+        decompositions=decompositions(),
+    )
+    try:
+        # PyTorch compiles again whenever one of these conditions changes.
+        refuse_gradients((node.name, x) for node, x in inputs if _is_data(x))
+        with _detached_inputs(graph, [n for n, x in inputs if getattr(x, "requires_grad", False)]):
+            compiled: Callable[..., Any] = trace(graph, example_inputs)
+            return compiled
+    except (DiagnosticError, BadValueError) as error:
+        if not options["fallback"]:
+            raise
+        warnings.warn(f"PyTorch runs this graph, since fallback=True. {error}", stacklevel=2)
+        eager: Callable[..., Any] = graph.forward
+        return eager
+
+
+def _is_weight(value: Any) -> bool:
+    """PyTorch marks the buffers of modules."""
+    return isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and not _is_weight(value)
+
+
+def _weight_names(inputs: Sequence[tuple[torch.fx.Node, Any]]) -> dict[int, str]:
+    """By the identity of each tensor, since tracing may reorder or merge the inputs."""
+
+    def name(node: torch.fx.Node) -> str:
+        source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
+        return dotted_path(source() if callable(source) else source) or node.name
+
+    return {id(value): name(node) for node, value in inputs if _is_weight(value)}
+
+
+@contextmanager
+def _detached_inputs(
+    graph: torch.fx.GraphModule, inputs: Sequence[torch.fx.Node]
+) -> Iterator[None]:
+    """Weights usually require gradients, and then PyTorch would trace a backward pass too."""
+    first = next(node for node in graph.graph.nodes if node.op != "placeholder")
+    pairs = []
+    for node in inputs:
+        with graph.graph.inserting_before(first):
+            pairs.append((node, graph.graph.call_method("detach", (node,))))
+        node.replace_all_uses_with(pairs[-1][1], lambda user: user is not pairs[-1][1])
+    graph.recompile()
+    try:
+        yield
+    finally:
+        for node, detached in pairs:
+            detached.replace_all_uses_with(node)
+            graph.graph.erase_node(detached)
+        graph.recompile()
+
+
+def _compile_operators(
+    build_module: Callable[[IRModule], Executable],
+    weight_names: Mapping[int, str],
+    graph: torch.fx.GraphModule,
+    example_inputs: Sequence[Any],
+) -> Callable[..., Any]:
+    """The model is imported now, and built in the first call, when the weights are at hand."""
+    [output] = graph.graph.find_nodes(op="output")
+    returned = pytree.tree_leaves(output.args[0])
+    # For each result, whether the graph computes it, and if so whether it is a tensor.
+    is_tensor = {
+        at: isinstance(each.meta["val"], torch.Tensor)
+        for at, each in enumerate(returned)
+        if isinstance(each, torch.fx.Node)
+    }
+    module = import_graph(graph, TITLE, {}, {}, {})
+    taken = [at for at, x in enumerate(example_inputs) if not isinstance(x, int | float | None)]
+    runners: list[FreezingRunner] = []
+
+    def run(args: list[Any]) -> list[Any]:
+        inputs = [_as_tensor(args[at]) for at in taken]
+        if not runners:
+            weights = {
+                at: weight_names[id(x)] for at, x in enumerate(inputs) if id(x) in weight_names
+            }
+            runners.append(FreezingRunner(module, weights, build_module))
+        results = list(returned)
+        for at, tensor in zip(is_tensor, runners[0](inputs), strict=True):
+            results[at] = tensor if is_tensor[at] else tensor.item()
+        return results
+
+    run._boxed_call = True  # type: ignore[attr-defined]  # it takes its arguments as one list
+    return run
+
+
+def _as_tensor(value: Any) -> torch.Tensor:
+    if isinstance(value, torch.Tensor):
+        return value
+    return torch.tensor(value, dtype=TORCH_DTYPES[dtype_of(value)])

@@ -1,0 +1,26 @@
+"""The values between the operators of an imported model, which fusion never stores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tensorglass.compiler.driver import build
+from tensorglass.compiler.driver.tracing import Trace
+from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.vm import VirtualMachine
+
+
+def intermediates(trace: Trace, inputs: Sequence[Array]) -> dict[str, Array]:
+    """Compile the model again, under the same options, with each node's last value as a result."""
+    main = trace.source["main"]
+    assert isinstance(main, GraphFunction)
+    last = {
+        binding.origins[0].node: binding.results[0]
+        for binding in main.bindings
+        if binding.origins[0].node and binding.results[0].type.tensors == (binding.results[0].type,)
+    }
+    exposed = trace.source.with_functions([replace(main, results=(*last.values(), *main.results))])
+    with trace.context:
+        executable = build.compile(exposed, trace.targets)
+    values = VirtualMachine(executable, executable.devices)["main"](*inputs)
+    return dict(zip(last, values, strict=False))
