@@ -190,7 +190,7 @@ def test_metrics_add_up(layered):
 
 
 def test_every_metric_covers_composites_and_symbolic_sizes(strokes):
-    for metric in drawing(strokes)["metrics"]:
+    for metric in drawing(strokes)["metrics"].keys() - {"time"}:  # which needs a profile
         assert measure(session_of(strokes), 0, 0, metric)["amounts"]["operator scaled"] > 0
     assert measure(session_of(strokes), 0, 0, "written")["symbols"] == ["n"]
     with pytest.raises(tg.Error, match="no metric 'colour'"):
