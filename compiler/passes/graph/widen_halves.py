@@ -11,13 +11,14 @@ A result that goes on into more arithmetic is not rounded in between, as in ONNX
 would cost both time and digits. A cast that the program itself has always rounds.
 
 An operator that only moves halves needs no casts. Nor does a matmul or a convolution: it widens
-each element as it loads it, so that its weights can stay halves in memory.
+each element as it loads it, so that its weights can stay halves in memory. A product of two
+batches, as in attention, has no weights, and so takes a result that is still in f32 as it is.
 """
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Kind, Operator, Term
-from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 from tensorglass.compiler.passes.rewriting.rewriter import Rewriter, rewrite_bindings
 from tensorglass.runtime.core.dtypes import HALVES
@@ -39,8 +40,9 @@ def WidenHalves(function: GraphFunction) -> GraphFunction:
         if not isinstance(op, Operator) or not op.is_trusted or op is ops.cast:
             return None
         dtype = binding.result.type.dtype
-        moves_wide = _only_moves(op) and not rounded_here.isdisjoint(binding.args)
-        if dtype not in HALVES or not (moves_wide or _does_arithmetic(op)):
+        follows_operands = _only_moves(op) or _multiplies_batches(binding)
+        stays_wide = follows_operands and not rounded_here.isdisjoint(binding.args)
+        if dtype not in HALVES or not (stays_wide or _does_arithmetic(op)):
             return None
         rounded_here.add(binding.result)
         args = (widened(x, graph) for x in binding.args)
@@ -51,6 +53,11 @@ def WidenHalves(function: GraphFunction) -> GraphFunction:
 
 def _only_moves(op: Operator) -> bool:
     return op is ops.where or op.kind in (Kind.INDEX_MAP, Kind.SELECTION)
+
+
+def _multiplies_batches(binding: Binding) -> bool:
+    batches = [x for x in binding.args if x.type.rank > 2 and not isinstance(x, Constant)]
+    return binding.op is ops.matmul and len(batches) == 2
 
 
 def _does_arithmetic(op: Operator) -> bool:
