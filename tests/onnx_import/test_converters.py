@@ -1,16 +1,18 @@
-"""One node at a time, against ONNX Runtime."""
+"""One node at a time, against ONNX Runtime: symbolic sizes, old opsets and other things that the
+standard's node tests leave out.
+"""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support.onnx_models import assert_agrees, make_model, value_info
 
 import tensorglass as tg
-from tensorglass.compiler.frontends.onnx.registry import CONVERTERS
+from tensorglass.compiler.frontends.onnx.importer import OLDEST_OPSET
+from tensorglass.compiler.frontends.onnx.registry import CONVERTERS, find_converter
 
 SIZES = {"n": 5, "m": 7, "also_n": 5}
 
@@ -75,6 +77,9 @@ SLIDING = [
 ROUNDING_UP = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 1, 0, 1], "ceil_mode": 1}
 ALIGNMENTS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
 ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+MIRRORED = {"padding_mode": "reflection", "align_corners": 1}
+BINS = {"output_height": 2, "output_width": 3, "sampling_ratio": 2, "spatial_scale": 0.9}
+DEFORMED = {"group": 2, "offset_group": 2, "strides": [2, 1]}
 DOUBLE = np.float32([1, 1, 2, 2])
 
 
@@ -204,11 +209,31 @@ SAMPLES = [
     Sample("Einsum", floats(2, 3), floats(3, 4, 6), floats(4, "n"), equation="ab,bcx,cd->da"),
     Sample("Einsum", floats("n"), floats(3), equation="i,j->ij"),
     Sample("Einsum", X, equation="ijk->k"),
-    *(
-        Sample("AveragePool", IMAGE, opset=19, count_include_pad=counted, **ROUNDING_UP, **more)
-        for counted in (0, 1)
-        for more in ({}, {"dilations": [2, 1]})
-    ),
+    *(Sample("AveragePool", IMAGE, count_include_pad=n, **ROUNDING_UP) for n in (0, 1)),
+    Sample("AveragePool", IMAGE, opset=19, dilations=[2, 1], **ROUNDING_UP),
+    Sample("Einsum", floats("n", 3, "also_n"), equation="iji->ji"),
+    Sample("Sign", Input((9,), np.uint8)),
+    Sample("ReduceMean", ints(4, "n"), [1]),
+    Sample("ReduceLogSumExp", X, [0]),
+    Sample("Hardmax", X, opset=11),
+    Sample("Dropout", X, outputs=2),
+    Sample("BatchNormalization", X, *[np.float32([[1, 2, 3]] * 4)] * 4, opset=7, spatial=0),
+    Sample("LayerNormalization", X, floats(3), outputs=3),
+    Sample("Resize", floats("m"), None, np.float32([0.7])),
+    Sample("Resize", IMAGE, np.float32([1, 1, 0.6, 0.4]), opset=10),
+    Sample("GatherND", floats(2, "n", 3), [[[4], [0]], [[-1], [1]]], batch_dims=1),
+    Sample("Scatter", X, [[[1, 0]], [[2, 3]]], floats(2, 1, 2), opset=9, axis=1),
+    Sample("ScatterND", X, [[4], [0], [-1]], floats(3, 4, 3), reduction="add"),
+    Sample("OneHot", ints("n", 2), 7, np.float32([-1, 2]), axis=1),
+    Sample("ReverseSequence", floats("n", 3, 2), [5, 1, 3]),
+    Sample("Col2Im", floats("n", 12, 6), [4, 5], [2, 3], strides=[2, 2], pads=[1, 0, 1, 0]),
+    Sample("DFT", floats(2, "m", 2), opset=17, inverse=1),
+    Sample("DFT", floats("n", 6, 1), 8, opset=20, onesided=1),
+    Sample("STFT", floats(2, "m", 1), 2, PER_CHANNEL),
+    Sample("GridSample", floats(2, 3, "n", "m"), floats(2, "n", 3, 2), mode="bilinear"),
+    Sample("GridSample", floats(1, 2, 3, 4, 5), floats(1, 2, 2, 3, 3), opset=20, **MIRRORED),
+    Sample("RoiAlign", IMAGE, np.float32([[1, 0, 6, 9], [-4, 2, 3, 2]]), [1, 0], opset=10, **BINS),
+    Sample("DeformConv", IMAGE, floats(6, 2, 2, 3), floats(2, 24, 3, 6), opset=19, **DEFORMED),
 ]
 
 
@@ -218,35 +243,79 @@ def test_agrees_with_onnx_runtime(sample):
     assert_agrees(sample.model, {name: x.array(generator) for name, x in sample.inputs.items()})
 
 
-def test_every_converter_has_a_sample():
-    assert {sample.op_type for sample in SAMPLES} == set(CONVERTERS)
+@pytest.mark.parametrize("op_type", ["Resize", "Upsample"])
+def test_scales_given_at_run_time(op_type):
+    opset = 10 if op_type == "Resize" else 9
+    model = Sample(op_type, floats(1, 2, 5, 4), floats(4), opset=opset).model
+    x = np.arange(40, dtype=np.float32).reshape(1, 2, 5, 4)
+    scales = [[1, 1, 2, 1.5], [1, 1, 1, 3], *([[1, 1, 0.6, 2]] if op_type == "Resize" else [])]
+    assert_agrees(model, *({"x0": x, "x1": np.float32(each)} for each in scales))
 
 
-def test_docs_list_every_converter():
-    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
-    section = page.split("## Supported operators")[1].split("##")[0]
-    assert re.findall(r"`(\w+)`", section) == sorted(CONVERTERS)
+FUNCTIONS = {
+    "Acos": np.arccos,
+    "Acosh": np.arccosh,
+    "Asin": np.arcsin,
+    "Asinh": np.arcsinh,
+    "Atanh": np.arctanh,
+    "Cosh": np.cosh,
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+    "Sinh": np.sinh,
+    "Softplus": lambda x: np.logaddexp(0, x),
+    "Tan": np.tan,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_decomposed_functions_keep_their_digits_at_all_magnitudes(dtype):
+    near_one = 1 + np.finfo(dtype).eps * np.array([-64, -1, 0, 1, 64])
+    sizes = np.concatenate([np.geomspace(1e-30, 1e30, 999), near_one, [0, 89.2, np.inf, np.nan]])
+    x = np.concatenate([sizes, -sizes]).astype(dtype)
+    nodes = [helper.make_node(name, ["x"], [name]) for name in FUNCTIONS]
+    model = make_model(nodes, [value_info("x", x.shape, dtype)], FUNCTIONS, opset=29)
+    results = tg.OnnxBackend.prepare(model).run([x])
+    for (name, function), actual in zip(FUNCTIONS.items(), results, strict=True):
+        with np.errstate(all="ignore"):
+            expected = function(x.astype(np.float64)).astype(dtype)
+        rtol = 12 * np.finfo(dtype).eps
+        np.testing.assert_allclose(actual, expected, rtol=rtol, atol=2e-38, err_msg=name)
+
+
+def test_determinants_need_rows_swapped():
+    matrices = np.random.default_rng(0).standard_normal((4, 5, 5))
+    matrices[0, :, 0], matrices[1, 0, 0], matrices[2] = 0, 0, np.eye(5)[[1, 2, 0, 4, 3]]
+    (actual,) = tg.OnnxBackend.run_node(helper.make_node("Det", ["x"], ["y"]), [matrices])
+    np.testing.assert_allclose(actual, np.linalg.det(matrices), rtol=1e-12)
+
+
+def test_converters_take_every_input_and_attribute_of_every_opset():
+    lacking = set()
+    for op_type in CONVERTERS:
+        for opset in range(OLDEST_OPSET, onnx.defs.onnx_opset_version() + 1):
+            if found := find_converter(helper.make_node(op_type, [], []), opset):
+                schema = onnx.defs.get_schema(op_type, opset)
+                found.signature.bind_partial("node", *schema.inputs)
+                lacking |= {(op_type, name) for name in schema.attributes if not found.takes(name)}
+    not_tensors = ("sparse_value", "value_string", "value_strings")
+    assert lacking == {("Constant", name) for name in not_tensors}
 
 
 REFUSED = [
-    (Sample("Pad", X, [-1] * 6, mode="reflect"), "negative pads is not supported"),
-    (Sample("Resize", IMAGE, None, DOUBLE, antialias=1), "antialias=1"),
+    (Sample("Resize", floats("n"), None, None, [3], mode="linear", antialias=1), "shapes="),
     (Sample("Resize", IMAGE, None, DOUBLE, [2, 4, 9, 9]), "either 4 scales or 4 sizes"),
     (Sample("Resize", IMAGE, None, -DOUBLE), "cannot scale by -1"),
-    (Sample("Resize", floats("n"), None, np.float32([0.7])), "shapes="),
-    (Sample("ConvTranspose", IMAGE, floats(4, 3, 2, 2), output_shape=[8, 9]), "output_shape"),
-    (Sample("Einsum", floats(3, 3), equation="ii->i"), "a diagonal"),
+    (Sample("ConvTranspose", floats(1, 4, "n"), floats(4, 3, 2), output_shape=[8]), "shapes="),
+    (Sample("Einsum", floats(3, 4), equation="ii->i"), "cannot take a diagonal"),
+    (Sample("RoiAlign", IMAGE, floats(1, 4), [0]), "adaptive sampling_ratio"),
+    (Sample("Det", floats("n", "n")), "fixed number"),
+    (Sample("Pack", Input((8,), np.uint8), opset=29, bits=99), "bits must be between 1 and 8"),
     (Sample("Einsum", X, equation="ij->j"), "cannot apply 'ij->j'"),
     (Sample("Gelu", X, opset=20, approximate="fast"), "approximate='fast'"),
-    (Sample("Dropout", X, 0.5, True), "training_mode=True"),
+    (Sample("Dropout", X, 0.5, True), "training mode"),
     (Sample("BatchNormalization", X, *[PER_CHANNEL] * 4, training_mode=1), "training mode"),
-    (Sample("MaxPool", IMAGE, outputs=2, kernel_shape=[2, 2]), 'further output "y1"'),
-    (
-        Sample("MaxPool", floats(1, 1, "n"), kernel_shape=[3], strides=[2], auto_pad="SAME_UPPER"),
-        "shapes=",
-    ),
     (Sample("Constant", value_string="text"), "attribute value_string"),
-    (Sample("Cast", X, to=TensorProto.FLOAT16), "float16"),
+    (Sample("Cast", X, to=TensorProto.COMPLEX64), "complex64"),
     (Sample("Unsqueeze", X, ints(1)), "axes known only at run time"),
     (Sample("Relu", X, alpha=1.0), "no attribute alpha"),
     (Sample("Softmax", X, axis=1.0), "wrong type"),

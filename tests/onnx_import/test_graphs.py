@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from onnx.helper import make_node
 from support.onnx_models import assert_agrees, make_model, value_info
 
@@ -112,14 +113,15 @@ def test_sizes_that_must_agree_are_checked_at_run_time():
 
 def test_unsupported_operators_are_listed_together():
     nodes = [
-        make_node("Det", ["x"], ["a"], name="first"),
-        make_node("Det", ["a"], ["b"]),
+        make_node("ImageDecoder", ["x"], ["a"], name="first"),
+        make_node("ImageDecoder", ["a"], ["b"]),
         make_node("Relu", ["b"], ["y"], name="third", domain="org.example"),
     ]
     with pytest.raises(tg.DiagnosticError) as caught:
-        tg.from_onnx(make_model(nodes, X))
-    assert 'Det: "first", "Det_1"' in str(caught.value)
+        tg.from_onnx(make_model(nodes, X, opset=20))
+    assert 'ImageDecoder: "first", "ImageDecoder_1"' in str(caught.value)
     assert 'org.example.Relu: "third"' in str(caught.value)
+    assert 'The domain "org.example" is unknown' in str(caught.value)
 
 
 def relu(source, result):
@@ -137,7 +139,7 @@ def relu(source, result):
         (make_model([relu("x", "y")], X + X), "same name"),
         (make_model([relu("x", "y")], X, opset=6), "opset 6"),
         (make_model([relu("x", "y")], X, opset=999), "opset 999"),
-        (make_model([relu("x", "y")], [value_info("x", (2,), np.float16)]), '"x".*float16'),
+        (make_model([relu("x", "y")], [value_info("x", (2,), np.complex64)]), '"x".*complex64'),
         (make_model([], [], constants={"y": np.ones(1, np.complex64)}), '"y".*complex64'),
         (b"bytes", "cannot import a bytes"),
     ],
@@ -153,3 +155,36 @@ def test_long_chain_listed_backwards():
     nodes = [make_node("Add", [names[i], "one"], [names[i + 1]]) for i in range(10_000)]
     module = tg.from_onnx(make_model(nodes[::-1], X, constants={"one": np.float32([1])}))
     assert tg.interpret(module, np.float32([0, 5])).tolist() == [10_000, 10_005]
+
+
+ODD_NAMES = ["0", "class", "main", "add", "a b", "é/ü:0", 'a"\n\\', "<b>", "self", "x" * 500, "n", " "]
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_odd_and_empty_names(shift):
+    """Inputs, weights, values and nodes take turns at each name."""
+    names = ODD_NAMES[shift:] + ODD_NAMES[:shift]
+    inputs, weights, results = names[0::3], names[1::3], names[2::3]
+    nodes = [
+        make_node("Sub", [x, w], [y], name=x if shift else "")
+        for x, w, y in zip(inputs, weights, results, strict=True)
+    ]
+    constants = {name: np.float32([len(name), 2]) for name in weights}
+    model = make_model(nodes, [value_info(x, ("n", 2)) for x in inputs], results, constants)
+    model.graph.name = ""
+    assert_agrees(model, {x: np.float32([[index, 5]]) for index, x in enumerate(inputs)})
+
+
+def test_unused_inputs_and_weights_and_outputs_that_compute_nothing():
+    inputs = [*X, value_info("unused", ("m",), np.int64), value_info("w", (2,))]
+    constants = {"w": np.float32([3, 4]), "spare": np.float32([1])}
+    model = make_model([relu("x", "y"), relu("x", "dead")], inputs, ("y", "x", "w", "y"), constants)
+    feed = {"x": np.float32([-1, 2]), "unused": np.int64([1, 2, 3])}
+    assert_agrees(model, feed)
+    model.graph.initializer.extend([numpy_helper.from_array(np.float32([1]), "")] * 2)
+    assert tg.interpret(tg.from_onnx(model), **feed)[0].tolist() == [0, 2]
+
+
+def test_unsorted_nodes():
+    nodes = [make_node("Sub", ["a", "b"], ["y"]), relu("a", "b"), make_node("Neg", ["x"], ["a"])]
+    assert_agrees(make_model(nodes, X), {"x": np.float32([-1, 2])})

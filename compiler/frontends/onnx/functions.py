@@ -5,14 +5,19 @@ Those need no converter: the importer reads the definition in the node's place.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import onnx
 from onnx import AttributeProto, FunctionProto, NodeProto
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import DEFAULT_DOMAINS, check_schema, find_schema
 from tensorglass.compiler.frontends.onnx.tensors import code_of
 from tensorglass.compiler.ir.values import Operand
+
+Schema = Any  # an onnx.defs.OpSchema, whose stubs leave out all that concerns bodies
 
 
 class Functions:
@@ -45,13 +50,13 @@ class Functions:
         _specialize(function.node, attributes, absent=set(function.input) - given)
         return function
 
-    def _schema(self, call: NodeProto, opset: int) -> onnx.defs.OpSchema | None:
+    def _schema(self, call: NodeProto, opset: int) -> Schema | None:
         version = opset if call.domain in DEFAULT_DOMAINS else self._versions.get(call.domain, 0)
         schema = find_schema(call.op_type, version, call.domain)
         return schema if schema and has_body(schema) else None
 
 
-def has_body(schema: onnx.defs.OpSchema) -> bool:
+def has_body(schema: Schema) -> bool:
     return bool(_body_opsets(schema))
 
 
@@ -60,24 +65,25 @@ def opset_of(function: FunctionProto, default: int) -> int:
     return max(versions, default=default)
 
 
-def _body_opsets(schema: onnx.defs.OpSchema) -> list[int]:
-    return list(schema.all_function_opset_versions)  # type: ignore[attr-defined]
+def _body_opsets(schema: Schema) -> list[int]:
+    return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]
 
 
 def _standard_body(
-    node: Node, schema: onnx.defs.OpSchema, inputs: Sequence[Operand | None], opset: int
+    node: Node, schema: Schema, inputs: Sequence[Operand | None], opset: int
 ) -> bytes:
     """An operator has a body for each of several opsets. Some depend on the node and its types."""
     available = _body_opsets(schema)
     version = max((each for each in available if each <= opset), default=min(available))
-    if version in schema.function_opset_versions:  # type: ignore[attr-defined]
-        return schema.get_function_with_opset_version(version)  # type: ignore[attr-defined,no-any-return]
+    if version in schema.function_opset_versions:
+        return bytes(schema.get_function_with_opset_version(version))
     types = [_type_proto(x).SerializeToString() for x in inputs]
-    build = schema.get_context_dependent_function_with_opset_version  # type: ignore[attr-defined]
+    build = schema.get_context_dependent_function_with_opset_version
     try:
         body: bytes = build(version, node.proto.SerializeToString(), types)
-    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
-        raise node.invalid(f"is not defined for these inputs and attributes: {error}") from None
+    except (RuntimeError, ValueError, ValidationError, InferenceError) as error:
+        reason = str(error).rpartition("] ")[2].rstrip(".")
+        raise node.invalid(f"is not defined for these inputs and attributes: {reason}") from None
     if not body:
         raise node.invalid("is not defined for these inputs and attributes")
     return body

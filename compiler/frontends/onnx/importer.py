@@ -137,16 +137,19 @@ class _Importer:
         if missing:
             lines = [f"{op_type}: {_listed(names)}" for op_type, names in sorted(missing.items())]
             heading = f"The model (opset {self.opset}) uses operators that are not supported:"
-            raise DiagnosticError(
-                "\n    ".join([heading, *lines]),
-                remedy="Export it without them, or cut them off with onnx.utils.extract_model.",
-            )
+            remedy = "Export it without them, or cut them off with onnx.utils.extract_model."
+            for domain in sorted({op_type.rpartition(".")[0] for op_type in missing}):
+                if domain and not domain.startswith("ai.onnx"):
+                    lines.append(f'The domain "{domain}" is unknown: it is not part of ONNX.')
+            raise DiagnosticError("\n    ".join([heading, *lines]), remedy=remedy)
         return found
 
     def import_initializers(self, raw_data: Mapping[str, memoryview]) -> None:
         if self.graph.sparse_initializer:
             raise DiagnosticError("Sparse weights are not supported.", remedy="Store them dense.")
         for tensor in self.graph.initializer:
+            if not tensor.name:
+                continue  # no node can read it
             if tensor.name in self.operands:
                 raise DiagnosticError(f'The initializer "{tensor.name}" is defined twice.')
             read = codes_of if tensor.data_type in SMALL_TYPES else array_of

@@ -75,8 +75,9 @@ def batch_normalization(
         raise node.unsupported("training mode", "Call model.eval() before exporting.")
     # Without `spatial`, each element of an item has statistics of its own, as a channel does.
     channels = x if spatial else node.reshape(x, (*x.type.shape[:1], product(x.type.shape[1:])))
-    fitted = node.fit(channels, {1: statistics[0].type.size})
-    vectors = [as_dtype(as_vector(each), x.type.dtype) for each in statistics]
+    count = plainest([*channels.type.shape[1:2], *(each.type.size for each in statistics)])
+    fitted = node.fit(channels, {1: count})
+    vectors = [as_dtype(node.fit(as_vector(each), {0: count}), x.type.dtype) for each in statistics]
     result = ops.batch_norm(fitted, *vectors, epsilon=epsilon)
     return result if spatial else ops.reshape(result, shape=x.type.shape)
 
@@ -138,9 +139,9 @@ def group_normalization(
     if x.type.rank < 2 or num_groups < 1:
         raise node.invalid(f"cannot make {num_groups} groups of the channels of {x.type}")
     batch, channels, *space = fitted.type.shape
-    groups = ops.reshape(fitted, shape=(batch, num_groups, as_dim(channels // num_groups), *space))
+    groups = node.reshape(fitted, (batch, num_groups, as_dim(channels // num_groups), *space))
     normalized = ops.normalize(groups, axes=tuple(range(2, x.type.rank + 1)), epsilon=epsilon)
-    return scale_channels(node, ops.reshape(normalized, shape=fitted.type.shape), scale, bias)
+    return scale_channels(node, node.reshape(normalized, fitted.type.shape), scale, bias)
 
 
 @converter("RMSNormalization")

@@ -25,6 +25,7 @@ def depth_to_space(node: Node, x: Operand, *, blocksize: int, mode: str = "DCR")
     node.require("mode", mode, "DCR", "CRD")
     (n, channels, h, w), b = image_sizes(node, x, blocksize), blocksize
     c = as_dim(channels // (b * b))
+    x = node.emit(node.fit(x, {1: c * b * b}))
     if mode == "DCR":
         return move_blocks(x, (n, b, b, c, h, w), (0, 3, 4, 1, 5, 2), n, c, h * b, w * b)
     return move_blocks(x, (n, c, b, b, h, w), (0, 1, 4, 2, 5, 3), n, c, h * b, w * b)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from tensorglass.compiler.frontends.onnx.node import Node, Setting
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term, as_tensor
 from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ops.symbolic import is_small
 from tensorglass.runtime.core.dtypes import is_float
 
 ROUNDINGS: dict[str, Callable[[Term], Term]] = {
@@ -46,7 +48,7 @@ ALIGNMENTS = (
 )
 ASPECT_RATIOS = {"not_larger": min, "not_smaller": max}
 SUPPORTS = {"linear": 1, "cubic": 2}  # how far a filter reaches to each side
-FINEST_SCALE = 1024  # a symbolic size can be scaled by a fraction with at most this denominator
+FINEST_SCALE = 1024  # with a denominator above this, a scaled size is computed as data
 WIDEST_FILTER = 256  # each neighbour is written out
 
 
@@ -118,7 +120,7 @@ def stretches(
     aspect_ratio: str = "stretch",
 ) -> list[Stretch]:
     chosen = chosen_axes(node, x, axes, x.type.rank)
-    factors = [] if scales is None else node.elements(scales, "scales")
+    factors = [] if scales is None else scale_factors(node, scales)
     wanted = [] if sizes is None else node.sizes(sizes, "sizes")
     if sorted([len(factors), len(wanted)]) != [0, len(chosen)]:
         raise node.invalid(f"needs either {len(chosen)} scales or {len(chosen)} sizes")
@@ -145,18 +147,25 @@ def ratio(new: Dim, old: Dim) -> Term:
     return ops.divide(size_as(new, "f32"), size_as(old, "f32"))
 
 
-def scaled_size(node: Node, size: Dim, scale: float) -> Dim:
-    if not 0 < scale < 2**31:
-        raise node.invalid(f"cannot scale by {scale}")
-    if scale == 1:
-        return size
-    if isinstance(size, int):
-        return math.floor(np.float32(size) * np.float32(scale))
-    exact = Fraction(scale)
-    if exact.denominator > FINEST_SCALE:
-        what = f"the scale {scale:g}, over the symbolic size {size},"
-        raise node.unsupported(what, "Fix that size with shapes=.")
-    return as_dim(size * exact.numerator // exact.denominator)
+def scale_factors(node: Node, scales: Setting) -> list[Any]:
+    """A number for each scale, or a tensor if only the running program knows them."""
+    if isinstance(scales, Sequence) or node.values.of(scales) is not None:
+        return node.elements(scales, "scales")
+    if not is_small(scales.type) or scales.type.dtype != "f32":
+        raise node.invalid(f"needs a few f32 numbers as its scales, but got {scales.type}")
+    return [ops.gather(scales, position) for position in range(cast(int, scales.type.size))]
+
+
+def scaled_size(node: Node, size: Dim, scale: Term) -> Dim:
+    if isinstance(scale, int | float):
+        if not 0 < scale < 2**31:
+            raise node.invalid(f"cannot scale by {scale}")
+        exact = Fraction(scale)
+        if isinstance(size, int) and scale != 1:
+            return math.floor(np.float32(size) * np.float32(scale))
+        if exact.denominator <= FINEST_SCALE:
+            return as_dim(size * exact.numerator // exact.denominator)
+    return node.read_size(ops.cast(ops.multiply(size_as(size, "f32"), scale), dtype="i64"))
 
 
 def weight_at(distance: Term, mode: str, a: float) -> Term:
@@ -278,8 +287,7 @@ def upsample(
         )
     for stretch in reversed(stretches(node, x, scales, None, None)):
         if not stretch.is_idle:
-            rounded = (
-                ops.ceil if isinstance(stretch.scale, float) and stretch.scale < 1 else ops.floor
-            )
-            x = node.emit(stretch.take(x, rounded(stretch.positions("asymmetric"))))
+            at = stretch.positions("asymmetric")
+            rounded = ops.where(ops.less(stretch.scale, 1.0), ops.ceil(at), ops.floor(at))
+            x = node.emit(stretch.take(x, rounded))
     return x
