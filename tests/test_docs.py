@@ -56,3 +56,9 @@ def test_every_pass_is_listed():
     manual = (ROOT / "docs" / "passes.md").read_text(encoding="utf-8")
     for step in tg.trace(tg.examples.stroke_classifier()).steps:
         assert f"| `{step.name}" in manual
+
+
+def test_table_of_onnx_operators_is_current():
+    generator = runpy.run_path(str(ROOT / "docs" / "onnx_operators.py"))
+    is_current = generator["PAGE"].read_text(encoding="utf-8") == generator["page"]()
+    assert is_current, "Run python docs/onnx_operators.py."

@@ -157,7 +157,20 @@ def test_long_chain_listed_backwards():
     assert tg.interpret(module, np.float32([0, 5])).tolist() == [10_000, 10_005]
 
 
-ODD_NAMES = ["0", "class", "main", "add", "a b", "é/ü:0", 'a"\n\\', "<b>", "self", "x" * 500, "n", " "]
+ODD_NAMES = [
+    "0",
+    "class",
+    "main",
+    "add",
+    "a b",
+    "é/ü:0",
+    'a"\n\\',
+    "<b>",
+    "self",
+    "x" * 500,
+    "n",
+    " ",
+]
 
 
 @pytest.mark.parametrize("shift", range(3))

@@ -16,14 +16,24 @@ import tensorglass as tg
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 SMALL = ["squeezenet", "shufflenet"]
-LARGE = ["bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50", "vgg19", "zfnet512"]
+LARGE = [
+    "bvlc_alexnet",
+    "densenet121",
+    "inception_v1",
+    "inception_v2",
+    "resnet50",
+    "vgg19",
+    "zfnet512",
+]
 
 
 def random_weights(generator, shape, reader, position):
     """Of sizes that keep the signal from dying out or blowing up."""
     noise = generator.random(shape, np.float32) - 0.5
     if len(shape) > 1:
-        return noise * np.float32(np.sqrt(24 / np.prod(shape[-3:] if reader == "Conv" else shape[-1])))
+        return noise * np.float32(
+            np.sqrt(24 / np.prod(shape[-3:] if reader == "Conv" else shape[-1]))
+        )
     is_factor = reader == "Mul" or (reader == "BatchNormalization" and position in (1, 4))
     return 1 + noise / 2 if is_factor else noise / 5
 

@@ -38,7 +38,9 @@ def chosen_names():
 def test_cases_pass(part):
     outcomes = {name: outcome_of(node_cases()[name]) for name in chosen_names()[part::PARTS]}
     assert outcomes
-    assert {name: each for name, each in outcomes.items() if each[0] not in ("pass", "random")} == {}
+    assert {
+        name: each for name, each in outcomes.items() if each[0] not in ("pass", "random")
+    } == {}
 
 
 def test_known_refusals_give_their_reason():

@@ -17,7 +17,7 @@ from tensorglass.compiler.ir.operator import Term
 from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.ops.checks import as_axes, as_integer
 from tensorglass.compiler.ops.reductions import without
-from tensorglass.runtime.core.dtypes import Array, is_float
+from tensorglass.runtime.core.dtypes import Array, is_float, working_dtype
 
 
 @converter("Constant")
@@ -46,7 +46,10 @@ def constant_of_shape(node: Node, shape: Operand, *, value: Array | None = None)
 
 
 @converter("Range")
-def range_(node: Node, start: Operand, limit: Operand, delta: Operand) -> Term:
+def range_(
+    node: Node, start: Operand, limit: Operand, delta: Operand, *, stash_type: int = 1
+) -> Term:
+    node.require("stash_type", stash_type, 1)  # halves are counted in f32
     inputs = (start, limit, delta)
     if len({each.type.dtype for each in inputs}) > 1 or any(x.type.size != 1 for x in inputs):
         raise node.invalid("needs three numbers of one dtype")
@@ -64,9 +67,11 @@ def range_(node: Node, start: Operand, limit: Operand, delta: Operand) -> Term:
         count = math.ceil((end - first) / step)
     else:
         raise node.invalid(f"cannot count from {first} to {end} in steps of {step}")
-    counter = as_dtype(ops.arange(size=as_dim(apply("max", count, 0))), start.type.dtype)
-    scaled = counter if step == 1 else ops.multiply(counter, delta)
-    return scaled if first == 0 else ops.add(scaled, start)
+    working = working_dtype(start.type.dtype)
+    values = as_dtype(ops.arange(size=as_dim(apply("max", count, 0))), working)
+    values = values if step == 1 else ops.multiply(values, as_dtype(delta, working))
+    values = values if first == 0 else ops.add(values, as_dtype(start, working))
+    return as_dtype(values, start.type.dtype)
 
 
 @converter("Shape")
