@@ -28,6 +28,7 @@ from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.signatures import signature_of
 from tensorglass.compiler.ir.values import Operand, TensorType, Value
 from tensorglass.compiler.ir.virtual_device import ON_HOST, VirtualDevice, memory_of, place_named
+from tensorglass.compiler.ops.checks import is_nonnegative
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.executable import Builtin
 
@@ -273,5 +274,5 @@ class _Emitter(BytecodeWriter):
     def require_not_negative(self, call: Binding) -> None:
         """Kernels rely on it."""
         for name, passed in call.attrs.items():
-            if isinstance(passed, Expr):
+            if isinstance(passed, Expr) and not is_nonnegative(passed):
                 self.check(self.size(passed), ">=", 0, f"The size {name} is negative: {{actual}}.")

@@ -155,6 +155,11 @@ class Walk:
                     f"Cannot export call_external of {args[0]!r}: it is a Python function.",
                     remedy="Write it with operators or as a kernel, or split the model there.",
                 )
+            case Builtin.TICK:
+                raise NotExportableError(
+                    "Cannot export a random draw: exported code keeps nothing between calls.",
+                    remedy="Draw the numbers in C, and pass them as an input.",
+                )
         return self.builtins.table[name](*args)
 
     def call_kernel(self, kernel: Kernel, args: list[Any], origins: tuple[str, ...]) -> None:

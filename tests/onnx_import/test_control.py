@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnx import helper
 from onnx.helper import make_node
 from support.onnx_models import assert_agrees, make_model, value_info
 
@@ -158,6 +157,21 @@ def test_loops_nest_and_stack_rows_whose_size_is_found_inside():
     assert_agrees(model, *({"x": floats(n), "mask": np.arange(n) % 3 != 1} for n in (1, 7)))
 
 
+def test_a_size_is_checked_against_the_number_of_the_trip():
+    nodes = [
+        make_node("Add", ["i", "one"], ["shape"]),
+        make_node("Reshape", ["v", "shape"], ["checked"]),
+        make_node("Concat", ["checked", "x"], ["more"], axis=0),
+    ]
+    body = graph(nodes, [*COUNTER, value_info("v", (None,))], ["go", "more"])
+    loop = make_node("Loop", ["three", "", "x"], ["y"], body=body)
+    constants = {"one": ONE, "three": np.int64(3)}
+    main = compiled(make_model([loop], [value_info("x", ("n",))], constants=constants))
+    assert main(np.float32([5])).tolist() == [5] * 4
+    with pytest.raises(tg.Error, match=r"must have size trip \+ 1 = 1"):
+        main(floats(2))
+
+
 def counting():
     nodes = [make_node("Add", ["v", "i"], ["sum"]), make_node("Less", ["i", "last"], ["again"])]
     body = graph(nodes, [*COUNTER, value_info("v", (), np.int64)], ["again", "sum", "sum"])
@@ -230,7 +244,7 @@ def test_scan_takes_any_axes_and_directions():
 def test_the_first_scan_has_batches_and_lengths():
     outputs = ["y", "p", "q"]
     attributes = {"body": running_sum(), "num_scan_inputs": 2, "directions": [0, 1]}
-    scan = helper.make_node("Scan", ["lengths", "s", "x", "w"], outputs, **attributes)
+    scan = make_node("Scan", ["lengths", "s", "x", "w"], outputs, **attributes)
     feed = {
         "lengths": np.int64([4, 1, 3]),
         "s": floats(3, 2),
@@ -239,3 +253,13 @@ def test_the_first_scan_has_batches_and_lengths():
     }
     inputs = [value_info(name, x.shape, x.dtype) for name, x in feed.items()]
     assert_agrees(make_model([scan], inputs, outputs, opset=8), feed)
+
+
+def test_endless_nesting_is_refused():
+    model = make_model([], [value_info("p", (), bool)])
+    leaf, innermost = graph([], outputs=["p"]), model.graph
+    for _ in range(400):
+        innermost.node.append(choice("p", ["y"], leaf, leaf))
+        innermost = innermost.node[0].attribute[0].g
+    with pytest.raises(tg.DiagnosticError, match="nested more than 30 deep"):
+        tg.from_onnx(model)

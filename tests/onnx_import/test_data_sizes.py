@@ -134,3 +134,9 @@ def test_impossible_sizes_are_errors_that_name_the_node(op_type, inputs, message
     vm = tg.VirtualMachine(tg.compile(tg.from_onnx(model_for([node], [feed]))), tg.cpu())
     with pytest.raises(tg.Error, match=f"{message}(?s:.*)culprit"):
         vm["main"](**feed)
+
+
+def test_resize_by_a_scale_that_is_inexact_in_binary():
+    node = make_node("Resize", ["x", "", "scales"], ["y"], mode="linear")
+    feeds = [{"x": floats(2, length)} for length in (3, 10, 30, 31)]
+    assert_agrees(model_for([node], feeds, constants={"scales": np.float32([1, 0.7])}), *feeds)

@@ -73,3 +73,8 @@ def test_equal_nodes_draw_different_numbers():
     nodes = [make_node("RandomUniform", [], [name], shape=[8]) for name in "yz"]
     first, second = machine(tg.from_onnx(make_model(nodes, [], ["y", "z"])))()
     assert not np.isin(first, second).any()
+
+
+def test_a_draw_cannot_be_exported(tmp_path):
+    with pytest.raises(tg.Error, match="Cannot export a random draw"):
+        tg.compile(imported("RandomUniform", shape=[8], seed=1.0)).export_c(tmp_path)

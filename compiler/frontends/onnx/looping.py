@@ -33,7 +33,7 @@ from tensorglass.compiler.frontends.onnx.blocks import (
 from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.graph import Binding, Branch
-from tensorglass.compiler.ir.operator import Term
+from tensorglass.compiler.ir.operator import Operator, Term
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType
 from tensorglass.compiler.text.outlining import Block
 from tensorglass.runtime.core.dtypes import to_numpy
@@ -123,6 +123,7 @@ class _Loop:
 
     def define_trips(self) -> None:
         node, trip, count = self.node, self.trip, self.count
+        self.introduce_trip()
         with inside(node, self.block):
             some = as_dim(apply("min", count // 2, trip + 1))
             early = self.call(trip + 1, some, self.outcome)
@@ -133,6 +134,16 @@ class _Loop:
             ]
             self.block.results = self.returned(late.go, late.states, stacks)
         add_function(node, self.arms.then, self.block, self.captured)
+
+    def introduce_trip(self) -> None:
+        """A check that was the first to mention `trip` would take it for a new size."""
+        checks = (b for b in self.block.bindings if isinstance(b.op, Operator) and b.op.binds_sizes)
+        if any(self.trip in check.attrs.symbols for check in checks):
+            opening, shape = Block([]), (0, self.trip)
+            with inside(self.node, opening):  # revealing has an effect, so no pass removes this
+                hidden = ops.hide_shape(ops.broadcast_to(np.uint8(0), shape=shape))
+                self.node.emit(ops.reveal_shape(hidden, shape=shape))
+            self.block.bindings[:0] = opening.bindings
 
     def define_no_trips(self) -> None:
         go, *states = self.block.params

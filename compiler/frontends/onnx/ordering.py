@@ -9,19 +9,24 @@ from onnx import GraphProto, NodeProto
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
 
+DEEPEST_GRAPHS = 30  # protobuf reads hardly more from a file
 _REMEDY = "The model is invalid; export it again."
 
 
-def names_read(node: NodeProto) -> list[str]:
+def names_read(node: NodeProto, depth: int = 0) -> list[str]:
     """Its inputs, and whatever the graphs in its attributes take from around them."""
     graphs = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
-    return [*filter(None, node.input), *(name for graph in graphs for name in free_names(graph))]
+    captured = (name for graph in graphs for name in free_names(graph, depth + 1))
+    return [*filter(None, node.input), *captured]
 
 
-def free_names(graph: GraphProto) -> list[str]:
+def free_names(graph: GraphProto, depth: int = 0) -> list[str]:
+    if depth > DEEPEST_GRAPHS:
+        cause = f"Branches and loops are nested more than {DEEPEST_GRAPHS} deep."
+        raise DiagnosticError(cause, remedy="Export the model with fewer levels of them.")
     own = {info.name for info in graph.input} | {tensor.name for tensor in graph.initializer}
     own.update(name for node in graph.node for name in node.output)
-    read = [name for node in graph.node for name in names_read(node)]
+    read = [name for node in graph.node for name in names_read(node, depth)]
     return [name for name in (*read, *(info.name for info in graph.output)) if name not in own]
 
 
