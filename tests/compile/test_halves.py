@@ -207,3 +207,9 @@ def test_only_a_factor_that_many_tiles_read_is_widened_beforehand():
         y = cast(matmul_by_halves, dtype="f16"); z = matmul(x, narrow); return y, z
     """
     check_pass(tg.passes.WidenOnce, main(params, before), main(params, expected))
+
+
+def test_a_product_of_batches_takes_its_operand_unrounded():
+    program = "@graph\ndef main(x: f16[1, 1, 2], v: f16[1, 2, 1]):\n    return matmul(exp(x), v)"
+    x, v = np.float16([[[2**-12, 0]]]), np.float16([[[1], [-1]]])
+    assert native(program)(x, v).item() == 2**-12  # exp(x) as an f16 would be 1

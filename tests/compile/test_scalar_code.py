@@ -133,3 +133,10 @@ def test_approximations_over_all_magnitudes(name, exact, ulps, target):
     assert errors.max() <= ulps
     np.testing.assert_array_equal(got[~finite], rounded[~finite])
     np.testing.assert_array_equal(got[-4:], rounded[-4:])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_erf_keeps_its_last_digits_near_one(target):
+    x = np.linspace(2, 5, 10**4, dtype=np.float32)
+    got = native("@graph\ndef main(x: f32[n]):\n  return erf(x)", target)(x)
+    assert np.abs(got - np.vectorize(math.erf)(x.astype(np.float64))).max() <= 2 * 2**-24

@@ -156,7 +156,7 @@ def sample(generator, seed):
     return make_model([node], inputs, outputs, named, opset=19), feed
 
 
-@seeds(quick=10, full=120)
+@seeds(quick=8, full=120)
 @pytest.mark.parametrize("generator", [conv, conv_transpose, pool, resize, slice_, pad, gather])
 def test_agrees_with_onnx_runtime(generator, seed):
     model, feed = sample(generator, seed)

@@ -58,6 +58,16 @@ def test_a_spelled_out_softmax_is_recognised():
     check_pass(RecognizePatterns, main(ROWS, body.format((1, 2))))
 
 
+def test_a_spelled_out_log_softmax_is_recognised():
+    body = """
+        s = subtract(x, max(x, axes=1, keepdims=True))
+        y = subtract(s, log(sum(exp(s), axes={}, keepdims=True))); return y
+    """
+    expected = main(ROWS, "y = log_softmax(x, axis=1); return y")
+    check_pass(RecognizePatterns, main(ROWS, body.format(1)), expected, special=True)
+    check_pass(RecognizePatterns, main(ROWS, body.format(2)))
+
+
 def test_a_composite_is_written_out():
     expected = (
         "negative = negative(x); exp = exp(negative); add = add(exp, 1.0); y = divide(1.0, add)"

@@ -49,6 +49,7 @@ from tensorglass.runtime.core.files import PathLike
 OLDEST_OPSET = 7  # before it, broadcasting followed other rules
 MOST_NODES_LISTED = 20  # for each unsupported operator
 DEEPEST_CALLS = 50
+MOST_BINDINGS = 1_000_000  # a few functions that each call the next twice would fill any memory
 
 
 def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None = None) -> IRModule:
@@ -188,6 +189,8 @@ class _Importer:
         """Import a function's body in the place of its call. The body has names of its own."""
         if self.call_depth == DEEPEST_CALLS:
             raise node.invalid(f"calls itself, or functions nested over {DEEPEST_CALLS} deep")
+        if len(self.builder.bindings) > MOST_BINDINGS:
+            raise node.invalid(f"makes the model grow past {MOST_BINDINGS:,} operations")
         body = self.functions.body(node, inputs, self.opset)
         results = dict(zip(node.proto.output, body.output, strict=False))
         results.pop("", None)
