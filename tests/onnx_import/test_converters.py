@@ -78,6 +78,7 @@ ROUNDING_UP = {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 1, 0, 1], 
 ALIGNMENTS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
 ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 MIRRORED = {"padding_mode": "reflection", "align_corners": 1}
+REGIONS = np.float32([[1, 0, 6, 9], [-4, 2, 3, 3], [2, 2, 2, 2]])
 BINS = {"output_height": 2, "output_width": 3, "sampling_ratio": 2, "spatial_scale": 0.9}
 DEFORMED = {"group": 2, "offset_group": 2, "strides": [2, 1]}
 DOUBLE = np.float32([1, 1, 2, 2])
@@ -233,6 +234,11 @@ SAMPLES = [
     Sample("GridSample", floats(2, 3, "n", "m"), floats(2, "n", 3, 2), mode="bilinear"),
     Sample("GridSample", floats(1, 2, 3, 4, 5), floats(1, 2, 2, 3, 3), opset=20, **MIRRORED),
     Sample("RoiAlign", IMAGE, np.float32([[1, 0, 6, 9], [-4, 2, 3, 2]]), [1, 0], opset=10, **BINS),
+    *(
+        Sample("RoiAlign", IMAGE, REGIONS, [1, 0, 1], output_width=2, mode=m)
+        for m in ("avg", "max")
+    ),
+    Sample("RoiAlign", IMAGE, floats("n", 4), [1, 0, 1, 0, 0]),
     Sample("DeformConv", IMAGE, floats(6, 2, 2, 3), floats(2, 24, 3, 6), opset=19, **DEFORMED),
 ]
 
@@ -307,7 +313,6 @@ REFUSED = [
     (Sample("Resize", IMAGE, None, -DOUBLE), "cannot scale by -1"),
     (Sample("ConvTranspose", floats(1, 4, "n"), floats(4, 3, 2), output_shape=[8]), "shapes="),
     (Sample("Einsum", floats(3, 4), equation="ii->i"), "cannot take a diagonal"),
-    (Sample("RoiAlign", IMAGE, floats(1, 4), [0]), "adaptive sampling_ratio"),
     (Sample("Det", floats("n", "n")), "fixed number"),
     (Sample("Pack", Input((8,), np.uint8), opset=29, bits=99), "bits must be between 1 and 8"),
     (Sample("Einsum", X, equation="ij->j"), "cannot apply 'ij->j'"),

@@ -5,6 +5,7 @@ each of which is one gather.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -57,6 +58,10 @@ def brought_inside(pixel: Term, size: Dim, border: str) -> Term:
     return ops.minimum(phase, turned)
 
 
+def for_all_channels(x: Tensor) -> Tensor:
+    return ops.reshape(x, shape=(*x.type.shape, 1))
+
+
 def sampled_terms(
     node: Emitter, x: Tensor, image: Tensor, coordinates: Sequence[Tensor], mode: str, border: str
 ) -> list[Tensor]:
@@ -79,9 +84,8 @@ def sampled_terms(
         term: Tensor = ops.gather(rows, row)
         if mode != "nearest":
             weight = node.emit(reduce(ops.multiply, [weight for _, weight in corner]))
-            shaped = ops.reshape(weight, shape=(*weight.type.shape, 1))
             term = widened(term)
-            term = ops.multiply(term, as_dtype(shaped, term.type.dtype))
+            term = ops.multiply(term, as_dtype(for_all_channels(weight), term.type.dtype))
         terms.append(term)
     return terms
 
@@ -121,6 +125,23 @@ def grid_sample(
     return channels_second(reduce(ops.add, terms), x.type.dtype)
 
 
+def points_in_bin(node: Node, width: Operand, ratio: int, trailing: int) -> tuple[Term, Term]:
+    """Evenly spaced points, as fractions of a bin, and which of them each region uses.
+
+    Without a `ratio`, a bin has a point for each of its pixels. All regions then get as many as
+    the largest needs, and the smaller ones leave some unused.
+    """
+    dtype = width.type.dtype
+    most: Dim = ratio
+    if ratio > 0:
+        wanted = ops.broadcast_to(size_as(ratio, dtype), shape=width.type.shape)
+    else:
+        wanted = ops.ceil(width)
+        most = node.read_size(ops.relu(ops.max(ops.cast(wanted, dtype="i64"))), "points")
+    numbers = as_dtype(counter(most, trailing), dtype)
+    return ops.divide(ops.add(numbers, 0.5), ops.maximum(wanted, 1)), ops.less(numbers, wanted)
+
+
 @converter("RoiAlign", since=16)
 def roi_align(
     node: Node,
@@ -139,34 +160,34 @@ def roi_align(
     alignments = ("half_pixel", "output_half_pixel")
     node.require("coordinate_transformation_mode", coordinate_transformation_mode, *alignments)
     node.require("mode", mode, "avg", "max")
-    if sampling_ratio < 1:
-        raise node.unsupported("an adaptive sampling_ratio", "Export it with one such as 2.")
     if x.type.rank != 4 or regions.type.rank != 2:
         raise node.invalid(f"cannot cut the regions {regions.type} from {x.type}")
     count, is_centred = regions.type.shape[0], coordinate_transformation_mode == "half_pixel"
-    # The points have the axes (region, bin row, point row, bin column, point column).
+    # The points have the axes (region, bin row, point row, bin column, point column, channel).
     corners = widened(node.reshape(regions, (count, 1, 1, 1, 1, 4)))
     corners = node.emit(ops.subtract(ops.multiply(corners, spatial_scale), 0.5 * is_centred))
-    coordinates, tests = [], []
+    coordinates, nearness, usage = [], [], []
     for axis, bins in enumerate((output_height, output_width)):
         start, end = (ops.gather(corners, side - axis, axis=-1) for side in (1, 3))
         length = ops.subtract(end, start)
-        step = ops.divide(length if is_centred else ops.maximum(length, 1), bins * sampling_ratio)
-        shape = (bins, sampling_ratio, *(1, 1) * (1 - axis))
-        steps = ops.reshape(ops.arange(size=bins * sampling_ratio), shape=shape)
-        middles = ops.add(ops.cast(steps, dtype=corners.type.dtype), 0.5)
-        at = node.emit(ops.add(start, ops.multiply(middles, step)))
-        size = size_as(x.type.shape[2 + axis], corners.type.dtype)
-        tests.append(ops.logical_and(ops.less_equal(-1, at), ops.less_equal(at, size)))
+        width = node.emit(ops.divide(length if is_centred else ops.maximum(length, 1), bins))
+        within, is_used = points_in_bin(node, width, sampling_ratio, 2 - 2 * axis)
+        steps = ops.add(as_dtype(counter(bins, 3 - 2 * axis), width.type.dtype), within)
+        at = node.emit(ops.add(start, ops.multiply(steps, width)))
+        size = size_as(x.type.shape[2 + axis], width.type.dtype)
+        nearness.append(ops.logical_and(ops.less_equal(-1, at), ops.less_equal(at, size)))
+        usage.append(is_used)
         coordinates.append(node.emit(clamp(at, 0, ops.subtract(size, 1))))
     image = ops.gather(ops.arange(size=x.type.shape[0]), node.reshape(images, (count, 1, 1, 1, 1)))
     terms = sampled_terms(node, x, image, coordinates, "linear", "edge")
-    combine, pool = (ops.add, ops.mean) if mode == "avg" else (ops.maximum, ops.max)
-    is_near = ops.logical_and(*tests)
-    values = ops.where(
-        ops.reshape(is_near, shape=(*is_near.type.shape, 1)), reduce(combine, terms), 0
-    )
-    return channels_second(pool(values, axes=(2, 4)), x.type.dtype)
+    is_near, is_used = (for_all_channels(ops.logical_and(*each)) for each in (nearness, usage))
+    values = ops.where(is_near, reduce(ops.add if mode == "avg" else ops.maximum, terms), 0)
+    used = ops.sum(ops.cast(is_used, dtype=values.type.dtype), axes=(2, 4))
+    if mode == "avg":
+        pooled = ops.divide(ops.sum(ops.where(is_used, values, 0), axes=(2, 4)), used)
+    else:
+        pooled = ops.max(ops.where(is_used, values, -math.inf), axes=(2, 4))
+    return channels_second(ops.where(ops.equal(used, 0), 0, pooled), x.type.dtype)
 
 
 @converter("RoiAlign")
