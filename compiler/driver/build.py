@@ -12,22 +12,32 @@ from tensorglass.compiler.passes import PlanDevices
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import is_listened_to
 from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
+from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.passes.memory.pools import PoolsLike, as_pools
+from tensorglass.compiler.records.history import history_with
+from tensorglass.compiler.records.logs import RecordsLike
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Executable
 
 Program = IRModule | Function
+Records = RecordsLike | None  # of tuning
 
 
-def compile(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Executable:
+def compile(
+    mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
+) -> Executable:
     """Compile a module, from any stage, to native code. A lone function becomes "main"."""
     if is_watched():
-        return trace(mod, target, pools).executable
+        return trace(mod, target, pools, records).executable
     source, context = _as_source(mod), PassContext.current()
     generate = GenerateCode(as_targets(target).host, as_pools(pools))
-    plan = plan_passes([*lowering_passes(target, generate.pools), generate], context)
-    middle = 1 + max(at for at, each in enumerate(plan) if isinstance(each, PlanDevices))
+    plan = plan_passes(
+        [*lowering_passes(target, generate.pools, history_with(records)), generate], context
+    )
+    middle = 1 + max(
+        at for at, each in enumerate(plan) if isinstance(each, PlanDevices | ApplyRecords)
+    )
     on_graphs, on_kernels = plan[:middle], plan[middle:]
     with showing_progress("Compiling"):
         # Whoever looks at the kernels on their way must see them all.
@@ -43,27 +53,46 @@ def compile(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) 
     return generate.executable
 
 
-def lower(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> IRModule:
+def lower(
+    mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
+) -> IRModule:
     """Return the module as it stands just before code generation."""
-    source, passes = _as_source(mod), lowering_passes(target, as_pools(pools))
+    source, passes = (
+        _as_source(mod),
+        lowering_passes(target, as_pools(pools), history_with(records)),
+    )
     with showing_progress("Compiling"):
         return Pipeline(plan_passes(passes, PassContext.current()))(source)
 
 
-def trace(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Trace:
+def trace(
+    mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
+) -> Trace:
     """Compile just as `compile` does, and keep what each pass did."""
-    attempted = attempt(mod, target, pools)
+    attempted = attempt(mod, target, pools, records)
     if attempted.failure:
         raise attempted.failure.error
     return attempted
 
 
-def attempt(mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None) -> Trace:
+def attempt(
+    mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
+) -> Trace:
     """Like `trace`, but a pass that raises just ends the trace, which keeps the error."""
     source, targets, context = _as_source(mod), as_targets(target), PassContext.current()
     generate = GenerateCode(targets.host, as_pools(pools))
-    plan = plan_passes([*lowering_passes(targets, generate.pools), generate], context)
+    plan = plan_passes(
+        [*lowering_passes(targets, generate.pools, history_with(records)), generate], context
+    )
     return Trace(source, targets, context, plan, generate.pools).run(context)
+
+
+def before_scheduling(mod: Program, target: TargetsLike) -> IRModule:
+    """The module with its naive kernels, each of which knows its target."""
+    plan = plan_passes(lowering_passes(target), PassContext.current())
+    end = 1 + max(at for at, each in enumerate(plan) if isinstance(each, PlanDevices))
+    with showing_progress("Compiling"):
+        return Pipeline(plan[:end])(_as_source(mod))
 
 
 def _as_source(program: Program) -> IRModule:

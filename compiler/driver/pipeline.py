@@ -8,13 +8,17 @@ from tensorglass.compiler.passes.graph.pipeline import GRAPH_PASSES
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, with_graph_passes
 from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
+from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.passes.loops.insert_checks import RecheckKernels
 from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
+from tensorglass.compiler.records.history import History
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.garbage import without_collections
 
 
-def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passes.Pass]:
+def lowering_passes(
+    targets: TargetsLike, pools: Pools = NO_POOLS, history: History | None = None
+) -> list[passes.Pass]:
     """Every pass before code generation, with those that the current context adds."""
     targets = as_targets(targets)
     target = targets.host
@@ -38,6 +42,7 @@ def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passe
             # Each kernel learns its target, and the scopes of its buffers.
             passes.PlanDevices(targets),
             # Decide how each kernel runs. A schedule only marks loops; the rest carry it out.
+            *([] if history is None else [ApplyRecords(target, history.values())]),
             passes.ScheduleKernels(target),
             *lower_passes(0),
             # While each result is still stored by one statement.

@@ -19,16 +19,19 @@ from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes import PlaceOperators, PlanDevices, PlanMemory
+from tensorglass.compiler.passes import PlaceOperators, PlanDevices, PlanMemory, ScheduleKernels
 from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
+from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner
 from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.passes.memory.replanning import changed_pools
 from tensorglass.compiler.passes.memory.report import MemoryReport, report_of, report_replanned
+from tensorglass.compiler.records.logs import RecordsLike, load_records
+from tensorglass.compiler.records.record import best_records
 from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
@@ -237,6 +240,26 @@ class Trace(Displayable):
         if self.failure and len(self._ends) == position < len(self._plan) - 1:
             return report_replanned(self._module_before(position), self.pools, self.target)
         return report_of(self._module_before(len(self._plan) - 1), self.pools)
+
+    def applying(self, records: RecordsLike) -> Trace:
+        """Schedule the kernels that have tuning records by those, and the others as before."""
+        best = best_records(load_records(records)).values()
+        tuned, position = ApplyRecords(self.target, best, False), self.scheduling_position
+        edit = Edit("applying", ([each.to_json() for each in tuned.records.values()],))
+        return self._branch(edit, [*self._plan[:position], tuned, *self._plan[position:]], position)
+
+    @property
+    def scheduling_position(self) -> int:
+        """The place in the plan of the first pass that schedules kernels."""
+        for position, each in enumerate(self._plan):
+            if isinstance(each, ApplyRecords | ScheduleKernels):
+                return position
+        cause = "This compilation leaves out ScheduleKernels, so it has no schedules to tune."
+        raise BadValueError(cause, remedy="Choose a branch that has that pass.")
+
+    @property
+    def unscheduled(self) -> IRModule:
+        return self._module_before(self.scheduling_position)
 
     def forbidding_fusion(self, value: str) -> Trace:
         """Keep the value of that name out of its readers' kernel, so that it goes to memory."""

@@ -11,6 +11,7 @@ from tensorglass.compiler.strategies.contraction import (
     find_contraction,
     split_at_quotient,
 )
+from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.register_tile import schedule_contraction
 from tensorglass.compiler.strategies.transposing import find_transposition, schedule_transposition
 from tensorglass.compiler.strategies.vectors import (
@@ -24,8 +25,11 @@ from tensorglass.compiler.strategies.vectors import (
 from tensorglass.compiler.target import Target
 
 
-def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
+def default_schedule(
+    kernel: Kernel, target: Target, knobs: Knobs | None = None
+) -> tuple[str, Schedule]:
     """Return the name of the strategy that suits a naive kernel, and its schedule."""
+    knobs = knobs or Knobs()
     schedule, loops, independent = keep_sums_local(Schedule(kernel))
     if loops and independent == loops:
         # Packed weights are indexed by a quotient of the column too, so groups come second.
@@ -34,7 +38,7 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
         else:
             tiled = split_at_quotient(schedule, loops[-1], "group", "member")
         if contraction := find_contraction(tiled):
-            return "a register tile", schedule_contraction(tiled, contraction, target)
+            return "a register tile", schedule_contraction(tiled, contraction, target, knobs)
     has_blocks = independent != loops and nest.switches(schedule.kernel.body)
     if has_blocks and independent and not nest.updates(schedule):
         return "small blocks", vectorize_blocks(schedule, independent)
@@ -44,8 +48,8 @@ def default_schedule(kernel: Kernel, target: Target) -> tuple[str, Schedule]:
         has_vectors = target.lanes(kernel.outputs[0].dtype) > 1
         if has_vectors and (found := find_transposition(schedule, merged)):
             return "square tiles", schedule_transposition(schedule, merged, found, target)
-        return "vectors across results", vectorize_across(schedule, merged, target)
-    return "vectors along rows", vectorize_along(schedule, independent, target)
+        return "vectors across results", vectorize_across(schedule, merged, target, knobs)
+    return "vectors along rows", vectorize_along(schedule, independent, target, knobs)
 
 
 def keep_sums_local(schedule: Schedule) -> tuple[Schedule, list[For], list[For]]:

@@ -12,6 +12,7 @@ from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Store, ex
 from tensorglass.compiler.schedule.lookup import ScheduleError, unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
+from tensorglass.compiler.strategies.knobs import Knobs
 
 # Waking the other threads costs about as much as this many element updates.
 PARALLEL_THRESHOLD = 16384
@@ -69,7 +70,7 @@ def vectorize(schedule: Schedule, loop: str, lanes: int) -> Schedule:
     return schedule.vectorize(loop) if lanes > 1 else schedule.unroll(loop)
 
 
-def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
+def parallelize(schedule: Schedule, loops: Sequence[str], knobs: Knobs | None = None) -> Schedule:
     """Share these directly nested loops among the threads, if there is enough work."""
     places = [place for stmt, place in placed(schedule.kernel.body) if isinstance(stmt, Store)]
     work = sum(trips(*place.loops) for place in places)
@@ -79,7 +80,11 @@ def parallelize(schedule: Schedule, loops: Sequence[str]) -> Schedule:
         reason = few if loops else "it has no loop whose iterations are independent"
         explain(schedule.kernel, "threads", False, f"stays on one thread: {reason}.")
         return schedule
-    fused, task = fuse(schedule, loops, "task")
+    grain = (knobs or Knobs()).define_knob("grain", ["fine", "coarse", "one thread"])
+    if grain == "one thread":
+        explain(schedule.kernel, "threads", False, "stays on one thread, as it was tuned to.")
+        return schedule
+    fused, task = fuse(schedule, loops[:-1] if grain == "coarse" and loops[1:] else loops, "task")
     try:
         shared = fused.parallel(task)
     except ScheduleError as refusal:  # the tiles and the vectors are still worth having

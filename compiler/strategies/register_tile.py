@@ -12,6 +12,8 @@ Done one element at a time, each multiply-add needs two loads. A tile of 6 rows 
                     for lane in vectorized(16):
                         acc[row, vector, lane] += a[...] * b[...]
         ...                                    # apply the epilogue, and store
+
+Each rule of thumb here gives the first value of a knob. A tuner tries the others.
 """
 
 from contextlib import suppress
@@ -25,6 +27,7 @@ from tensorglass.compiler.schedule.lookup import ScheduleError
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import Contraction
+from tensorglass.compiler.strategies.knobs import AUTO, Knobs
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
@@ -34,6 +37,13 @@ _STREAMS = 2
 _FEW_ROWS = 64
 _SHORT_SUM = 128
 _SUMS_IN_FLIGHT = 8  # two multiply-add units, each four cycles deep
+
+# What a tuner may try.
+_HEIGHTS = (2, 3, 4, 5, 6, 7, 8, 12, 14)
+_BLOCKS = (2, 4, 8, 16, 32)
+_PARTS = (2, 3, 4, 8)
+_STEPS = (1, 2, 4, 8, 16)
+_SMALL_WINDOW = 49
 
 
 def tile_columns(target: Target, dtype: str, columns: Dim) -> int:
@@ -60,7 +70,12 @@ def tile_rows(target: Target, vectors: int, rows: Dim) -> int:
     return min(range(max(1, min(most, rows)), 0, -1), key=cost)
 
 
-def _tile_shape(found: Contraction, target: Target) -> tuple[int, int, int]:
+def choose_vectors(knobs: Knobs, usual: int, target: Target) -> int:
+    """How many vectors wide a tile is."""
+    return knobs.define_knob("vectors", [usual, *range(1, target.vector_registers // 8 + 3)])
+
+
+def _tile_shape(found: Contraction, target: Target, knobs: Knobs) -> tuple[int, int, int]:
     """Rows, vectors and lanes."""
     dtype, columns = found.wide.element.dtype, nest.trips(found.column)
     lanes = target.lanes(dtype)
@@ -71,14 +86,27 @@ def _tile_shape(found: Contraction, target: Target) -> tuple[int, int, int]:
         # With no rows to share a load, spend the registers on longer runs of each row of `wide`.
         while vectors * lanes < columns and vectors * 2 <= target.vector_registers // 2:
             vectors *= 2
+    if _is_in_panels(found, vectors * lanes):
+        vectors = knobs.define_knob("vectors", [vectors])  # unless the weights can be packed again
+    else:
+        vectors = choose_vectors(knobs, vectors, target)
     while lanes > nest.FEWEST_LANES and columns <= lanes // 2:
         lanes //= 2  # a shorter vector wastes fewer lanes
     rows = product(as_dim(row.extent) for row in found.rows)
-    return tile_rows(target, vectors, rows), vectors, lanes
+    heights = (each for each in _HEIGHTS if each <= nest.trips(*found.rows))
+    height: int = knobs.define_knob("rows", [AUTO, *heights])
+    if height == AUTO:
+        return tile_rows(target, vectors, rows), vectors, lanes
+    if height * vectors + 2 > target.vector_registers:
+        knobs.reject(f"A tile of {height} by {vectors} vectors does not fit the registers.")
+        knobs.require_accepted()
+    return height, vectors, lanes
 
 
-def schedule_contraction(schedule: Schedule, found: Contraction, target: Target) -> Schedule:
-    height, vectors, lanes = _tile_shape(found, target)
+def schedule_contraction(
+    schedule: Schedule, found: Contraction, target: Target, knobs: Knobs
+) -> Schedule:
+    height, vectors, lanes = _tile_shape(found, target, knobs)
     width, wide = vectors * lanes, found.wide.buffer
     tile = f"a tile of {height} by {vectors} vectors of {lanes} lanes"
     registers = f"{height * vectors} of the {target.vector_registers} registers"
@@ -99,39 +127,97 @@ def schedule_contraction(schedule: Schedule, found: Contraction, target: Target)
     read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
     is_dense = stride_along(reads[read], Var(lane)) == Polynomial.constant(found.per_lane)
     packs = bool(found.rows) and lanes > 1 and not is_dense
-    if not packs and not _keeps_one_panel(found, width, target):
+    usual_order = "panels" if packs or _keeps_one_panel(found, width, target) else "strips"
+    orders = ["panels", "strips", "copied panels"] if found.rows and not packs else []
+    order = knobs.define_knob("order", [usual_order, *orders])
+    packs = packs or order == "copied panels"
+    if order == "strips":
         tiles.reverse()
+    is_panel_outside = tiles[0] == panel
+    if block := knobs.define_knob("block", [0, *_BLOCKS] if found.rows else [0]):
+        # The outer loop sweeps over this many of the inner one's tiles, which stay in the cache.
+        schedule, blocks, tiles[1] = nest.split(schedule, tiles[1], block, "block", "within")
+        panel, strip = tiles if is_panel_outside else reversed(tiles)
+        tiles.insert(0, blocks)
     batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
     all_bytes = wide.size * size_in_bytes(wide.dtype)
     all_fit = isinstance(all_bytes, int) and all_bytes <= target.l2_bytes // 2
-    if found.is_grouped and all_fit and tiles[0] != panel:
+    if found.is_grouped and all_fit and not is_panel_outside:
         # The groups of a pixel share cache lines, so do them all before the next strip.
         tiles.insert(1, batch.pop())
     schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
-    depth, at_once = nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
-    if _waits_for_memory(found, height, width, target):
-        half = int(nest.trips(found.reduced[0])) // _STREAMS
-        schedule, stream, reduced[0] = nest.split(schedule, reduced[0], half, "stream", "along")
-        schedule = schedule.reorder(*reduced, stream)
-        unrolled.insert(0, stream)
-        at_once //= _STREAMS
-    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
-    if depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE):
-        unrolled.append(reduced[-1])
-    elif found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1:
-        # The loop's own instructions, and the prefetch, compete with the multiply-adds.
-        # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
-        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], at_once, "ks", "step")
-        unrolled.insert(0, step)
-    if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
-        schedule, tiles = schedule.cache_read(wide.name, panel, read=read), [panel]
-    elif found.rows and tiles[0] == panel and _is_in_panels(found, width):
-        with suppress(ScheduleError):  # only a hint, which an odd layout can do without
-            schedule = schedule.prefetch(wide.name, ahead=panel, at=reduced[-1])
 
-    schedule = nest.vectorize(nest.parallelize(schedule, batch + tiles), lane, lanes)
+    depth, at_once = nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
+    parts = _parts_of_sum(found)
+    sum_order = knobs.define_knob(
+        "sum",
+        [
+            "streams" if _waits_for_memory(found, height, width, target) else "whole",
+            "whole",
+            *["streams"] * (_STREAMS in parts),
+            *(f"{count} blocks" for count in parts if found.rows),
+        ],
+    )
+    shared = tiles
+    if sum_order != "whole":
+        count = _STREAMS if sum_order == "streams" else int(sum_order.split()[0])
+        length = int(nest.trips(found.reduced[0])) // count
+        hint = "stream" if sum_order == "streams" else "part"
+        schedule, part, reduced[0] = nest.split(schedule, reduced[0], length, hint, "along")
+        if sum_order == "streams":
+            schedule = schedule.reorder(*reduced, part)
+            unrolled.insert(0, part)
+            at_once //= _STREAMS
+        else:
+            # A piece of the outer tile's operand stays in the first cache, and the sums wait.
+            schedule, shared = schedule.reorder(part, tiles[-1]), tiles[:-1]
+
+    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
+    is_short = depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE)
+    # The loop's own instructions, and the prefetch, compete with the multiply-adds.
+    # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
+    has_steps = found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1
+    if is_short:
+        is_small = nest.trips(*found.reduced) <= _SMALL_WINDOW
+        loops = knobs.define_knob("unrolled_loops", [1, 0, *[len(reduced)] * is_small])
+        unrolled += reduced[len(reduced) - loops :]
+    elif (steps := knobs.define_knob("steps", [at_once if has_steps else 1, *_STEPS])) > 1:
+        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], steps, "ks", "step")
+        unrolled.insert(0, step)
+
+    streams_panels = found.rows and is_panel_outside and _is_in_panels(found, width) and not packs
+    fetches = ["nothing", "panel", "strip", "both"] if found.rows else []
+    fetched = knobs.define_knob("prefetch", ["panel" if streams_panels else "nothing", *fetches])
+    if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
+        schedule = schedule.cache_read(wide.name, panel, read=read)
+        shared = tiles[: tiles.index(panel) + 1]
+    elif fetched in ("panel", "both"):
+        schedule = _prefetch(schedule, wide.name, panel, reduced[-1])
+    if fetched in ("strip", "both"):
+        for narrow in _narrow_operands(schedule, found, reduced[-1]):
+            schedule = _prefetch(schedule, narrow, strip, reduced[-1])
+
+    schedule = nest.vectorize(nest.parallelize(schedule, batch + shared, knobs), lane, lanes)
     for loop in reversed(unrolled):
         schedule = schedule.unroll(loop)
+    return schedule
+
+
+def _parts_of_sum(found: Contraction) -> list[int]:
+    """Into how many equal parts the sum's outermost loop can be cut."""
+    outermost, innermost = nest.trips(found.reduced[0]), nest.trips(found.reduced[-1])
+    return [n for n in _PARTS if outermost % n == 0 and _MOST_ROWS < innermost < inf]
+
+
+def _narrow_operands(schedule: Schedule, found: Contraction, at: str) -> list[str]:
+    inside = (each for each in accesses(schedule.kernel.body) if Var(at) in each.place.counters)
+    others = {each.buffer for each in inside} - {found.wide.buffer}
+    return [each.name for each in schedule.kernel.inputs if each in others]
+
+
+def _prefetch(schedule: Schedule, buffer: str, ahead: str, at: str) -> Schedule:
+    with suppress(ScheduleError):  # only a hint, which an odd layout can do without
+        return schedule.prefetch(buffer, ahead=ahead, at=at)
     return schedule
 
 

@@ -15,6 +15,7 @@ from tensorglass.compiler.ir.loops import For, Store, walk
 from tensorglass.compiler.schedule.prefetching import CACHE_LINE_BYTES
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.strategies.knobs import AUTO, Knobs
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
@@ -38,7 +39,7 @@ def has_contiguous_rows(schedule: Schedule, rows: list[For]) -> bool:
     return False
 
 
-def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Schedule:
+def vectorize_along(schedule: Schedule, rows: list[For], target: Target, knobs: Knobs) -> Schedule:
     """Vectorise the innermost loop of each stage within a row."""
     if not nest.updates(schedule) and not nest.output_loops(schedule):
         nest.explain(schedule.kernel, "vectorisation", False, "computes just one element.")
@@ -50,10 +51,13 @@ def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Sche
     lengths = [nest.trips(loop) for counter, loop in innermost.items() if counter not in outer]
     has_many_rows = bool(rows) and nest.trips(rows[-1]) >= _ENOUGH_TASKS
     is_interleaved = has_many_rows and max(lengths, default=0) <= _SHORT_ROW
+    usual = _ROWS_AT_ONCE if is_interleaved else 1
+    at_once = knobs.define_knob("rows", [usual, 1, 2, 4, 8] if rows else [1])
     for counter, loop in innermost.items():
         lanes = _lanes_for(schedule, loop, target)
-        if is_interleaved:
+        if at_once > 1:
             lanes = min(lanes, target.lanes(schedule.kernel.outputs[0].dtype))
+        lanes = _tuned_lanes(schedule, lanes, target, knobs)
         if counter in outer or not _is_worth_vectors(schedule, loop, lanes, "along each row"):
             continue
         schedule, step, lane = nest.split(schedule, counter.name, lanes, f"{counter}_step", "lane")
@@ -62,11 +66,11 @@ def vectorize_along(schedule: Schedule, rows: list[For], target: Target) -> Sche
         schedule = nest.vectorize(schedule, lane, lanes)
         steps.append(step)
     tasks = nest.names_of(rows)
-    if is_interleaved and steps:
+    if at_once > 1 and steps:
         # The stages of a short row mostly wait for each other. Those of several rows overlap.
-        schedule, tasks[-1], row = nest.split(schedule, tasks[-1], _ROWS_AT_ONCE, "block", "row")
+        schedule, tasks[-1], row = nest.split(schedule, tasks[-1], at_once, "block", "row")
         schedule = schedule.reorder(*steps, row).unroll(row)
-    return nest.parallelize(schedule, tasks)
+    return nest.parallelize(schedule, tasks, knobs)
 
 
 def merge_runs(schedule: Schedule, loops: list[For]) -> tuple[Schedule, list[For]]:
@@ -97,32 +101,38 @@ def merge_reduced_runs(schedule: Schedule, rows: list[For]) -> Schedule:
     return schedule
 
 
-def vectorize_across(schedule: Schedule, loops: list[For], target: Target) -> Schedule:
+def vectorize_across(
+    schedule: Schedule, loops: list[For], target: Target, knobs: Knobs
+) -> Schedule:
     """Vectorise the last of `loops`, whose iterations are independent."""
     *outer, loop = loops
     tasks, inner = nest.names_of(outer), loop.var.name
-    lanes = _lanes_for(schedule, loop, target)
+    lanes = _tuned_lanes(schedule, _lanes_for(schedule, loop, target), target, knobs)
     reduced = _reduced_loops(schedule, loops)
     if _is_worth_vectors(schedule, loop, lanes, "with one result in each"):
         if reduced and walks_down_columns(schedule, loop, reduced[-1]):
-            width = int(min(_BAND, nest.trips(loop)))
+            band = knobs.define_knob("band", [_BAND, 256, 512, 2048, 4096])
+            at_once = knobs.define_knob("rows", [_ROWS_AT_ONCE, 1, 2, 8])
+            width = int(min(band, nest.trips(loop)))
             schedule, inner, column = nest.split(schedule, inner, width, "band", "column")
             schedule, step, lane = nest.split(schedule, column, lanes, "step", "lane")
             schedule, group, row = nest.split(
-                schedule, reduced[-1].var.name, _ROWS_AT_ONCE, "group", "row"
+                schedule, reduced[-1].var.name, at_once, "group", "row"
             )
             schedule = schedule.reorder(*nest.names_of(reduced[:-1]), group, step, row).unroll(row)
         else:
             schedule, inner, lane = nest.split(schedule, inner, lanes, "step", "lane")
-            if reduced and nest.trips(*reduced) <= _ROWS_AT_ONCE:
+            is_short = nest.trips(*reduced) <= _ROWS_AT_ONCE
+            may_unroll = bool(reduced) and nest.trips(*reduced) <= _SHORT_ROW
+            if may_unroll and knobs.define_knob("unroll_sum", [is_short, not is_short]):
                 for each in reduced:
                     schedule = schedule.unroll(each.var.name)
         schedule = nest.vectorize(schedule, lane, lanes)
     elif outer:
-        return nest.parallelize(schedule, tasks).unroll(inner)
+        return nest.parallelize(schedule, tasks, knobs).unroll(inner)
     if nest.trips(*outer) < _ENOUGH_TASKS:
         tasks.append(inner)
-    return nest.parallelize(schedule, tasks)
+    return nest.parallelize(schedule, tasks, knobs)
 
 
 def _reduced_loops(schedule: Schedule, independent: list[For]) -> list[For]:
@@ -178,6 +188,11 @@ def _lanes_for(schedule: Schedule, loop: For, target: Target) -> int:
             if loop.extent.value % wide == 0 or loop.extent.value > 8 * wide:  # little is wasted
                 return wide
     return lanes
+
+
+def _tuned_lanes(schedule: Schedule, usual: int, target: Target, knobs: Knobs) -> int:
+    vectors: int = knobs.define_knob("vectors", [AUTO, 1, 2, 4, 8])
+    return usual if vectors == AUTO else vectors * target.lanes(schedule.kernel.outputs[0].dtype)
 
 
 def vectorize_blocks(schedule: Schedule, loops: list[For]) -> Schedule:

@@ -22,6 +22,7 @@ _MODULES = {
     "profiling": "workbench.profiling",
     "pytorch": "compiler.pytorch",
     "te": "compiler.te",
+    "tuning": "compiler.tuning",
 }
 
 _NAMES = {
@@ -71,6 +72,7 @@ _NAMES = {
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",
     "trace": "compiler.driver.build",
+    "tune": "compiler.tuning",
     "verify": "compiler.ir.verifier",
     # The annotations of `@graph` and `@kernel` functions.
     **dict.fromkeys([*DTYPES, "index", "Out"], "compiler.text.annotations"),

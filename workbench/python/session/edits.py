@@ -48,6 +48,8 @@ def describe_edit(trace: Trace) -> str:
                 for pool, cap in (caps or {}).items()
             )
             return ", ".join([*capped, *([algorithm] if algorithm else [])]) or "memory replanned"
+        case "applying", (records,):
+            return f"{len(records)} kernel{'s' * (len(records) != 1)} tuned"
         case "forbidding_fusion", (value,):
             return f"{value} not fused"
         case "allowing_fusion", (value,):
@@ -100,10 +102,13 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
             old = live[parent.position_of(step)]
             entries.insert(index_after(after), Entry(old.pass_, old.change or "moved"))
             entries.remove(old)
-        case "placing", _:
-            position = parent.position_of("PlanDevices")
-            placer = Entry(branch.plan[position][0], "inserted")
-            entries.insert(entries.index(live[position]), placer)
+        case "placing" | "applying" as method, _:
+            is_placing = method == "placing"
+            position = (
+                parent.position_of("PlanDevices") if is_placing else parent.scheduling_position
+            )
+            inserted = Entry(branch.plan[position][0], "inserted")
+            entries.insert(entries.index(live[position]), inserted)
         case "replanning", _:
             position = parent.planning_position
             planner = Entry(branch.plan[position][0])

@@ -8,6 +8,7 @@ from pathlib import Path
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.passes.memory.pools import NO_POOLS
 from tensorglass.workbench.session.edits import changed_options, lineage
 from tensorglass.workbench.session.script.literals import (
@@ -52,7 +53,8 @@ def write_script(trace: Trace) -> Script:
         imports.append("from tensorglass.compiler.driver.build import attempt")
         run = "attempt"
     pools = "" if root.pools == NO_POOLS else f", pools={pools_source(root.pools)}"
-    first = f"{result} = {run}({mod}, target={literal(root.targets.descriptions)}{pools})"
+    target = literal(root.targets.descriptions)
+    first = f"{result} = {run}({mod}, target={target}{pools}{_records(root)})"
     lines = [f"with tg.PassContext({options}):\n    {first}" if options else first]
     lines += [f"{result} = {result}.{call}" for call in calls]
     if trace.failure:
@@ -71,6 +73,14 @@ def write_script(trace: Trace) -> Script:
     notes += [f"The large constants were saved in {weights.name}. Keep it."] if weights else []
     header = "\n".join([*map(comment, notes), *imports])
     return Script(_joined([header, *body]), weights, omissions)
+
+
+def _records(root: Trace) -> str:
+    """The tuning records themselves, as their log may change or stay behind."""
+    for each, _ in root.plan:
+        if isinstance(each, ApplyRecords):
+            return f", records={literal([record.to_json() for record in each.records.values()])}"
+    return ""
 
 
 def _options(context: PassContext, writer: PassWriter) -> str:

@@ -1,0 +1,90 @@
+"""Logs: files with one record on each line."""
+
+import fcntl
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tensorglass.compiler.records.record import Record, TuningWarning, best_records
+from tensorglass.runtime.core.errors import BadTypeError, FileAccessError, FormatError
+from tensorglass.runtime.core.files import PathLike, as_path, open_for_reading, write_text
+
+# A log's path, or records, which may be in their JSON form.
+RecordsLike = PathLike | Iterable[Record | dict[str, Any]]
+
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_MOST_WARNINGS = 5
+
+
+def load_records(source: RecordsLike) -> list[Record]:
+    if isinstance(source, str | os.PathLike):
+        return _read_log(source)
+    listed = list(source) if isinstance(source, Iterable) else [source]
+    for each in listed:
+        if not isinstance(each, Record | dict):
+            raise BadTypeError(
+                f"Expected tuning records, but got a {type(each).__name__}.",
+                remedy="Pass what tg.tune returned, or the path of its log.",
+            )
+    return [each if isinstance(each, Record) else Record.from_json(each) for each in listed]
+
+
+def _read_log(path: PathLike) -> list[Record]:
+    with open_for_reading(path) as file:
+        data = file.read()
+    # A torn line may end within a character, and must not spoil the others.
+    text = data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "utf-8", "replace")
+    records, problems = [], []
+    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), start=1):
+        try:
+            records += [Record.from_json(json.loads(line))] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            cause = error.cause if isinstance(error, FormatError) else "It is not whole JSON."
+            problems.append(f"{path}, line {number}, is skipped. {cause}")
+    if len(problems) > _MOST_WARNINGS:
+        problems[_MOST_WARNINGS:] = [f"{path}: {len(problems)} lines are skipped in all."]
+    for problem in problems:
+        warnings.warn(problem, TuningWarning, stacklevel=3)
+    return records
+
+
+def append_records(path: PathLike, records: Iterable[Record]) -> None:
+    """Several processes may do this to one log at once."""
+    text = _as_lines(records)
+    try:
+        with as_path(path).open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # until the file is closed
+            size = file.seek(0, os.SEEK_END)
+            start = os.pread(file.fileno(), 64, 0)
+            if (
+                start.startswith(_UTF16_MARKS)
+                or start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in b"{"
+            ):
+                remedy = "Name a new file, or a log that is saved as UTF-8."
+                raise FormatError(f"Cannot add tuning records to {path}.", remedy=remedy)
+            is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(("\n" + text if is_torn and text else text).encode())
+    except OSError as error:
+        remedy = "Check that its folder exists, and its permissions."
+        raise FileAccessError(f"Cannot write {path}: {error.strerror}.", remedy=remedy) from None
+
+
+def log_to_file(path: PathLike) -> Callable[[Sequence[Record]], None]:
+    """A callback that appends each batch. A path that cannot be written is refused now."""
+    append_records(path, [])
+    return lambda batch: append_records(path, batch)
+
+
+def pick_best(source: RecordsLike, destination: PathLike) -> list[Record]:
+    """Keep the best record of each processor and workload, among the destination's too."""
+    records = load_records(source)
+    append_records(destination, [])  # refuses to replace a file of another kind
+    best = list(best_records([*load_records(destination), *records]).values())
+    write_text(destination, _as_lines(best))
+    return best
+
+
+def _as_lines(records: Iterable[Record]) -> str:
+    return "".join(json.dumps(each.to_json(), separators=(",", ":")) + "\n" for each in records)
