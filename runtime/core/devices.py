@@ -67,9 +67,10 @@ class DeviceKind:
 # All CPU devices share the host's memory. So do the two banks, which let scopes be tried anywhere.
 cpu = DeviceKind("cpu", {"A": None, "B": None})
 cuda = DeviceKind("cuda", why_unavailable="this release plans for CUDA, but cannot run on it")
+gpusim = DeviceKind("gpusim")
 
 HOST = Location(cpu(0))
-DEVICE_KINDS = {kind.name: kind for kind in (cpu, cuda)}
+DEVICE_KINDS = {kind.name: kind for kind in (cpu, cuda, gpusim)}
 
 
 def register_device(
@@ -86,7 +87,7 @@ def register_device(
         if not isinstance(each, str) or not re.fullmatch(NAME, each):
             remedy = "Use letters, digits and underscores."
             raise BadValueError(f"{each!r} cannot name a device or a scope.", remedy=remedy)
-    if name in (cpu.name, cuda.name):
+    if name in (cpu.name, cuda.name, gpusim.name):
         raise BadValueError(f"The device {name} is built in.", remedy="Choose another name.")
     for scope, size in sizes.items():
         if size is not None and (not isinstance(size, Integral) or size < 0):

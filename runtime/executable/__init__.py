@@ -18,6 +18,7 @@ from tensorglass.runtime.executable.bytecode import (
     TupleSpec,
 )
 from tensorglass.runtime.executable.executable import Executable, load
+from tensorglass.runtime.executable.gpu import GpuCode, Launch
 from tensorglass.runtime.executable.kernel import Failure, Kernel
 from tensorglass.runtime.executable.pools import MappedTensor, Pool, Pools
 from tensorglass.runtime.executable.signatures import Builtin
@@ -31,9 +32,11 @@ __all__ = [
     "Failure",
     "Function",
     "Goto",
+    "GpuCode",
     "If",
     "Instruction",
     "Kernel",
+    "Launch",
     "MappedTensor",
     "Operand",
     "Parameter",

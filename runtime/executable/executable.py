@@ -17,6 +17,7 @@ from tensorglass.runtime.core.processor import Processor, why_host_cannot_run
 from tensorglass.runtime.executable.bytecode import Call, Function
 from tensorglass.runtime.executable.container import read_container, write_container
 from tensorglass.runtime.executable.encoding import decode_function, encode_function
+from tensorglass.runtime.executable.gpu import read_gpu_code
 from tensorglass.runtime.executable.kernel import Failure, Kernel
 from tensorglass.runtime.executable.pools import (
     MappedTensor,
@@ -120,17 +121,19 @@ class Executable(Displayable):
         return [parse_location(name) for name in sorted({*names, *self.constant_devices} - {""})]
 
     def source(self, language: str = "llvm", kernel: str | None = None) -> str:
-        """Return the "llvm" or "asm" text of the kernel with that name, or of them all."""
-        if language not in ("llvm", "asm"):
-            raise BadValueError(
-                f"This executable has no {language!r} source.", remedy='Ask for "llvm" or "asm".'
-            )
+        """Return the "llvm", "asm" or "ptx" text of the kernel with that name, or of them all."""
+        has_ptx = any(each.gpu for each in self.kernels)
+        if language not in ("llvm", "asm", *["ptx"] * has_ptx):
+            remedy = 'Ask for "llvm" or "asm", or compile with target="cuda" and ask for "ptx".'
+            raise BadValueError(f"This executable has no {language!r} source.", remedy=remedy)
         chosen = [each for each in self.kernels if kernel in (None, each.name)]
         if kernel is not None and not chosen:
             known = ", ".join(each.name for each in self.kernels) or "none"
             raise UnknownNameError(f"There is no kernel {kernel!r}.", f"Kernels: {known}.")
         if language == "llvm":
             return "\n".join(each.llvm_text for each in chosen)
+        if language == "ptx":
+            return "\n".join(each.gpu.ptx for each in chosen if each.gpu)
         return "\n".join(self._assembly_of(each) for each in chosen)
 
     def save(self, path: PathLike) -> None:
@@ -155,6 +158,8 @@ class Executable(Displayable):
             "work": {each.name: [each.outputs, *map(vars, each.work)] for each in self.kernels},
             "scopes": self.scopes,
         }
+        if gpu_code := {each.name: asdict(each.gpu) for each in self.kernels if each.gpu}:
+            content["gpu"] = gpu_code
         if any(self.constant_devices):
             content["constant_devices"] = list(self.constant_devices)
         if self.pools:
@@ -175,6 +180,8 @@ class Executable(Displayable):
     def _assembly_of(self, kernel: Kernel) -> str:
         if kernel.driver:
             return kernel.llvm_text
+        if kernel.gpu:
+            return kernel.gpu.ptx
         if kernel.name not in self._assembly:
             compile_assembly = find_hook("executable.assembly")
             self._assembly[kernel.name] = compile_assembly(kernel.llvm_text, self.processor)
@@ -212,6 +219,8 @@ def _decode(content: Any, blobs: list[Array]) -> Executable:
         table = tuple(Failure(**failure) for failure in failures)
         outputs, *nests = dict(content.get("work", ())).get(name, [0])
         kernel = Kernel(name, symbol, object_code, llvm_text, table, outputs=int(outputs))
+        if name in content.get("gpu", ()):
+            kernel = replace(kernel, gpu=read_gpu_code(content["gpu"][name]))
         kernels.append(replace(kernel, work=tuple(map(read_nest, nests))))
     functions = [decode_function(function) for function in content["functions"]]
     processor, devices = Processor(**content["processor"]), content.get("constant_devices", ())

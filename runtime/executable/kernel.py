@@ -28,6 +28,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+from tensorglass.runtime.executable.gpu import GpuCode
 from tensorglass.runtime.executable.work import Nest
 
 CONTEXT_TYPE = "{ ptr, ptr, i64, i64, i64 }"
@@ -73,3 +74,4 @@ class Kernel:
     driver: Callable[..., object] | None = None
     outputs: int = 0  # how many of the last tensors it writes
     work: tuple[Nest, ...] = field(default=(), repr=False)  # empty if it is not known
+    gpu: GpuCode | None = None  # in place of object code, for a CUDA device

@@ -74,6 +74,16 @@ def read_nest(data: dict[str, Any]) -> Nest:
     return nest
 
 
+def evaluate_formula(formula: Formula, sizes: Sequence[int]) -> int:
+    with np.errstate(all="ignore"):
+        return int(_evaluate(formula, [np.int64(size) for size in sizes]))
+
+
+def check_formula(formula: Formula, size_count: int) -> None:
+    """Raises a built-in error unless it is a formula of that many sizes."""
+    evaluate_formula(formula, [1] * size_count)
+
+
 def _evaluate(formula: Formula, values: Sequence[Any]) -> Any:
     if isinstance(formula, int):
         return np.int64(formula)

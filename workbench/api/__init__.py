@@ -45,6 +45,7 @@ _NAMES = {
     "compile": "compiler.driver.build",
     "cpu": "runtime.core.devices",
     "cuda": "runtime.core.devices",
+    "gpusim": "runtime.core.devices",
     "explore": "workbench.widgets.explorer",
     "from_onnx": "compiler.frontends.onnx",
     "get_global_func": "runtime.core.registry",
