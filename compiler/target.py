@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tensorglass.compiler.ir.gpu import WARP_SIZE
 from tensorglass.runtime.core.devices import DeviceKind, cpu, cuda, device_kind
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
@@ -48,6 +49,34 @@ _REGISTER_IT = "Add the device with tg.register_device and tg.register_target."
 
 
 @dataclass(frozen=True)
+class Gpu:
+    """What a launch may ask of an NVIDIA GPU, and how much it takes to keep one busy."""
+
+    arch: str = "sm_80"
+    warp_size: int = WARP_SIZE
+    max_threads_per_block: int = 1024
+    max_block: tuple[int, int, int] = (1024, 1024, 64)  # threads along x, y and z
+    max_grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
+    max_shared_bytes: int = 48 * 1024  # of a block
+    max_local_bytes: int = 512 * 1024  # of a thread
+    max_vector_bytes: int = 16
+    multiprocessors: int = 108
+
+    @property
+    def has_tensor_cores(self) -> bool:
+        """Whether it has the shape of `mma.sync` that we use."""
+        return int(self.arch.removeprefix("sm_")) >= 80
+
+
+# What `-arch=` accepts for a GPU. The multiprocessors are those of a T4, V100, A100, A10, L4, H100.
+GPUS = {
+    arch: Gpu(arch, multiprocessors=count)
+    for arch, count in dict(sm_70=80, sm_75=40, sm_80=108, sm_86=72, sm_89=58, sm_90=132).items()
+}
+GPU_KINDS = ("cuda", "gpusim")
+
+
+@dataclass(frozen=True)
 class Backend:
     """How kernels become code for a kind of device. Without either function, as for the CPU."""
 
@@ -61,6 +90,7 @@ class Backend:
 BACKENDS = {
     cpu.name: Backend(),
     cuda.name: Backend(why_unavailable="this release plans for CUDA, but generates no code for it"),
+    "gpusim": Backend(),
 }
 
 
@@ -71,7 +101,7 @@ def register_target(
 ) -> Target:
     """Add the target of a kind of device that you have registered. It takes that kind's name."""
     name = device.name if isinstance(device, DeviceKind) else device_kind(device).name
-    if name in (cpu.name, cuda.name):
+    if name in (cpu.name, *GPU_KINDS):
         raise BadValueError(f"The target {name} is built in.", remedy="Register a new device.")
     for function in (schedule, build):
         if function is not None and not callable(function):
@@ -86,9 +116,12 @@ class Target:
 
     description: str = "cpu"
     processor: Processor = field(init=False, repr=False)
+    # Of "cuda" and "gpusim" alike. GPU schedules depend on nothing else, so the two get the same.
+    gpu: Gpu | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "processor", _processor_for(self.description))
+        object.__setattr__(self, "gpu", _gpu_for(self.description))
 
     @property
     def kind(self) -> str:
@@ -203,6 +236,20 @@ def _processor_for(description: object) -> Processor:
         f"Unknown target {description!r}.",
         remedy=f'Use {", ".join(map(json.dumps, BACKENDS))}, or "cpu -arch=NAME" with one of '
         f"{', '.join([*ARCHITECTURES, *MICROCONTROLLERS])}.",
+    )
+
+
+def _gpu_for(description: str) -> Gpu | None:
+    match description.replace("=", " ").split():
+        case [kind, *_] if kind not in GPU_KINDS:
+            return None
+        case [_]:
+            return GPUS["sm_80"]
+        case [_, "-arch", name] if name in GPUS:
+            return GPUS[name]
+    raise BadValueError(
+        f"Unknown target {description!r}.",
+        remedy=f'Write "{description.split()[0]} -arch=NAME" with one of {", ".join(GPUS)}.',
     )
 
 

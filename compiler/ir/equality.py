@@ -13,7 +13,17 @@ from tensorglass.compiler.arith.dims import Dim, as_dim, substitute_dim
 from tensorglass.compiler.arith.expr import Apply, Cast, Expr, Load, Var
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.handles import FunctionType, Handle, HiddenType
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
+from tensorglass.compiler.ir.loops import (
+    Allocate,
+    Barrier,
+    Body,
+    For,
+    If,
+    Kernel,
+    Prefetch,
+    Stmt,
+    Store,
+)
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.runtime.core.dtypes import Array, holds_floats
@@ -222,6 +232,8 @@ class _Matcher:
                 return self.exprs(a.target, b.target) and self.exprs(a.value, b.value)
             case Prefetch() as a, Prefetch() as b:
                 return self.exprs(Load(a.buffer, (a.index,)), Load(b.buffer, (b.index,)))
+            case Barrier(), Barrier():
+                return True
             case Allocate(left), Allocate(right):
                 self.names.bind(left.name, right.name)
                 return self.buffers(left, right)

@@ -7,8 +7,10 @@ from tensorglass.compiler.arith.dims import as_dim, symbols_of
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, Load, Ramp, Var, apply
 from tensorglass.compiler.arith.scalar_ops import SCALAR_OPS
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
+from tensorglass.compiler.ir.gpu import misplaced_statements
 from tensorglass.compiler.ir.loops import (
     Allocate,
+    Barrier,
     Body,
     For,
     If,
@@ -79,6 +81,9 @@ class _KernelVerifier:
                 self.fail(f"the parameter {buffer.name} is not a tensor in global memory.")
             self.declare(buffer)
         self.check_body(self.kernel.body, mask_lanes=1)
+        for stmt, cause, remedy in misplaced_statements(self.kernel.body):
+            self.stmt = stmt
+            self.fail(cause, remedy)
 
     def check_form(self, body: Body) -> None:
         """Everything else takes for granted that statements are made of the right classes."""
@@ -93,6 +98,8 @@ class _KernelVerifier:
                     self.check_form(inner)
                     self.check_form(orelse)
                 case Store(Load(), Expr()) | Allocate(Buffer()) | Prefetch(Buffer(), Expr()):
+                    pass
+                case Barrier():
                     pass
                 case _:
                     remedy = "Build it from expressions; tg.arith.const wraps a number."

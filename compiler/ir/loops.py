@@ -17,7 +17,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, symbols_of
@@ -27,7 +27,15 @@ from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import TensorType
 
-LoopKind = Literal["serial", "parallel", "vectorized", "unrolled", "tensorized"]
+# On a GPU, each iteration of a loop that is bound to an axis is a block, or a thread of a block.
+BlockAxis = Literal["block_x", "block_y", "block_z"]
+ThreadAxis = Literal["thread_x", "thread_y", "thread_z"]
+LoopKind = Literal[
+    "serial", "parallel", "vectorized", "unrolled", "tensorized", BlockAxis, ThreadAxis
+]
+BLOCK_AXES: tuple[LoopKind, ...] = get_args(BlockAxis)
+THREAD_AXES: tuple[LoopKind, ...] = get_args(ThreadAxis)
+GPU_AXES = BLOCK_AXES + THREAD_AXES
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,14 @@ class Prefetch:
     origins: Origins = field(default=(), compare=False)
 
 
-Stmt = For | If | Store | Allocate | Prefetch
+@dataclass(frozen=True)
+class Barrier:
+    """The threads of a GPU block wait for each other. Run in order, a kernel needs no waiting."""
+
+    origins: Origins = field(default=(), compare=False)
+
+
+Stmt = For | If | Store | Allocate | Prefetch | Barrier
 Body = tuple[Stmt, ...]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tensorglass.compiler.arith.expr import Const, Expr
 from tensorglass.compiler.arith.walk import loads
 from tensorglass.compiler.ir.accesses import Place, allocated_buffers, placed, reduction_of
-from tensorglass.compiler.ir.loops import For, Kernel, LoopKind, Store, expressions, walk
+from tensorglass.compiler.ir.loops import GPU_AXES, For, Kernel, LoopKind, Store, expressions, walk
 from tensorglass.compiler.schedule.dependence import (
     Direction,
     carried_dependence,
@@ -37,7 +37,7 @@ def mark(kernel: Kernel, loop: str, kind: LoopKind) -> Kernel:
 
 def obstacle(loop: For, place: Place) -> str | None:
     """Why a loop cannot run in the way that its kind says, or None if it can."""
-    if loop.kind in ("serial", "tensorized"):
+    if loop.kind in ("serial", "tensorized", *GPU_AXES):
         return None
     if loop.kind == "unrolled":
         return unrolling_obstacle(loop, place)

@@ -14,7 +14,9 @@ from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
 from tensorglass.compiler.ir.loops import (
+    GPU_AXES,
     Allocate,
+    Barrier,
     Body,
     For,
     If,
@@ -35,6 +37,7 @@ _LOOP_KINDS: dict[str, LoopKind] = {
     "vectorized": "vectorized",
     "unrolled": "unrolled",
     "tensorized": "tensorized",
+    **{axis: axis for axis in GPU_AXES},
 }
 _MAX_SUBSTITUTED_NODES = 100
 
@@ -133,6 +136,8 @@ class KernelReader:
             case ast.Expr(ast.Call(ast.Name("prefetch"), [target], [])):
                 element = self.expressions.element(target)
                 return (Prefetch(element.buffer, flat_index(element), self.source.origins(node)),)
+            case ast.Expr(ast.Call(ast.Name("barrier"), [], [])):
+                return (Barrier(self.source.origins(node)),)
             case ast.Assign([ast.Name(name)], ast.Call(function) as call) if (
                 self.scope.builtin_name(function) == "alloc"
             ):

@@ -12,7 +12,17 @@ from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.arith.printing import format_expr, format_f32
 from tensorglass.compiler.ir.graph import Binding, Branch, Closure, FunctionRef, GraphFunction
 from tensorglass.compiler.ir.handles import FunctionType
-from tensorglass.compiler.ir.loops import Allocate, Body, For, If, Kernel, Prefetch, Stmt, Store
+from tensorglass.compiler.ir.loops import (
+    Allocate,
+    Barrier,
+    Body,
+    For,
+    If,
+    Kernel,
+    Prefetch,
+    Stmt,
+    Store,
+)
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, Operand, Value
@@ -219,6 +229,8 @@ def _body_lines(body: Body, indent: str) -> Iterator[Line]:
                 yield Line(f"{indent}{format_expr(target)} = {format_expr(value)}", stmt)
             case Prefetch(buffer, index):
                 yield Line(f"{indent}prefetch({buffer.name}.flat[{format_expr(index)}])", stmt)
+            case Barrier():
+                yield Line(f"{indent}barrier()", stmt)
             case Allocate(buffer):
                 scope = "" if buffer.scope == "local" else f", scope={_quoted(buffer.scope)}"
                 yield Line(f"{indent}{buffer.name} = alloc({_buffer_type(buffer)}{scope})", stmt)
