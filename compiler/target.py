@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tensorglass.compiler.ir.gpu import WARP_SIZE
 from tensorglass.runtime.core.devices import DeviceKind, cpu, cuda, device_kind
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.processor import Processor, host_processor
+from tensorglass.runtime.executable.gpu import WARP_SIZE
 
 _V1 = "+sse,+sse2"
 _V2 = _V1 + ",+cx16,+popcnt,+sahf,+sse3,+ssse3,+sse4.1,+sse4.2"
@@ -68,11 +68,9 @@ class Gpu:
         return int(self.arch.removeprefix("sm_")) >= 80
 
 
-# What `-arch=` accepts for a GPU. The multiprocessors are those of a T4, V100, A100, A10, L4, H100.
-GPUS = {
-    arch: Gpu(arch, multiprocessors=count)
-    for arch, count in dict(sm_70=80, sm_75=40, sm_80=108, sm_86=72, sm_89=58, sm_90=132).items()
-}
+# What `-arch=` accepts for a GPU. The multiprocessors are those of a V100, T4, A100, A10, L4, H100.
+_MULTIPROCESSORS = {"sm_70": 80, "sm_75": 40, "sm_80": 108, "sm_86": 72, "sm_89": 58, "sm_90": 132}
+GPUS = {arch: Gpu(arch, multiprocessors=count) for arch, count in _MULTIPROCESSORS.items()}
 GPU_KINDS = ("cuda", "gpusim")
 
 

@@ -30,7 +30,6 @@ from tensorglass.compiler.ir.loops import (
 )
 
 SHARED = "shared"
-WARP_SIZE = 32
 
 # The instructions that a whole warp runs. The counter of the tensorized loop is the lane.
 WARP_REDUCE = "warp_reduce"

@@ -21,8 +21,7 @@ from tensorglass.compiler.ir.loops import (
     walk,
 )
 from tensorglass.runtime.core.dtypes import size_in_bytes
-
-ALIGNMENT = 16  # of every buffer, in bytes: the widest load
+from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,9 @@ class Launch:
         """How many threads a block has along x, y and z: as many as its longest loops need."""
         counts = dict.fromkeys(THREAD_AXES, 1)
         for stmt in walk(self.body):
-            if isinstance(stmt, For) and isinstance(stmt.extent, Const):
-                if (axis := axis_of(stmt)) is not None and axis in counts:
-                    counts[axis] = max(counts[axis], stmt.extent.value)
+            match stmt:
+                case For(extent=Const(count)) if (axis := axis_of(stmt)) and axis in counts:
+                    counts[axis] = max(counts[axis], count)
         return tuple(counts.values())
 
     @property
@@ -75,9 +74,14 @@ def launches(kernel: Kernel) -> list[Launch]:
     return found
 
 
+def temporaries(kernel: Kernel) -> list[Buffer]:
+    """What the kernel allocates outside its launches, which is in global memory."""
+    return list(dict.fromkeys(s.buffer for s in kernel.body if isinstance(s, Allocate)))
+
+
 def aligned_bytes(buffers: Iterable[Buffer]) -> Dim:
     total: Dim = 0
     for buffer in buffers:
         size = buffer.size * size_in_bytes(buffer.dtype)
-        total = total + (size + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+        total = total + (size + TENSOR_ALIGNMENT - 1) // TENSOR_ALIGNMENT * TENSOR_ALIGNMENT
     return as_dim(total)
