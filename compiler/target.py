@@ -210,6 +210,11 @@ def as_target(target: TargetsLike) -> Target:
     return as_targets(target).given[0]
 
 
+def gpu_of(description: str) -> Gpu | None:
+    """For a kernel's `target`, which may be empty."""
+    return Target(description).gpu if description else None
+
+
 def _processor_for(description: object) -> Processor:
     if not isinstance(description, str):
         raise BadTypeError(

@@ -68,6 +68,8 @@ def _check_kernel(kernel: Kernel, target: Target, host: Target) -> None:
             f"whose processor is {host.processor.architecture}.",
             remedy="All the kernels of a program run in one process. Give them one architecture.",
         )
+    if target.gpu:
+        return
     by_scope: dict[str, dict[str, Buffer]] = {}
     for buffer in allocated_buffers(kernel.body):
         # On the CPU, whatever a kernel allocates is on its stack, under any name.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from tensorglass.compiler.target import Target, TargetsLike, as_target, as_targets
+from tensorglass.compiler.target import GPU_KINDS, Target, TargetsLike, as_target, as_targets
 from tensorglass.runtime.core.devices import GLOBAL, NAME, Device, Location
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
@@ -57,6 +57,10 @@ class VirtualDevice:
     def is_elsewhere(self) -> bool:
         """Whether it is another kind of device, or another processor, than the build's host."""
         return self.device_type not in (None, "cpu") or self.target is not None
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device_type in GPU_KINDS
 
     @property
     def location(self) -> Location:

@@ -16,9 +16,9 @@ from tensorglass.runtime.core.dtypes import Array
 MERGE_SORT = """
 @kernel
 def argsort(x: {dtype}[outer, n, inner], y: Out[i64[outer, n, inner]]):
-    order = alloc(i64[2, n])
     for i in range(outer):
         for j in range(inner):
+            order = alloc(i64[2, n])
             for k in range(n):
                 order[0, k] = k
             row: index = 0

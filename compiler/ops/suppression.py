@@ -22,8 +22,8 @@ def suppress_overlaps(
     boxes: {dtype}[rows, n, 4], candidates: bool[rows, n], threshold: {dtype}, limit: i64,
     y: Out[bool[rows, n]],
 ):
-    kept = alloc({dtype}[n, 4])
     for row in range(rows):
+        kept = alloc({dtype}[n, 4])
         count: index = 0
         for i in range(n):
             is_kept = candidates[row, i] and i64(count) < limit

@@ -16,6 +16,7 @@ from tensorglass.compiler.schedule import (
     reorder,
     reshaping,
     rfactor,
+    spreading,
     stages,
     tensorizing,
 )
@@ -42,6 +43,7 @@ _PRIMITIVES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll"),
     *("compute_at", "cache_read", "cache_write", "rfactor", "prefetch"),
     *("add_loop", "pad", "tensorize"),
+    "spread",
 )
 
 
@@ -177,3 +179,7 @@ class Schedule(Displayable):
         """Run the nest from `loop` inwards as one instruction, which a kernel describes."""
         kernel = tensorizing.tensorize(self.kernel, loop, instruction)
         return self._then(kernel, "tensorize", loop, instruction)
+
+    def spread(self, threads: int) -> Schedule:
+        """Give each independent iteration of each unbound nest a GPU thread, so many to a block."""
+        return self._then(spreading.spread(self.kernel, threads), "spread", threads)

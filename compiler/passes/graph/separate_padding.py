@@ -20,6 +20,8 @@ x, weights = wildcards("x", "weights")
 
 
 def has_padding(match: Match) -> bool:
+    if match.root.result.place.is_gpu:
+        return False  # there, the test is made once for each tile that goes to shared memory
     return any(pair != (0, 0) for pair in match.root.attrs["padding"])
 
 

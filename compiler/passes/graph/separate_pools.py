@@ -27,7 +27,7 @@ def separate_pool(binding: Binding, graph: Rewriter) -> Term | None:
     pool, attrs = ops.max_pool if binding.op is ops.max_pool else ops.sum_pool, binding.attrs
     if binding.op is not pool or attrs["layout"] != "channels_first":
         return None
-    if len(attrs["window"]) != 2 or 1 in attrs["window"]:
+    if len(attrs["window"]) != 2 or 1 in attrs["window"] or binding.result.place.is_gpu:
         return None
     down = pool(*binding.args, **{name: (attrs[name][0], idle) for name, idle in _IDLE.items()})
     return pool(down, **{name: (idle, attrs[name][1]) for name, idle in _IDLE.items()})

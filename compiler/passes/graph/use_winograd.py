@@ -40,6 +40,8 @@ def UseWinograd(function: GraphFunction) -> GraphFunction:
 def winograd(binding: Binding, graph: Rewriter) -> Term | None:
     if binding.op is not ops.conv or dict(binding.attrs) != PLAIN:
         return None
+    if binding.result.place.is_gpu:
+        return None  # the costs below are a CPU's
     x, w = binding.args
     if not isinstance(w, Constant) or w.type.shape[:2] != (3, 3) or w.type.dtype != "f32":
         return None

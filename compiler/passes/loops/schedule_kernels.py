@@ -1,13 +1,15 @@
 """Give each lowered kernel its default schedule: tiles, vectors and threads.
 
 The strategies in compiler/strategies choose the steps. The remark on each kernel lists them, and
-`tg.Schedule(kernel)` accepts the very same calls. Kernels that a user wrote are left as they are.
+`tg.Schedule(kernel)` accepts the very same calls. Kernels that a user wrote are left as they are,
+unless they are for a GPU and bind no loop.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
+from tensorglass.compiler.ir.gpu import has_bound_loops
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes.infrastructure.base import Pass
@@ -17,8 +19,9 @@ from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.schedule.lookup import ScheduleError
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies.default import default_schedule
+from tensorglass.compiler.strategies.gpu.default import gpu_schedule
 from tensorglass.compiler.strategies.nest import explain
-from tensorglass.compiler.target import Target, as_target
+from tensorglass.compiler.target import Target, as_target, gpu_of
 from tensorglass.runtime.core.errors import BadTypeError
 
 
@@ -28,14 +31,14 @@ class ScheduleKernels(Pass):
     info = PassInfo("ScheduleKernels", opt_level=1)
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
-        waiting = [kernel for kernel in module.kernels if kernel.auto_schedule]
+        waiting = [kernel for kernel in module.kernels if _needs_schedule(kernel)]
         return module.with_functions(
             remembered(self, partial(self._schedule, k), k) for k in waiting
         )
 
     def _schedule(self, kernel: Kernel) -> Kernel:
         naive = replace(kernel, auto_schedule=False)
-        if kernel.outputs[0].size == 0:
+        if kernel.auto_schedule and kernel.outputs[0].size == 0:
             return replace(naive, body=())
         target = Target(kernel.target) if kernel.target else as_target(self.target)
         try:
@@ -49,8 +52,16 @@ class ScheduleKernels(Pass):
         return schedule.kernel
 
 
+def _needs_schedule(kernel: Kernel) -> bool:
+    """On a GPU, plain loops would run on one thread, whoever wrote them."""
+    is_unbound = gpu_of(kernel.target) is not None and not has_bound_loops(kernel.body)
+    return kernel.auto_schedule or (is_unbound and bool(kernel.body))
+
+
 def _targets_own(kernel: Kernel, target: Target) -> tuple[str, Schedule] | None:
     """A target that builds its own code, and has no schedule of its own, gets naive loops."""
+    if target.gpu:
+        return gpu_schedule(kernel, target.gpu)
     backend = target.backend
     if backend.schedule is None:
         is_naive = backend.build or backend.why_unavailable

@@ -22,12 +22,15 @@ from tensorglass.compiler.ir.accesses import Place, accesses, placed
 from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, map_statements, walk
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
+from tensorglass.compiler.target import gpu_of
 
 _MOST_TESTS = 2  # for each loop; every test doubles the code inside it
 
 
 @kernel_pass(opt_level=2)
 def SpecializeTails(kernel: Kernel) -> Kernel:
+    if gpu_of(kernel.target):
+        return kernel  # the threads of a warp would run both versions, one after the other
     rolled_up = partial(_rolled_up, kernel=kernel)
 
     def specialize(stmt: Stmt) -> Stmt:

@@ -8,7 +8,7 @@ Before:                                 After, for 2 threads:
 
 A parallel loop is cut into one share for each thread, and each share has its own copy. Buffers
 that are never in use together become one output. Small buffers stay on the stack, and one whose
-size has no bound stays on the heap.
+size has no bound stays on the heap. Of a GPU kernel, it takes the buffers that outlast a launch.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -43,8 +43,12 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.registry import PassInfo
 from tensorglass.compiler.passes.memory.demand import planned_size
 from tensorglass.compiler.passes.memory.pool_pass import PoolPass
-from tensorglass.compiler.passes.memory.scratch import Scratch, large_buffers
-from tensorglass.compiler.target import Target, as_target
+from tensorglass.compiler.passes.memory.scratch import (
+    Scratch,
+    buffers_between_launches,
+    large_buffers,
+)
+from tensorglass.compiler.target import Target, as_target, gpu_of
 from tensorglass.runtime.core.allocators import ALIGNMENT
 from tensorglass.runtime.core.devices import cpu
 from tensorglass.runtime.core.dtypes import INDEX, size_in_bytes
@@ -67,7 +71,10 @@ class ScratchHoister(PoolPass):
         hoisted = {}
         for kernel in module.kernels:
             is_ours = not kernel.target or Target(kernel.target).kind == cpu.name
-            if not is_ours or not (found := large_buffers(kernel.body, stack_bytes)):
+            found = large_buffers(kernel.body, stack_bytes) if is_ours else []
+            if gpu_of(kernel.target):
+                found = buffers_between_launches(kernel.body)
+            if not found:
                 continue
             sites = [(f, b) for f in module.graphs for b in f.bindings if _calls(b, kernel.name)]
             if plannable := [each for each in found if _is_plannable(each.buffer, kernel, sites)]:

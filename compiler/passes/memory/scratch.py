@@ -58,6 +58,17 @@ def large_buffers(body: Body, stack_bytes: int = FUNCTION_STACK_BYTES) -> list[S
     return found
 
 
+def buffers_between_launches(body: Body) -> list[Scratch]:
+    """On a GPU, what a kernel allocates at its top is in global memory, however small it is."""
+    found, number = [], 0
+    for position, stmt in enumerate(body):
+        if isinstance(stmt, Allocate):
+            live = _lifetime(stmt.buffer, body[position + 1 :], number + 1)
+            found.append(Scratch(stmt.buffer, number, None, live))
+        number += len(list(walk((stmt,))))
+    return found
+
+
 def _lifetime(buffer: Buffer, scope: Body, number: int) -> range:
     """From the first to the last statement of its scope that uses it.
 
