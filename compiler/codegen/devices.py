@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import PRIVATE_SCOPES, Buffer
+from tensorglass.compiler.codegen.simulation import simulated
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.accesses import allocated_buffers
+from tensorglass.compiler.ir.gpu import SHARED
 from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
 from tensorglass.compiler.ir.loops import Kernel
@@ -15,7 +17,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
-from tensorglass.runtime.core.devices import GLOBAL, device_kind
+from tensorglass.runtime.core.devices import GLOBAL, device_kind, gpusim
 from tensorglass.runtime.core.errors import BadTypeError
 from tensorglass.runtime.core.processor import Processor
 
@@ -73,7 +75,8 @@ def _check_kernel(kernel: Kernel, target: Target, host: Target) -> None:
     by_scope: dict[str, dict[str, Buffer]] = {}
     for buffer in allocated_buffers(kernel.body):
         # On the CPU, whatever a kernel allocates is on its stack, under any name.
-        if buffer.scope not in PRIVATE_SCOPES and target.kind != host.kind:
+        is_own = buffer.scope in PRIVATE_SCOPES or (target.gpu and buffer.scope == SHARED)
+        if not is_own and target.kind != host.kind:
             by_scope.setdefault(buffer.scope, {})[buffer.name] = buffer
     for scope, buffers in by_scope.items():
         types = [
@@ -99,6 +102,8 @@ def _check_scope(kind: str, scope: str, subject: str, types: list[TensorType]) -
 
 def built_by_target(kernel: Kernel, target: Target) -> Kernel | vm.Kernel:
     """What a target's own build function makes of a kernel, if it has one."""
+    if target.kind == gpusim.name:
+        return simulated(kernel)
     if target.backend.build is None:
         return kernel
     made = target.backend.build(kernel, target)

@@ -42,6 +42,7 @@ _NAMES = {
     "VirtualDevice": "compiler.ir.virtual_device",
     "VirtualMachine": "runtime.vm",
     "WorkspaceMemoryPools": "compiler.passes.memory.pools",
+    "check_gpu": "compiler.driver.gpu_checking.check",
     "compile": "compiler.driver.build",
     "cpu": "runtime.core.devices",
     "cuda": "runtime.core.devices",
