@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.builtins.tensors import Memory, Tensor
+from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow
 from tensorglass.runtime.core.dtypes import is_array_of, numpy_spelling, to_numpy
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.registry import get_global_func
@@ -26,9 +26,7 @@ def call_registered(memory: Memory, name: str, dtype: str, rank: int, *arguments
         raise BadValueError(
             f"{returned} shape {result.shape}, but the program expects rank {rank}."
         )
-    output = memory.alloc_tensor(dtype, *result.shape)
-    np.copyto(output.numpy(), result)
-    return output
+    return memory.copy(borrow(np.asarray(result), dtype))
 
 
 def call_driver(kernel: Kernel, *arguments: Tensor | int) -> None:

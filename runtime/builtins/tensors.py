@@ -4,14 +4,19 @@ import ctypes
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.core.allocators import Allocator, Storage
-from tensorglass.runtime.core.devices import Location, host_memory_bytes, parse_location
+from tensorglass.runtime.core.allocators import Allocator, BorrowedStorage, Storage
+from tensorglass.runtime.core.devices import HOST, Location, host_memory_bytes, parse_location
 from tensorglass.runtime.core.dtypes import DTYPES, Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
+from tensorglass.runtime.cuda.allocators import GpuBlock
+from tensorglass.runtime.cuda.arrays import dense_copy, start_of
+from tensorglass.runtime.cuda.gpu import Gpu
+from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 
 _LARGEST_BYTES = 2**63 - 1
 _ELEMENT_BYTES = {name: size_in_bytes(name) for name in DTYPES}
@@ -46,6 +51,12 @@ class Tensor:
         return math.prod(self.shape) * _ELEMENT_BYTES[self.dtype]
 
     @property
+    def gpu(self) -> Gpu | None:
+        """The one that it is on. Only there does its address mean anything."""
+        storage = self.owner.storage if isinstance(self.owner, Workspace) else self.owner
+        return storage.block.gpu if isinstance(storage, Storage) else None
+
+    @property
     def __array_interface__(self) -> dict[str, Any]:
         return {
             "version": 3,
@@ -55,10 +66,21 @@ class Tensor:
         }
 
     def numpy(self) -> Array:
-        """Return a view, which keeps this tensor's memory alive."""
+        """Return a view, which keeps this tensor's memory alive. From a GPU, it is a copy."""
+        if self.gpu:
+            copy = np.empty(self.shape, to_numpy(self.dtype))
+            copy_elements(borrow(copy, self.dtype), self)
+            return copy
         array = np.asarray(self)
         # The interface can describe bf16 only as two raw bytes.
         return array.view(to_numpy("bf16")) if self.dtype == "bf16" else array
+
+    def view(self) -> Array:
+        """Return a view wherever it is: on a GPU, a CuPy array."""
+        gpu = self.gpu
+        return (
+            gpu.view(self.address, self.shape, to_numpy(self.dtype), self) if gpu else self.numpy()
+        )
 
 
 def address_of(array: Array) -> int:
@@ -79,6 +101,27 @@ def borrow(array: Array, dtype: str) -> Tensor:
             raise OutOfMemoryError(f"An array of shape {array.shape} does not fit in memory.")
         array = np.array(array, to_numpy(dtype), order="C")
     return Tensor(address_of(array), dtype, array.shape, array)
+
+
+def borrow_on_gpu(array: Any, dtype: str, allocator: Allocator) -> Tensor:
+    """Likewise for a CuPy array."""
+    if not array.flags.c_contiguous or start_of(array) % TENSOR_ALIGNMENT:
+        array = dense_copy(array)
+    block = GpuBlock(allocator.gpu, start_of(array), array.nbytes, array)
+    return lent(Tensor(block.address, dtype, array.shape, BorrowedStorage(block, allocator)))
+
+
+def copy_elements(destination: Tensor, source: Tensor) -> None:
+    to, origin = destination.gpu, source.gpu
+    ends = (destination.address, source.address, source.nbytes)
+    if to is None:
+        (origin.download if origin else ctypes.memmove)(*ends)
+    elif origin is None:
+        to.upload(*ends)
+    elif origin.device == to.device:
+        to.copy(*ends)
+    else:
+        copy_elements(destination, borrow(source.numpy(), source.dtype))
 
 
 def checked_bytes(dtype: str, shape: tuple[int, ...]) -> int:
@@ -144,8 +187,19 @@ class Memory:
         self.allocators = allocators
         self.allocator = allocators[parse_location(device) if device else next(iter(allocators))]
 
+    @cached_property
+    def gpus(self) -> dict[str, Gpu]:
+        on_gpus = (each.gpu for each in self.allocators.values() if each.gpu)
+        return {str(gpu.device): gpu for gpu in on_gpus}
+
     def on(self, device: str) -> "Memory":
         return Memory(self.allocators, device)
+
+    def beside(self, tensor: Tensor) -> "Memory":
+        """Where a copy stays on the same GPU, or off any."""
+        if gpu := tensor.gpu:
+            return self.on(str(gpu.device))
+        return self.on(str(HOST)) if self.allocator.gpu else self
 
     def alloc_workspace(self, size: int) -> Workspace:
         return Workspace(self.allocator.allocate(size), size)
@@ -156,13 +210,17 @@ class Memory:
 
     def alloc_storage(self, size: int) -> Tensor:
         storage = self.alloc_tensor("u8", size)
-        ctypes.memset(storage.address, 0, size)
+        if gpu := storage.gpu:
+            gpu.clear(storage.address, size)
+        else:
+            ctypes.memset(storage.address, 0, size)
         return storage
 
     def copy(self, tensor: Tensor) -> Tensor:
         storage = self.allocator.allocate(tensor.nbytes)
-        ctypes.memmove(storage.address, tensor.address, tensor.nbytes)
-        return Tensor(storage.address, tensor.dtype, tensor.shape, storage)
+        copy = Tensor(storage.address, tensor.dtype, tensor.shape, storage)
+        copy_elements(copy, tensor)
+        return copy
 
     def copy_to_device(self, value: Any, device: str) -> Any:
         if isinstance(value, tuple):

@@ -14,6 +14,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,8 @@ def aligned_empty(shape: Sequence[int], dtype: str) -> Array:
 
 class Block:
     """A piece of memory."""
+
+    gpu: Any = None  # the `cuda.gpu.Gpu` that it is on, if the host cannot read it
 
     def __init__(self, memory: Array) -> None:
         self.size = memory.nbytes
@@ -98,6 +101,7 @@ class Allocator:
     """The naive allocator: exactly the bytes asked for, freed as soon as they are released."""
 
     kind = "naive"
+    gpu: Any = None  # that of its blocks
 
     def __init__(self, device: Device, limit: int | None = None) -> None:
         self.device = device
@@ -155,9 +159,12 @@ class Allocator:
         if self.counters.live_bytes + self.counters.cached_bytes + size > self.limit:
             return None
         try:
-            memory: object = self.new_memory(size)
+            return self._new_block(size)
         except MemoryError:
             return None
+
+    def _new_block(self, size: int) -> Block:
+        memory: object = self.new_memory(size)
         # Kernels will write to it, and trust its size.
         if not (isinstance(memory, np.ndarray) and memory.nbytes == size and memory.flags.carray):
             raise BadValueError(

@@ -66,7 +66,7 @@ class DeviceKind:
 
 # All CPU devices share the host's memory. So do the two banks, which let scopes be tried anywhere.
 cpu = DeviceKind("cpu", {"A": None, "B": None})
-cuda = DeviceKind("cuda", why_unavailable="this release plans for CUDA, but cannot run on it")
+cuda = DeviceKind("cuda")
 gpusim = DeviceKind("gpusim")
 
 HOST = Location(cpu(0))

@@ -54,6 +54,10 @@ class OutOfMemoryError(Error, MemoryError):
     """A request for more memory than a device can give."""
 
 
+class DeviceError(Error, RuntimeError):
+    """A GPU, its driver or CuPy that is missing, too old or failing."""
+
+
 class BusyError(Error, RuntimeError):
     """A workspace that another run is using."""
 

@@ -45,27 +45,29 @@ class LoadedKernel:
 
     def explain_failure(self, context: Words) -> Error:
         """Return the error that this kernel has just reported."""
-        index = context[ContextField.FAILURE] - 1
-        value = context[ContextField.VALUE]
-        limit = context[ContextField.LIMIT]
-        if not 0 <= index < len(self.kernel.failures):
-            return BadValueError(f"The kernel {self.kernel.name} failed without giving a reason.")
-        failure = self.kernel.failures[index]
-        match failure.kind:
-            case "index":
-                return OutOfRangeError(
-                    f"Index {value} is out of range for {failure.description}, of size {limit}.",
-                    remedy="Check the values of the inputs that are used as indices.",
-                )
-            case "division":
-                return DivisionByZeroError(
-                    f"Integer division by zero in {failure.description}.",
-                    remedy="Check the values of the inputs that are used as divisors.",
-                )
-            case "memory":
-                return OutOfMemoryError(
-                    f"Cannot allocate {value:,} bytes for {failure.description}.",
-                    remedy="Use smaller inputs.",
-                )
-            case "assertion":
-                return BadValueError(f"A check failed: {failure.description.rstrip('.')}.")
+        return failure_error(self.kernel, *context[ContextField.FAILURE : ContextField.LIMIT + 1])
+
+
+def failure_error(kernel: Kernel, number: int, value: int, limit: int) -> Error:
+    index = number - 1
+    if not 0 <= index < len(kernel.failures):
+        return BadValueError(f"The kernel {kernel.name} failed without giving a reason.")
+    failure = kernel.failures[index]
+    match failure.kind:
+        case "index":
+            return OutOfRangeError(
+                f"Index {value} is out of range for {failure.description}, of size {limit}.",
+                remedy="Check the values of the inputs that are used as indices.",
+            )
+        case "division":
+            return DivisionByZeroError(
+                f"Integer division by zero in {failure.description}.",
+                remedy="Check the values of the inputs that are used as divisors.",
+            )
+        case "memory":
+            return OutOfMemoryError(
+                f"Cannot allocate {value:,} bytes for {failure.description}.",
+                remedy="Use smaller inputs.",
+            )
+        case "assertion":
+            return BadValueError(f"A check failed: {failure.description.rstrip('.')}.")

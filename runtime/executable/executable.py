@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.core.devices import HOST, Device, Location, parse_location
+from tensorglass.runtime.core.devices import HOST, Device, Location, cuda, parse_location
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, FormatError, UnknownNameError
@@ -101,11 +101,13 @@ class Executable(Displayable):
 
     def allocate_pools(self) -> dict[str, Array]:
         """Return a buffer for each external pool, as `VirtualMachine(pools=...)` takes them."""
-        return {
-            pool.name: self.constant_bytes(pool.name) if pool.constants else pool.new_buffer()
-            for pool in self.pools
-            if pool.external
-        }
+        buffers = {}
+        for pool in (pool for pool in self.pools if pool.external):
+            buffer = self.constant_bytes(pool.name) if pool.constants else pool.new_buffer()
+            if pool.device.kind == cuda.name:
+                buffer = find_hook("cuda.upload")(buffer, pool.device, pool.alignment)
+            buffers[pool.name] = buffer
+        return buffers
 
     @property
     def devices(self) -> list[Device]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.cuda.arrays import start_of
 from tensorglass.runtime.executable import Builtin, TensorSpec
 from tensorglass.runtime.profiling.instruments import Recorder, arrays_in
 from tensorglass.runtime.vm import VirtualMachine
@@ -58,13 +59,13 @@ class Allocations(Recorder[MemoryUse]):
     def note_use(self, values: Sequence[Any], call: int) -> None:
         """A view has the address of its tensor, so it counts as that tensor."""
         for array in arrays_in(values):
-            if array.size and (index := self._at_address.get(array.ctypes.data)) is not None:
+            if array.size and (index := self._at_address.get(start_of(array))) is not None:
                 first = call if index in self._unfilled else self.tensors[index].first
                 self._unfilled.discard(index)
                 self.tensors[index] = replace(self.tensors[index], first=first, last=call)
 
     def _note_birth(self, array: Array, is_filled: bool) -> None:
-        index = self._at_address[array.ctypes.data] = len(self.tensors)
+        index = self._at_address[start_of(array)] = len(self.tensors)
         if not is_filled:
             self._unfilled.add(index)
         type_, call = str(TensorSpec(dtype_name(array.dtype), array.shape)), len(self.records)
@@ -72,4 +73,4 @@ class Allocations(Recorder[MemoryUse]):
 
 
 def _is_within(inner: Array, outer: Array) -> bool:
-    return bool(0 <= inner.ctypes.data - outer.ctypes.data < outer.nbytes)
+    return bool(0 <= start_of(inner) - start_of(outer) < outer.nbytes)

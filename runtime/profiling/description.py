@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tensorglass.runtime.core.devices import gpusim
 from tensorglass.runtime.core.dtypes import dtype_name
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.profiling.allocations import Allocations, Lifetime
 from tensorglass.runtime.profiling.instruments import Operations, Recorder, arrays_in, combine
-from tensorglass.runtime.profiling.rows import Row
+from tensorglass.runtime.profiling.rows import SIMULATED, Row
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.instrument import Symbol, as_shown
 
@@ -26,10 +27,11 @@ class Description(Recorder[Row]):
     def after(self, symbol: Symbol, ret: Any, args: Sequence[Any]) -> Row:
         call, work = symbol.call, self._operations.records.pop()
         specs = (TensorSpec(dtype_name(each.dtype), each.shape) for each in arrays_in(args))
+        device = call.device.partition("/")[0] or str(self._vm.devices[0])
         return Row(
             **work._asdict(),
             kind="kernel" if symbol in self._kernels else "builtin",
-            device=call.device.partition("/")[0] or str(self._vm.devices[0]),
+            device=device + SIMULATED * device.startswith(f"{gpusim.name}:"),
             duration_us=0.0,
             shapes=", ".join(map(str, specs)),
             origins=call.origins,

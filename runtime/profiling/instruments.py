@@ -18,6 +18,7 @@ import numpy as np
 
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.cuda.arrays import is_cupy_array
 from tensorglass.runtime.executable import Builtin, Constant, Function, Kernel
 from tensorglass.runtime.profiling.meter import Meter, busy_time
 from tensorglass.runtime.vm import VirtualMachine
@@ -75,7 +76,7 @@ class CallTime(NamedTuple):
 
 
 class Timer(Recorder[CallTime]):
-    """The time of each call, with a microsecond or two of Python's own."""
+    """The time of each call, with a microsecond or two of Python's own. On a GPU, of its launch."""
 
     def before(self, symbol: Symbol, args: Sequence[Any]) -> None:
         self._start = perf_counter_ns()
@@ -176,7 +177,7 @@ class Copies(Recorder[Copy]):
 
 def arrays_in(values: Sequence[Any]) -> Iterator[Array]:
     for value in values:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) or is_cupy_array(value):
             yield value
         elif isinstance(value, tuple):
             yield from arrays_in(value)

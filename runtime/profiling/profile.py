@@ -19,6 +19,8 @@ from tensorglass.runtime.profiling.tables import Table, Tabular, amount, csv_tex
 
 _HEADINGS = ("Name", "Duration (us)", "Percent", "Device", "Count", "Argument Shapes")
 
+_SIMULATED = "the times on gpusim are the CPU's, and say nothing about a GPU"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile(Tabular):
@@ -88,6 +90,10 @@ class Profile(Tabular):
         figures["Operations"] = f"{useful} useful, {executed} executed"
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         figures["Hardware"] = f"{self.configuration.get('processor')}, {threads}"
+        if gpus := self.configuration.get("gpus"):
+            figures["Hardware"] += f", {gpus}"
+        if any(row.is_simulated for row in self.rows):
+            figures = {"Simulated": _SIMULATED, **figures}
         return figures | ({"Outputs": str(self.outputs)} if self.outputs else {})
 
     def as_table(self) -> Table:

@@ -7,6 +7,9 @@ from itertools import zip_longest
 
 from tensorglass.runtime.profiling.instruments import COPIES
 
+# Part of the device's name, so that every table, plot and file which shows the time says it.
+SIMULATED = " (simulated on the CPU)"
+
 
 @dataclass(frozen=True)
 class Row:
@@ -40,9 +43,15 @@ class Row:
         return self.kind == "kernel" or self.is_copy
 
     @property
+    def is_simulated(self) -> bool:
+        return self.device.endswith(SIMULATED)
+
+    @property
     def has_ceilings(self) -> bool:
         """Only those of the host's processor are measured."""
-        return self.is_copy or (self.kind == "kernel" and self.device.startswith("cpu:"))
+        if self.is_copy:
+            return not self.device.startswith("cuda:")
+        return self.kind == "kernel" and self.device.startswith("cpu:")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,13 @@ import numpy as np
 
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.cpu.call_table import ABSOLUTE, KernelCall, Slot, encode_table
-from tensorglass.runtime.cpu.kernels import Words
+from tensorglass.runtime.cpu.kernels import LoadedKernel, Words
+from tensorglass.runtime.cuda.gpu import Gpu
+from tensorglass.runtime.cuda.kernels import CudaKernel
 from tensorglass.runtime.executable import Builtin, Call
 from tensorglass.runtime.profiling.meter import Meter, busy_time, stamp_kernel
 from tensorglass.runtime.profiling.stopping import stop_if_asked
+from tensorglass.runtime.vm.gpu_calls import GpuRunner, using_gpus
 from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.replay import Plan
@@ -87,22 +90,27 @@ class Interpreted:
         self, interpreter: Interpreter, name: str, arguments: Sequence[Any], threads: int
     ) -> None:
         self._run = partial(interpreter.run, name, arguments)
+        self._run_on_gpus = partial(GpuRunner(interpreter, name).run, arguments)
+        self._interpreter = interpreter
         self._meter = Meter(threads)
         # Each call of the latest run: its name, its nanoseconds, and the tallies after a kernel.
         self.calls: list[tuple[str, int, list[int] | None]] = []
-        self._plain = {key: function.steps for key, function in interpreter.functions.items()}
         self._clocked = {key: copy(function) for key, function in interpreter.functions.items()}
         untimed = {*interpreter.functions, Builtin.INVOKE_CLOSURE}  # The calls that they make are.
         for function in self._clocked.values():
             function.steps = [
-                self._with_clock(step, call.function, call.function in interpreter.kernels)
+                self._with_clock(
+                    step, call.function, function.find_callee(call.function, call.device)
+                )
                 if isinstance(call, Call) and call.function not in untimed
                 else step
                 for step, call in zip(function.steps, function.function.instructions, strict=True)
             ]
 
-    def _with_clock(self, step: Step, name: str, is_kernel: bool) -> Step:
-        meter, note = self._meter, self.calls.append
+    def _with_clock(self, step: Step, name: str, callee: object) -> Step:
+        if isinstance(callee, CudaKernel):
+            return self._with_events(step, name, callee.gpu)
+        meter, note, is_kernel = self._meter, self.calls.append, isinstance(callee, LoadedKernel)
 
         def clocked(frame: Frame) -> None:
             if is_kernel:
@@ -114,8 +122,26 @@ class Interpreted:
 
         return clocked
 
+    def _with_events(self, step: Step, name: str, gpu: Gpu) -> Step:
+        note = self.calls.append
+
+        def clocked(frame: Frame) -> None:
+            stop_if_asked()
+            with gpu.recording() as launches:  # so that Python's share is over before the clock
+                step(frame)
+            note((name, gpu.nanoseconds_of(launches), None))
+
+        return clocked
+
     def run_plainly(self) -> object:
-        return self._run(self._plain)
+        gpus = self._interpreter.memory.gpus
+        if not gpus:
+            return self._run(self._interpreter.plain_steps)
+        with using_gpus(self._interpreter):
+            result = self._run_on_gpus()
+            for gpu in gpus.values():
+                gpu.wait()
+        return result
 
     def run_timed(self) -> Run:
         return self._run_steps({name: each.steps for name, each in self._clocked.items()})[0]

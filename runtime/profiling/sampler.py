@@ -100,6 +100,8 @@ class Sampler:
             "replayed": is_replayed,
             "runs": self.count,
         }
+        if gpus := [gpu for device in vm.devices if (gpu := vm.allocator(device).gpu)]:
+            configuration["gpus"] = ", ".join(gpu.card.name for gpu in gpus)
         return Profile(
             self.name,
             rows,

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.runtime.builtins.tensors import borrow
-from tensorglass.runtime.core.devices import HOST, Location
+from tensorglass.runtime.builtins.tensors import Memory, Tensor, borrow, borrow_on_gpu
+from tensorglass.runtime.core.devices import HOST, Device, Location
 from tensorglass.runtime.core.dtypes import (
     Array,
     is_array_of,
@@ -19,6 +19,7 @@ from tensorglass.runtime.core.dtypes import (
     to_numpy,
 )
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.cuda.arrays import as_cupy, cuda_device_of
 from tensorglass.runtime.executable import (
     Function,
     Parameter,
@@ -34,11 +35,11 @@ def check_arguments(
     function: Function,
     positional: Sequence[object],
     named: Mapping[str, object],
-    primary: Location = HOST,
+    memory: Memory | None = None,
     captured: Sequence[Any] = (),
 ) -> list[Any]:
     """Return the values of the function's first registers, which a closure's `captured` lead."""
-    checker = _Checker(function, primary)
+    checker = _Checker(function, memory)
     if captured:
         for value, parameter in zip(captured, function.parameters, strict=False):
             checker.learn(value, parameter.spec, parameter.name)
@@ -75,9 +76,9 @@ def in_order(
 class _Checker:
     """Checks one call's arguments. A `path` names a parameter, or a field of one."""
 
-    def __init__(self, function: Function, primary: Location) -> None:
+    def __init__(self, function: Function, memory: Memory | None) -> None:
         self.function = function
-        self.primary = primary
+        self.memory = memory
         # Each symbol's value, and the path and the axis where it first appeared.
         self.symbols: dict[str, tuple[int, str, int]] = {}
 
@@ -98,18 +99,39 @@ class _Checker:
         if isinstance(spec, TupleSpec):
             fields = enumerate(zip(self.as_tuple(value, spec, path), spec.fields, strict=True))
             return tuple(self.check(v, parameter, s, f"{indices}[{i}]") for i, (v, s) in fields)
-        array = value.tensor.numpy() if isinstance(value, DeviceTensor) else value
-        array = self.as_array(array, spec, path)
+        if isinstance(value, DeviceTensor):
+            self.check_type(value.tensor.view(), spec, path)
+            self.check_place(value.location, parameter, path)
+            return value.tensor
+        if device := cuda_device_of(value):
+            self.check_place(Location(device), parameter, path)
+            return self.check_on_gpu(value, device, spec, path)
+        array = self.as_array(value, spec, path)
+        self.check_type(array, spec, path)
+        return borrow(array, spec.dtype)
+
+    def check_type(self, array: Array, spec: TensorSpec, path: str) -> None:
         self.check_dtype(array, spec, path)
         self.check_shape(array.shape, spec, path)
-        if isinstance(value, DeviceTensor):
-            if str(value.location) != (planned := parameter.device or str(self.primary)):
-                raise BadValueError(
-                    f"{self.subject(path)} must be on {planned}, but is on {value.location}.",
-                    remedy="Pass a NumPy array, which is moved for you, or use vm.to_device.",
-                )
-            return value.tensor
-        return borrow(array, spec.dtype)
+
+    def check_place(self, actual: Location, parameter: Parameter, path: str) -> None:
+        primary = self.memory.allocator.location if self.memory else HOST
+        planned = (self.memory and parameter.device) or str(primary)
+        if str(actual) != planned:
+            raise BadValueError(
+                f"{self.subject(path)} must be on {planned}, but is on {actual}.",
+                remedy="Pass a NumPy array, which is moved for you, or use vm.to_device.",
+            )
+
+    def check_on_gpu(self, value: object, device: Device, spec: TensorSpec, path: str) -> Tensor:
+        assert self.memory
+        try:
+            array = as_cupy(value, device)
+        except (BufferError, RuntimeError, TypeError, ValueError) as error:
+            cause = f"{self.subject(path)} cannot be shared through DLPack."
+            raise BadTypeError(cause, remedy=str(error)) from None
+        self.check_type(array, spec, path)
+        return borrow_on_gpu(array, spec.dtype, self.memory.on(str(device)).allocator)
 
     def check_size(self, value: object, spec: PlainSpec, name: str, path: str) -> int:
         if spec is PlainSpec.CLOSURE:

@@ -14,6 +14,7 @@ import numpy as np
 from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.core.dtypes import to_numpy
 from tensorglass.runtime.vm.arguments import check_arguments
+from tensorglass.runtime.vm.gpu_calls import make_gpu_call
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.recording import can_record, record
 from tensorglass.runtime.vm.replay import Plan
@@ -51,7 +52,6 @@ def _make_call(
     name_set = set(names)
     is_recordable = can_record(function, interpreter)
     start_workers = interpreter.pool.start_workers
-    primary = interpreter.memory.allocator.location
     plans: dict[Signature, Plan | None] = {}  # None: seen, but not recorded yet.
 
     def call(*arrays: Any, **arrays_by_name: object) -> Any:
@@ -74,7 +74,7 @@ def _make_call(
                 and not interpreter.instrumented
             ):
                 return plan.replay(arrays)
-        return run_checked(check_arguments(function, arrays, arrays_by_name, primary))
+        return run_checked(check_arguments(function, arrays, arrays_by_name, interpreter.memory))
 
     def run_checked(arguments: Sequence[Any]) -> Any:
         if not is_recordable or interpreter.instrumented:
@@ -97,9 +97,10 @@ def _make_call(
     def finish(result: Any) -> Any:
         return export(result, interpreter.memory) if wants_results else None
 
-    call.__name__ = call.__qualname__ = name
-    call.__doc__ = "\n".join(f"{each.name}: {each.spec}" for each in function.parameters)
-    return call
+    chosen = make_gpu_call(interpreter, name, wants_results) if interpreter.memory.gpus else call
+    chosen.__name__ = chosen.__qualname__ = name
+    chosen.__doc__ = "\n".join(f"{each.name}: {each.spec}" for each in function.parameters)
+    return chosen
 
 
 def _signature_of(tensors: Sequence[Tensor]) -> Signature:

@@ -88,6 +88,7 @@ def as_shown(value: Any) -> Any:
         return tuple(map(as_shown, value))
     if not isinstance(value, Tensor):
         return value
-    view = value.numpy()
-    view.flags.writeable = False
+    view = value.view()
+    if not value.gpu:  # CuPy has no read-only arrays
+        view.flags.writeable = False
     return view

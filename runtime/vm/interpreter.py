@@ -16,7 +16,8 @@ from tensorglass.runtime.core.errors import Error, TooDeepError
 from tensorglass.runtime.cpu.call_table import table_walker
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
-from tensorglass.runtime.executable import Builtin, Call, Executable, Function
+from tensorglass.runtime.cuda.kernels import CudaKernel
+from tensorglass.runtime.executable import Builtin, Executable, Function
 from tensorglass.runtime.vm.pools import BoundPools
 from tensorglass.runtime.vm.steps import (
     KERNEL_MEMORY,
@@ -26,12 +27,12 @@ from tensorglass.runtime.vm.steps import (
     Frame,
     PreparedFunction,
     Step,
+    describe_site,
 )
 
 MAX_CALL_DEPTH = 25_000
 
 _SHALLOW = 16
-_ORIGINS_SHOWN = 8
 
 
 class Interpreter:
@@ -55,7 +56,9 @@ class Interpreter:
             for index, array in enumerate(executable.constants)
         ]
         self.executable, self.constants = executable, constants
-        self.kernels = {k.name: LoadedKernel(k) for k in executable.kernels if not k.driver}
+        native = (k for k in executable.kernels if not k.driver and not k.gpu)
+        self.kernels = {k.name: LoadedKernel(k) for k in native}
+        for_gpus = {k.name: k for k in executable.kernels if k.gpu}
         functions = {function.name: function for function in executable.functions}
         named: dict[str, Callee] = {
             **{k.name: partial(call_driver, k) for k in executable.kernels if k.driver},
@@ -64,8 +67,11 @@ class Interpreter:
             Builtin.MAKE_CLOSURE: lambda name, *captured: Closure(functions[name], captured),
         }
         builtins_on = cache(lambda device: builtin_functions(memory.on(device)))
+        on_gpu = cache(lambda name, device: CudaKernel(for_gpus[name], memory.on(device).allocator))
 
         def find_callee(name: str, device: str) -> Callee | None:
+            if name in for_gpus:
+                return on_gpu(name, device)
             if name == Builtin.OPEN_POOL:
                 return partial(pools.open, memory.on(device))
             return named.get(name) or builtins_on(device).get(name)
@@ -74,7 +80,7 @@ class Interpreter:
             name: PreparedFunction(function, constants, find_callee)
             for name, function in functions.items()
         }
-        self._steps = {name: function.steps for name, function in self.functions.items()}
+        self.plain_steps = {name: function.steps for name, function in self.functions.items()}
         self.instrumented: dict[str, list[Step]] | None = None  # these replace the usual steps
         self.pool = pool
         self.walk_table = table_walker()
@@ -112,7 +118,7 @@ class Interpreter:
         self, name: str, arguments: Sequence[Any], steps: Mapping[str, list[Step]] | None = None
     ) -> Any:
         """Run a function. The profiler and the recorder pass `steps` that wrap the usual ones."""
-        steps = steps or self.instrumented or self._steps
+        steps = steps or self.instrumented or self.plain_steps
         frame = self.start(name, arguments)
         callers: list[tuple[str, Frame, int, Enter]] = []
         position = 0
@@ -158,17 +164,5 @@ def require_room(depth: int, held_bytes: int) -> None:
 
 def name_site(error: Error, function: Function, position: int) -> None:
     """Make an error say at which instruction it arose, unless it has a place already."""
-    error.place = error.place or _describe_site(function, position)
+    error.place = error.place or describe_site(function, position)
     error.args = (error.cause, error.place, error.remedy)
-
-
-def _describe_site(function: Function, position: int) -> str:
-    call = function.instructions[position]
-    if not isinstance(call, Call):
-        return f"in {function.name}"
-    place = f"in {function.name}, calling {call.function}"
-    if call.origins:
-        place += f", from {'; '.join(call.origins[:_ORIGINS_SHOWN])}"
-    if len(call.origins) > _ORIGINS_SHOWN:
-        place += f" and {len(call.origins) - _ORIGINS_SHOWN} more"
-    return place

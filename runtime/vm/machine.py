@@ -1,4 +1,4 @@
-"""The virtual machine as users see it: NumPy arrays in, NumPy arrays out."""
+"""The virtual machine as users see it: arrays in, arrays out."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -21,6 +21,7 @@ from tensorglass.runtime.core.errors import (
 )
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.cpu.thread_pool import shared_pool
+from tensorglass.runtime.cuda.arrays import dense_copy
 from tensorglass.runtime.executable import Executable, Function
 from tensorglass.runtime.vm import options
 from tensorglass.runtime.vm.arguments import check_arguments
@@ -99,8 +100,8 @@ class VirtualMachine:
         ):
             remedy = "Pass one that a function of this executable returned."
             raise BadTypeError(f"{closure!r} is not one of the program's closures.", remedy=remedy)
-        function, primary = closure.function, self.allocator().location
-        arguments = check_arguments(function, arrays, by_name, primary, closure.captured)
+        function = closure.function
+        arguments = check_arguments(function, arrays, by_name, self._memory, closure.captured)
         return export(self._interpreter.run(function.name, arguments), self._memory)
 
     def save_function(
@@ -161,6 +162,11 @@ class VirtualMachine:
         else:
             raise BadTypeError(f"An instrument is a function or None, not {instrument!r}.")
 
+    def synchronize(self) -> None:
+        """Wait until the GPUs have done all that this machine has given them."""
+        for gpu in self._memory.gpus.values():
+            gpu.wait()
+
     def time_evaluator(
         self,
         name: str,
@@ -171,7 +177,7 @@ class VirtualMachine:
     ) -> Callable[..., Timing]:
         """Return a function that takes the arguments of `name`, and times calls with them."""
         self.allocator(device)  # refuses one that is not ours
-        return make_timer(self[name], number, repeat, min_repeat_ms)
+        return make_timer(self[name], number, repeat, min_repeat_ms, self.synchronize)
 
     def profile(self, name: str, /, *arrays: object, **arrays_by_name: object) -> Any:
         """Warm a function up, then time each call for a moment. Return a `Profile`."""
@@ -223,7 +229,7 @@ class VirtualMachine:
         if name == "main" and self.executable.mapped and not by_name:
             # Copies, since the run may write over the inputs that are in the workspace.
             arrays = [*map(self._interpreter.pools.outside, arrays or self.map_inputs().values())]
-        return check_arguments(self._function(name), arrays, by_name, self.allocator().location)
+        return check_arguments(self._function(name), arrays, by_name, self._memory)
 
     def _stored(self, store: dict[str, Any], name: str, first: str) -> Any:
         if self._function(name).name not in store:
@@ -250,7 +256,9 @@ def self_contained(executable: Executable, threads: int | None = None) -> Virtua
 
 def _copies(arguments: Iterable[Any]) -> list[Any]:
     def copy(each: Any) -> Any:
-        return each.numpy().copy() if isinstance(each, Tensor) else each
+        if not isinstance(each, Tensor):
+            return each
+        return dense_copy(each.view()) if each.gpu else each.numpy().copy()
 
     return [_copies(each) if isinstance(each, tuple) else copy(each) for each in arguments]
 

@@ -5,10 +5,21 @@ from numbers import Integral
 from typing import Any
 
 from tensorglass.runtime.core.allocators import ALLOCATOR_KINDS, Allocator
-from tensorglass.runtime.core.devices import GLOBAL, Device, Location, cpu, device_kind
+from tensorglass.runtime.core.devices import (
+    GLOBAL,
+    Device,
+    Location,
+    cpu,
+    cuda,
+    device_kind,
+    gpusim,
+    parse_location,
+)
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.processor import why_host_cannot_run
 from tensorglass.runtime.cpu.thread_pool import MAX_THREADS, default_thread_count
+from tensorglass.runtime.cuda.allocators import GPU_ALLOCATOR_KINDS
+from tensorglass.runtime.cuda.gpu import Gpu
 from tensorglass.runtime.executable import Executable
 
 
@@ -41,10 +52,23 @@ def device_list(given: object, executable: Executable) -> tuple[Device, ...]:
                 f"The executable needs the device {needed}, which is not in the list.",
                 remedy=f"Add {needed!r} to the devices, or pass executable.devices.",
             )
-    for device in distinct:
-        if reason := device_kind(device.kind).why_unavailable:
-            raise BadValueError(f"The device {device} is unavailable: {reason}.")
+    _check_kernels(executable, distinct[0])
     return distinct
+
+
+def _check_kernels(executable: Executable, primary: Device) -> None:
+    """CPU code cannot read a GPU's memory, and must not pass for simulated GPU code."""
+    if primary.kind in (cuda.name, gpusim.name) and not executable.locations:
+        raise BadValueError(
+            f"The executable was compiled for the CPU, and cannot run on {primary}.",
+            remedy=f'Compile with target="{primary.kind}".',
+        )
+    is_ptx = {kernel.name: kernel.gpu is not None for kernel in executable.kernels}
+    for call in (call for function in executable.functions for call in function.calls):
+        device = parse_location(call.device).device if call.device else primary
+        if call.function in is_ptx and is_ptx[call.function] != (device.kind == cuda.name):
+            cause = f"The kernel {call.function} was not compiled for {device}."
+            raise BadValueError(cause, remedy="Pass executable.devices as the devices.")
 
 
 def make_allocators(
@@ -77,6 +101,8 @@ def make_allocators(
 
 def _allocator(device: Device, scope: str, wanted: str | None) -> Allocator:
     kind = device_kind(device.kind)
+    if kind is cuda:
+        return GPU_ALLOCATOR_KINDS[wanted or "pooled"](Gpu(device))
     if kind.allocator and wanted is None:
         allocator = kind.allocator(device, scope)
         if not isinstance(allocator, Allocator):

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tensorglass.runtime.core.devices import HOST, cuda
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.cuda.arrays import as_cupy, cuda_device_of, start_of
 from tensorglass.runtime.executable import Pool, Pools
 from tensorglass.runtime.vm.device_tensor import DeviceTensor
 
@@ -29,10 +31,15 @@ def external_buffers(pools: Pools, given: object) -> dict[str, Array]:
         views[pool.name] = _checked(pool, _as_array(pool, named[pool.name]))
     for first, second in combinations(views, 2):
         is_written = "workspace" in (pools[first].kind, pools[second].kind)
-        if is_written and np.may_share_memory(views[first], views[second]):
+        if is_written and _overlap(views[first], views[second]):
             cause = f"The buffers for the pools {first!r} and {second!r} overlap."
             raise BadValueError(cause, remedy="Give each pool bytes of its own.")
     return views
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    ends = (start_of(each) + each.nbytes for each in (first, second))
+    return max(start_of(first), start_of(second)) < min(ends)
 
 
 def _by_name(pools: Pools, given: object) -> dict[str, Any]:
@@ -59,14 +66,20 @@ def _by_name(pools: Pools, given: object) -> dict[str, Any]:
 
 def _as_array(pool: Pool, buffer: Any) -> Array:
     """A view, never a copy."""
-    if isinstance(buffer, np.ndarray):
-        return np.asarray(buffer)
     if isinstance(buffer, DeviceTensor):
         if buffer.location != pool.location:
             raise _wrong_device(pool, str(buffer.location))
-        return buffer.tensor.numpy()
+        return buffer.tensor.view()
+    device = cuda_device_of(buffer)
+    if (device or pool.device.kind == cuda.name) and device != pool.device:
+        raise _wrong_device(pool, str(device or HOST))
+    if isinstance(buffer, np.ndarray):
+        return np.asarray(buffer)
     is_dlpack = hasattr(buffer, "__dlpack__") and hasattr(buffer, "__dlpack_device__")
     try:
+        if device:
+            on_gpu: Array = as_cupy(buffer, device)
+            return on_gpu
         if hasattr(buffer, "__cuda_array_interface__"):
             raise _wrong_device(pool, "a CUDA device")
         if is_dlpack and (kind := buffer.__dlpack_device__()[0]) not in _DLPACK_HOST:
@@ -96,9 +109,9 @@ def _checked(pool: Pool, array: Array) -> Array:
         raise refusal("is not contiguous")
     if array.nbytes < pool.size:
         raise refusal(f"is too short: it has {array.nbytes:,} bytes, and needs {pool.size:,}")
-    if pool.kind == "workspace" and not array.flags.writeable:
+    if pool.kind == "workspace" and isinstance(array, np.ndarray) and not array.flags.writeable:
         raise refusal("is read-only, but a workspace must be writable")
-    if pool.size and (excess := array.ctypes.data % pool.alignment):
+    if pool.size and (excess := start_of(array) % pool.alignment):
         raise refusal(
             f"is misaligned: its address is {excess} past a multiple of {pool.alignment}, "
             "the pool's alignment"

@@ -6,6 +6,7 @@ may use it.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
@@ -15,6 +16,8 @@ from tensorglass.runtime.builtins.tensors import Memory, Tensor, Workspace, tens
 from tensorglass.runtime.core.allocators import ALIGNMENT, Block, BorrowedStorage
 from tensorglass.runtime.core.dtypes import Array, dtype_name
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
+from tensorglass.runtime.cuda.allocators import GpuBlock
+from tensorglass.runtime.cuda.arrays import as_cupy, cuda_device_of, dense_copy, start_of
 from tensorglass.runtime.executable import Builtin, Executable, Function, MappedTensor, Pool
 from tensorglass.runtime.vm.claims import run_claiming
 from tensorglass.runtime.vm.pool_buffers import external_buffers
@@ -29,12 +32,14 @@ class BoundPools:
         for pool in executable.pools:
             if pool.external:
                 allocator = memory.on(pool.memory).allocator
-                storage = BorrowedStorage(Block(buffers[pool.name]), allocator)
+                buffer, gpu = buffers[pool.name], allocator.gpu
+                block = GpuBlock(gpu, start_of(buffer), pool.size, buffer) if gpu else Block(buffer)
+                storage = BorrowedStorage(block, allocator)
                 self.fixed[pool.name] = Workspace(storage, pool.size)
             elif pool.name in holding_io:
                 self.fixed[pool.name] = self.open_private(memory.on(pool.memory), pool.name)
         self._written = {
-            name: tensor_at(workspace, 0, "u8", workspace.size).numpy()
+            name: tensor_at(workspace, 0, "u8", workspace.size).view()
             for name, workspace in self.fixed.items()
             if executable.pools[name].kind == "workspace"
         }
@@ -75,9 +80,7 @@ class BoundPools:
         )
 
     def _view(self, mapped: MappedTensor) -> Array:
-        return tensor_at(
-            self.fixed[mapped.pool], mapped.offset, mapped.dtype, *mapped.shape
-        ).numpy()
+        return tensor_at(self.fixed[mapped.pool], mapped.offset, mapped.dtype, *mapped.shape).view()
 
     def guarded(self, function: Function, call: Callable[..., Any]) -> Callable[..., Any]:
         """`call`, made to hold the fixed workspaces while it runs, if `function` uses any."""
@@ -101,8 +104,13 @@ class BoundPools:
             return tuple(map(self.outside, argument))
         if isinstance(argument, np.ndarray):
             for workspace in self._written.values():
-                if np.may_share_memory(argument, workspace):
+                if isinstance(workspace, np.ndarray) and np.may_share_memory(argument, workspace):
                     return argument.copy()
+        elif (device := cuda_device_of(argument)) and device in self.executable.devices:
+            with suppress(BufferError, RuntimeError, TypeError, ValueError):  # The checks say why.
+                array = as_cupy(argument, device)
+                if any(start_of(array) in extent for extent in self._extents.values()):
+                    return dense_copy(array)
         return argument
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
@@ -35,17 +35,21 @@ _READ_ELEMENTS = {
 }
 
 
-def can_record(function: Function, interpreter: Interpreter) -> bool:
-    """Tell whether this is a straight run of calls, which the shapes of its inputs decide."""
+def is_straight(function: Function, kernels: Iterable[str]) -> bool:
+    """Tell whether this is a run of calls of these kernels, which its inputs' shapes decide."""
     callees = {call.function for call in function.calls}
     takes_tensors = all(isinstance(each.spec, TensorSpec) for each in function.parameters)
     jumps = any(isinstance(each, Goto | If) for each in function.instructions)
     plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE}
-    is_straight = not jumps and callees <= plain | interpreter.kernels.keys()
+    return takes_tensors and not jumps and callees <= plain | set(kernels)
+
+
+def can_record(function: Function, interpreter: Interpreter) -> bool:
     # A plan has one allocator, and takes its inputs where they are.
     devices = {each.device for each in function.calls} | {p.device for p in function.parameters}
     is_on_host = devices <= {"", str(HOST)} and interpreter.memory.allocator.location == HOST
-    return takes_tensors and is_straight and (devices <= {""} or is_on_host)
+    is_in_one_memory = is_on_host or (devices <= {""} and not interpreter.memory.allocator.gpu)
+    return is_in_one_memory and is_straight(function, interpreter.kernels)
 
 
 def record(

@@ -23,5 +23,5 @@ def _export(value: Any, memory: Memory, handed_out: set[Storage], is_captured: b
     if isinstance(value.owner, Storage) and value.owner not in handed_out:
         handed_out.add(value.owner)
     else:
-        value = memory.copy(value)
-    return lent(value) if is_captured else value.numpy()
+        value = memory.beside(value).copy(value)
+    return lent(value) if is_captured else value.view()

@@ -15,6 +15,7 @@ from tensorglass.runtime.builtins.closures import Closure
 from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.core.errors import BadTypeError
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
+from tensorglass.runtime.cuda.kernels import CudaKernel
 from tensorglass.runtime.executable import (
     Builtin,
     Call,
@@ -31,11 +32,13 @@ from tensorglass.runtime.executable import (
 Frame = list[Any]
 Step = Callable[[Frame], "int | Enter | None"]
 Fetch = Callable[[Frame], Sequence[Any]]
-Callee = LoadedKernel | Function | Callable[..., Any]
+Callee = LoadedKernel | CudaKernel | Function | Callable[..., Any]
 
 # The last two places of every frame.
 RESULT = -2  # Takes what a call returns when it has no `dst`, and in the end what `Ret` returns.
 KERNEL_MEMORY = -1
+
+_ORIGINS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,9 @@ class PreparedFunction:
                 destination = RESULT if dst is None else dst.index
                 if isinstance(callee, LoadedKernel):
                     return _kernel_step(callee, fetch, len(args))
+                if isinstance(callee, CudaKernel):
+                    launch = callee.called_from(describe_site(self.function, position))
+                    return _builtin_step(launch, fetch, RESULT)
                 if isinstance(callee, Function):
                     enter = Enter(name, fetch, destination, self._released_after(position))
                     return lambda frame: enter
@@ -176,3 +182,15 @@ def _return_step(register: int, end: int) -> Step:
         return end
 
     return leave
+
+
+def describe_site(function: Function, position: int) -> str:
+    call = function.instructions[position]
+    if not isinstance(call, Call):
+        return f"in {function.name}"
+    place = f"in {function.name}, calling {call.function}"
+    if call.origins:
+        place += f", from {'; '.join(call.origins[:_ORIGINS_SHOWN])}"
+    if len(call.origins) > _ORIGINS_SHOWN:
+        place += f" and {len(call.origins) - _ORIGINS_SHOWN} more"
+    return place

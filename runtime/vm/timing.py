@@ -42,7 +42,11 @@ class Timing:
 
 
 def make_timer(
-    function: Callable[..., object], number: int, repeat: int, min_repeat_ms: float
+    function: Callable[..., object],
+    number: int,
+    repeat: int,
+    min_repeat_ms: float,
+    wait: Callable[[], None],
 ) -> Callable[..., Timing]:
     for name, count in (("number", number), ("repeat", repeat)):
         if not isinstance(count, Integral) or count < 1:
@@ -53,11 +57,13 @@ def make_timer(
 
     def timer(*arrays: object, **arrays_by_name: object) -> Timing:
         function(*arrays, **arrays_by_name)
+        wait()
         calls, results = number, list[float]()
         while len(results) < repeat:
             start = perf_counter()
             for _ in range(calls):
                 function(*arrays, **arrays_by_name)
+            wait()
             seconds = perf_counter() - start
             if seconds >= shortest:
                 results.append(seconds / calls)
