@@ -1,4 +1,19 @@
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
+
+# A machine that is borrowed for its GPU may have just a clone, and few packages.
+if find_spec("tensorglass") is None:
+    sys.path.append(str(Path(__file__).parents[1] / ".dev"))
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` imports no other tests, since those need more packages."""
+    if config.option.markexpr == "gpu" and collection_path.match("test_*.py"):
+        return not collection_path.name.startswith("test_cuda") or None
+    return None
 
 
 @pytest.fixture(autouse=True, scope="session")

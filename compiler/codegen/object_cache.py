@@ -9,10 +9,8 @@ import hashlib
 import os
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from tensorglass.runtime.core.files import write_bytes
 from tensorglass.runtime.core.processor import Processor
@@ -20,8 +18,13 @@ from tensorglass.runtime.cpu import llvm
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("TENSORGLASS_CACHE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("tensorglass")
+    if chosen := os.environ.get("TENSORGLASS_CACHE"):
+        return Path(chosen).expanduser()
+    try:
+        from platformdirs import user_cache_path
+    except ImportError:  # The compiler also runs from a bare clone.
+        return Path.home() / ".cache" / "tensorglass"
+    return user_cache_path("tensorglass")
 
 
 def cache_entry(llvm_text: str, processor: Processor) -> Path:
@@ -43,4 +46,8 @@ def compile_cached(llvm_text: str, processor: Processor) -> bytes:
 
 @cache
 def _toolchain() -> str:
-    return f"tensorglass {version('tensorglass')}, llvmlite {version('llvmlite')}"
+    try:
+        own = version("tensorglass")
+    except PackageNotFoundError:
+        own = "from a clone"
+    return f"tensorglass {own}, llvmlite {version('llvmlite')}"

@@ -1,5 +1,8 @@
 """GPU kernels written by hand, which the tests of the simulator and of CUDA run and break."""
 
+import numpy as np
+from support.native import floats
+
 REVERSE = """
 @kernel
 def main(x: f32[n, 64], y: Out[f32[n, 64]]):
@@ -107,3 +110,19 @@ def main(x: f32[n, 32], y: Out[f32[n, 32]]):
         for t in thread_x(32):
             y[b, t] = doubled[n - 1 - b, t]
 """
+
+
+def halves(*shape):
+    return floats(*shape).astype(np.float16)
+
+
+# Each with its inputs, and what NumPy makes of them.
+HAND_WRITTEN = {
+    "barrier": (REVERSE, [floats(3, 64)], lambda x: x[:, ::-1]),
+    "no blocks": (REVERSE, [floats(0, 64)], lambda x: x),
+    "barriers in a loop": (TILED_MATMUL, [floats(32, 48), floats(48, 16)], np.matmul),
+    "two axes": (TRANSPOSE, [floats(32, 32)], np.transpose),
+    "warp reduction": (ROW_SUMS, [floats(5, 4, 64)], lambda x: x.sum(axis=2)),
+    "mma": (TENSOR_CORES, [halves(16, 64), halves(64, 8)], lambda a, b: a.astype("f4") @ b),
+    "two launches": (TWO_LAUNCHES, [floats(7, 32)], lambda x: 2 * x[::-1]),
+}

@@ -2,10 +2,12 @@
 
 import json
 import platform
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -23,7 +25,9 @@ def check_installation(arguments: Namespace) -> None:
         "processor": _processor,
         "threads": _threads,
         "cache": _cache,
-        "compiler": _compile_and_run,
+        "compiler": partial(_compile_and_run, "cpu"),
+        "simulator": partial(_compile_and_run, "gpusim"),
+        "cuda": _cuda,
         "explorer": _explorer,
         "extension": _extension,
     }
@@ -65,14 +69,28 @@ def _cache() -> str:
     return str(folder)
 
 
-def _compile_and_run() -> str:
+def _cuda() -> str:
+    """Having no CuPy is no fault. With it, a GPU is expected to work."""
+    from tensorglass.runtime.core.devices import cuda
+    from tensorglass.runtime.cuda.discovery import find_card, load_cupy
+
+    if sys.modules.get("cupy") is None and find_spec("cupy") is None:
+        return "absent: for an NVIDIA GPU, install tensorglass[cuda12] or tensorglass[cuda13]"
+    card = find_card(cuda(0))
+    return f"{_compile_and_run(card.target)}, on {card}, with CuPy {load_cupy().__version__}"
+
+
+def _compile_and_run(target: str) -> str:
     from tensorglass.compiler.driver.build import compile
     from tensorglass.compiler.interpreter import interpret
+    from tensorglass.runtime.cuda.arrays import is_cupy_array
     from tensorglass.runtime.vm import VirtualMachine
     from tensorglass.workbench.examples import stroke_classifier, stroke_images
 
     module, images = stroke_classifier(), stroke_images()
-    result = VirtualMachine(compile(module))["main"](images)
+    executable = compile(module, target)
+    result = VirtualMachine(executable, executable.devices)["main"](images)
+    result = result.get() if is_cupy_array(result) else result
     error = abs(result - interpret(module, images)).max()
     if not error <= _TOLERANCE:
         raise Error(f"The compiled example differs from the interpreter by {error:.1e}.")
