@@ -188,7 +188,7 @@ def test_some_blocks_are_watched_but_all_run():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"target": "cpu"}, "None of the program's kernels is for the simulator"),
+        ({"target": "cpu"}, "Only the simulator can check"),
         ({"kernels": ["absent"]}, "There is no GPU kernel 'absent'"),
         ({"blocks": 0}, "from 1 up"),
     ],

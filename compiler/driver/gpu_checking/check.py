@@ -12,7 +12,7 @@ from tensorglass.compiler.driver.gpu_checking.checked_kernel import CheckedKerne
 from tensorglass.compiler.driver.gpu_checking.report import GpuReport
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.passes.infrastructure.context import PassContext
-from tensorglass.compiler.target import Target, TargetsLike
+from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.devices import gpusim
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
@@ -35,14 +35,17 @@ def check_gpu(
     """
     if blocks is not None and (type(blocks) is not int or blocks < 1):
         raise BadValueError(f"blocks must be None or a whole number from 1 up, not {blocks!r}.")
-    if isinstance(program, Trace):
-        module, generate = program.steps[-1].after, GenerateCode(Target(), program.pools)
-    else:
-        module, generate = lower(program, target), GenerateCode(Target())
-    simulated = {k.name: k for k in module.kernels if target_of(k, Target()).kind == gpusim.name}
-    if not simulated and module.kernels:
-        cause = "None of the program's kernels is for the simulator."
+    targets = program.targets if isinstance(program, Trace) else as_targets(target)
+    if all(each.kind != gpusim.name for each in targets.given):
+        cause = f"Only the simulator can check, but the target is {targets.descriptions!r}."
         raise BadValueError(cause, remedy='Use target="gpusim", which has the kernels of "cuda".')
+    if isinstance(program, Trace):
+        module, generate = program.steps[-1].after, GenerateCode(targets.host, program.pools)
+    else:
+        module, generate = lower(program, targets), GenerateCode(targets.host)
+    simulated = {
+        k.name: k for k in module.kernels if target_of(k, targets.host).kind == gpusim.name
+    }
     names = (
         list(simulated) if kernels is None else [kernels] if isinstance(kernels, str) else kernels
     )
