@@ -17,12 +17,21 @@ class Model:
     title: str
     fetch: Callable[[], Path]
     make_inputs: Callable[[], Inputs]
+    build: Callable[[], Any] | None = None  # the same model in PyTorch
 
 
 def fetch_minilm(variant: str = "model") -> Path:
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{variant}.onnx"))
+
+
+def build_minilm() -> Any:
+    """Without the pooler, which the ONNX file lacks too."""
+    from transformers import BertModel
+
+    repository = "sentence-transformers/all-MiniLM-L6-v2"
+    return BertModel.from_pretrained(repository, add_pooling_layer=False, use_cache=False)
 
 
 def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
@@ -34,7 +43,7 @@ def minilm_inputs(batch: int = 1, tokens: int = 128) -> Inputs:
     }
 
 
-def exported(name: str, build: Callable[[], Any], inputs: Inputs) -> Path:
+def exported(name: str, build: Callable[[], Any], inputs: Inputs, **options: Any) -> Path:
     """A PyTorch model as `torch.onnx.export` writes it: its weights in a second file."""
     cache = user_cache_path("tensorglass-benchmarks", ensure_exists=True)
     folder = cache / name
@@ -45,7 +54,8 @@ def exported(name: str, build: Callable[[], Any], inputs: Inputs) -> Path:
         with TemporaryDirectory(dir=cache) as scratch:
             unfinished = Path(scratch, "export")
             unfinished.mkdir()
-            torch.onnx.export(build().eval(), example, unfinished / "model.onnx", verbose=False)
+            path = unfinished / "model.onnx"
+            torch.onnx.export(build().eval(), example, path, verbose=False, **options)
             unfinished.rename(folder)
     return folder / "model.onnx"
 
@@ -65,7 +75,7 @@ def published(
         return model.get_submodule(part)
 
     name = repository.split("/")[1]
-    return Model(title, lambda: exported(name, build, make_inputs()), make_inputs)
+    return Model(title, lambda: exported(name, build, make_inputs()), make_inputs, build)
 
 
 def image_inputs() -> Inputs:
@@ -77,7 +87,7 @@ def prompt_inputs() -> Inputs:
 
 
 MODELS = {
-    "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs),
+    "minilm": Model("MiniLM, 128 tokens", fetch_minilm, minilm_inputs, build_minilm),
     "resnet": published(
         "ResNet-50, 224x224", "microsoft/resnet-50", "ResNetForImageClassification", image_inputs
     ),

@@ -1,11 +1,20 @@
 """The built-in operators. This is `tg.ops`; importing it registers them all."""
 
-from tensorglass.compiler.ops.composites import average_pool, gelu, log_softmax, mean, sigmoid
+from tensorglass.compiler.ops.composites import (
+    average_pool,
+    gelu,
+    log1p,
+    log_softmax,
+    mean,
+    sigmoid,
+)
 from tensorglass.compiler.ops.contractions import conv, matmul
 from tensorglass.compiler.ops.devices import device_copy, on_device
 from tensorglass.compiler.ops.elementwise import abs_ as abs
 from tensorglass.compiler.ops.elementwise import (
     add,
+    atan,
+    bitwise_and,
     cast,
     ceil,
     cos,
@@ -14,6 +23,7 @@ from tensorglass.compiler.ops.elementwise import (
     erf,
     exp,
     floor,
+    fmod,
     less,
     less_equal,
     log,
@@ -34,6 +44,7 @@ from tensorglass.compiler.ops.elementwise import (
 )
 from tensorglass.compiler.ops.elementwise import round_ as round
 from tensorglass.compiler.ops.external import call_external
+from tensorglass.compiler.ops.half_weights import conv_by_halves, matmul_by_halves
 from tensorglass.compiler.ops.hiding import hide_shape, reveal_shape
 from tensorglass.compiler.ops.index_maps import broadcast_to, reshape, transpose
 from tensorglass.compiler.ops.interleaved import conv_interleaved, matmul_interleaved
@@ -51,7 +62,13 @@ from tensorglass.compiler.ops.selection import concat, gather, pad
 from tensorglass.compiler.ops.shapes import arange, match_shape, shape_of, sizes
 from tensorglass.compiler.ops.slicing import slice_ as slice
 from tensorglass.compiler.ops.sorting import argsort
-from tensorglass.compiler.ops.storage import alloc_storage, alloc_tensor, read_sizes, reshape_by
+from tensorglass.compiler.ops.storage import (
+    alloc_storage,
+    alloc_tensor,
+    read_sizes,
+    reshape_by,
+    tick,
+)
 from tensorglass.compiler.ops.suppression import suppress_overlaps
 from tensorglass.compiler.ops.tuples import make_tuple, split, tuple_item
 from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
@@ -63,14 +80,17 @@ __all__ = [
     "alloc_tensor",
     "arange",
     "argsort",
+    "atan",
     "average_pool",
     "batch_norm",
+    "bitwise_and",
     "broadcast_to",
     "call_external",
     "cast",
     "ceil",
     "concat",
     "conv",
+    "conv_by_halves",
     "conv_interleaved",
     "cos",
     "cumprod",
@@ -81,6 +101,7 @@ __all__ = [
     "erf",
     "exp",
     "floor",
+    "fmod",
     "gather",
     "gelu",
     "hide_shape",
@@ -88,6 +109,7 @@ __all__ = [
     "less",
     "less_equal",
     "log",
+    "log1p",
     "log_softmax",
     "logical_and",
     "logical_not",
@@ -95,6 +117,7 @@ __all__ = [
     "make_tuple",
     "match_shape",
     "matmul",
+    "matmul_by_halves",
     "matmul_interleaved",
     "max",
     "max_pool",
@@ -132,6 +155,7 @@ __all__ = [
     "sum_pool",
     "suppress_overlaps",
     "tanh",
+    "tick",
     "transpose",
     "tuple_item",
     "unpack_panels",

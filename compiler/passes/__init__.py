@@ -7,6 +7,7 @@ checks its lists, it knows every pass and every config key that is imported here
 from tensorglass.compiler.diagnostics.report import emit, remark
 from tensorglass.compiler.passes.fusion.fuse_ops import FuseOps
 from tensorglass.compiler.passes.fusion.pack_weights import PackWeights
+from tensorglass.compiler.passes.fusion.widen_once import WidenOnce
 from tensorglass.compiler.passes.graph.convert_layout import ConvertLayout
 from tensorglass.compiler.passes.graph.dead_code_elimination import DeadCodeElimination
 from tensorglass.compiler.passes.graph.decompose import Decompose
@@ -18,6 +19,7 @@ from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.graph.inline_functions import InlineFunctions
 from tensorglass.compiler.passes.graph.interleave_integers import InterleaveIntegers
 from tensorglass.compiler.passes.graph.mixed_precision import MixedPrecision
+from tensorglass.compiler.passes.graph.postpone_scales import PostponeScales
 from tensorglass.compiler.passes.graph.recognize_patterns import RecognizePatterns
 from tensorglass.compiler.passes.graph.separate_padding import SeparatePadding
 from tensorglass.compiler.passes.graph.separate_pools import SeparatePools
@@ -89,6 +91,7 @@ __all__ = [
     "PlaceOperators",
     "PlanDevices",
     "PlanMemory",
+    "PostponeScales",
     "RecognizePatterns",
     "RewriteStorage",
     "Rule",
@@ -103,6 +106,7 @@ __all__ = [
     "UseWinograd",
     "VectorizeLoops",
     "WidenHalves",
+    "WidenOnce",
     "any_attributes",
     "any_constant",
     "emit",

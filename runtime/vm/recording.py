@@ -40,7 +40,7 @@ def is_straight(function: Function, kernels: Iterable[str]) -> bool:
     callees = {call.function for call in function.calls}
     takes_tensors = all(isinstance(each.spec, TensorSpec) for each in function.parameters)
     jumps = any(isinstance(each, Goto | If) for each in function.instructions)
-    plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE}
+    plain = BUILTINS.keys() - _READ_ELEMENTS - {Builtin.INVOKE_CLOSURE, Builtin.TICK}
     return takes_tensors and not jumps and callees <= plain | set(kernels)
 
 

@@ -139,6 +139,10 @@ def elementwise_cases():
     yield case(ops.divide, [tensor("u8", 9), np.array(7, np.uint8)], truncating)
     yield case(ops.divide, [np.int8([-128]), np.int8([-1])], lambda *_: np.int8([-128]))
     yield case(ops.power, [SPECIAL[:, None], np.float32([0, 1, 2, -1, 0.5])], by_torch("pow"))
+    yield case(ops.fmod, [SPECIAL[:, None], SPECIAL], np.fmod)
+    yield case(ops.bitwise_and, [tensor("i8", n, 1), tensor("i8", 19)], np.bitwise_and)
+    yield case(ops.atan, [SPECIAL], by_torch("atan"))
+    yield case(ops.log1p, [SPECIAL], by_torch("log1p"))
     for name in ("exp", "log", "sqrt", "tanh", "erf", "sin", "cos", "floor", "ceil", "sigmoid"):
         yield case(getattr(ops, name), [SPECIAL], by_torch(name))
         yield case(getattr(ops, name), [tensor("f64", n, 3)], by_torch(name))
@@ -221,6 +225,13 @@ def movement_cases():
         yield case(ops.matmul_interleaved, [rows, weights], bundled_product)
         image, filters = tensor(dtype, n, 6, 3 * bundle), tensor("i8", 2, 3, 5 * bundle)
         yield case(ops.conv_interleaved, [image, filters], two_taps, dilations=2)
+
+    def by_halves(name):
+        return lambda x, w: by_torch(name)(x, np.float32(w))
+
+    halves = np.linspace(-2, 2, 3 * 19 * 2, dtype=np.float16).reshape(19, 3, 2)
+    yield case(ops.matmul_by_halves, [f32(n, 3), halves], by_halves("matmul"))
+    yield case(ops.conv_by_halves, [f32(n, 3, 6), halves], by_halves("conv1d"))
     yield case(ops.round, [np.float32([0.5, 1.5, -2.5, 2.6, np.inf])], by_torch("round"))
     yield case(ops.shape_of, [f32(n, 3, m)], lambda _: np.int64([5, 3, 7]))
     yield case(ops.sizes, [], lambda: np.int64([[3], [-1], [0]]), values=(3, -1, 0), shape=(3, 1))
