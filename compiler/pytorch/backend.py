@@ -21,7 +21,7 @@ from tensorglass.compiler.pytorch.devices import device_of, target_for
 from tensorglass.compiler.pytorch.freezing import FreezingRunner
 from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, context_for, read_options
 from tensorglass.compiler.pytorch.runner import refuse_gradients
-from tensorglass.runtime.core.devices import HOST
+from tensorglass.runtime.core.devices import HOST, cuda
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Executable
 
@@ -47,9 +47,11 @@ def compile_graph(
         with context_for(device, options["precision"], options["layout"]):
             return build.compile(module, target)
 
+    # Only the host can tell cheaply that weights have not changed, so on a GPU they stay inputs.
+    weight_names = {} if device.kind == cuda.name else _weight_names(inputs)
     # Tracing turns the Python calls of the graph into ATen's operators, none of which mutates.
     trace = aot_autograd(
-        fw_compiler=partial(_compile_operators, build_module, _weight_names(inputs)),
+        fw_compiler=partial(_compile_operators, build_module, weight_names),
         decompositions=decompositions(),
     )
     try:

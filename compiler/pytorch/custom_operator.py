@@ -49,5 +49,6 @@ def _run_without_data(
 _library = torch.library.Library("tensorglass", "DEF")
 _library.define("run(Tensor executable, Tensor[] inputs, str signature) -> Tensor[]")
 _library.impl("run", _run, "CPU")
+_library.impl("run", _run, "CUDA")
 _library.impl("run", torch.library.fallthrough_kernel, "Autograd")  # results have no gradient
 torch.library.register_fake("tensorglass::run", _run_without_data, lib=_library)

@@ -6,15 +6,18 @@ from typing import Any
 import torch
 
 from tensorglass.compiler.target import BACKENDS, Target
-from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, parse_location
-from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, cuda, parse_location
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError, DeviceError
 from tensorglass.runtime.core.processor import why_host_cannot_run
+from tensorglass.runtime.cuda.discovery import find_card
 
 
 def as_device(device: object) -> Device:
     """One of ours, from ours, PyTorch's or a name."""
     if not isinstance(device, Device | torch.device | str):
         raise BadTypeError(f"{device!r} is not a device.", remedy='Write device="cpu".')
+    if str(device) == cuda.name and torch.cuda.is_available():
+        return cuda(torch.cuda.current_device())
     return parse_location(str(device)).device
 
 
@@ -28,13 +31,14 @@ def device_of(tensors: Iterable[torch.Tensor]) -> Device | None:
 
 def require_available(device: Device) -> None:
     if device.kind not in DEVICE_KINDS or device.kind not in BACKENDS:
-        reason = "Tensorglass has no target for it"
-    elif device.kind == "cuda":
-        reason = "PyTorch's CUDA tensors cannot be passed to Tensorglass yet"
-    elif not (reason := DEVICE_KINDS[device.kind].why_unavailable):
-        return
-    remedy = 'Use "cpu", or add a device with tg.register_device and tg.register_target.'
-    raise BadValueError(f"The device {device} is unavailable: {reason}.", remedy=remedy)
+        cause = f"The device {device} is unavailable: Tensorglass has no target for it."
+        remedy = 'Use "cpu", or add a device with tg.register_device and tg.register_target.'
+        raise BadValueError(cause, remedy=remedy)
+    if device.kind == cuda.name:
+        if not torch.cuda.is_available():
+            cause = f"The device {device} is unavailable: this PyTorch finds no GPU."
+            raise DeviceError(cause, remedy='Install a PyTorch with CUDA, or use "gpusim".')
+        find_card(device)
 
 
 def require_agreement(device: Device, description: str) -> None:
@@ -50,7 +54,9 @@ def target_for(device: Device, target: Target | str | None) -> Target:
     if isinstance(description, str):
         require_agreement(device, description.strip())
     require_available(device)
-    chosen = Target(device.kind if description is None else description)
+    if description is None:
+        description = find_card(device).target if device.kind == cuda.name else device.kind
+    chosen = Target(description)
     if reason := why_host_cannot_run(chosen.processor):
         raise BadValueError(
             f"Code for {chosen.description!r} cannot run here: {reason}.",
@@ -59,12 +65,14 @@ def target_for(device: Device, target: Target | str | None) -> Target:
     return chosen
 
 
-def require_on_host(tensor: torch.Tensor, name: str, device: Device | str) -> None:
-    """The devices that we run on take their inputs from the host's memory."""
-    if not tensor.is_cpu:
+def require_on(device: str, tensor: torch.Tensor, name: str) -> None:
+    """All devices but CUDA's take their inputs from the host's memory."""
+    is_cuda = device.startswith("cuda:")
+    if not (str(tensor.device) == device if is_cuda else tensor.is_cpu):
+        move = f'.to("{device}")' if is_cuda else ".cpu()"
         raise BadValueError(
             f"The input {name} is on {tensor.device}, but the compiled module is on {device}.",
-            remedy="Move the input with .cpu().",
+            remedy=f"Move the input with {move}.",
         )
 
 
@@ -81,7 +89,7 @@ class _Probe(torch.Tensor):  # type: ignore[misc]
         return self.to("cpu")
 
     def cuda(self, device: Any = None) -> torch.Tensor:
-        return self.to(f"cuda:{device or 0}" if isinstance(device, int | None) else device)
+        return self.to(f"cuda:{device}" if isinstance(device, int) else device or "cuda")
 
 
 def effect_of(

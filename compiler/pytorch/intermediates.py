@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
+
 from tensorglass.compiler.driver import build
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.graph import GraphFunction
-from tensorglass.runtime.core.dtypes import Array
-from tensorglass.runtime.vm import VirtualMachine
+from tensorglass.compiler.pytorch.runner import Runner
 
 
-def intermediates(trace: Trace, inputs: Sequence[Array]) -> dict[str, Array]:
+def intermediates(trace: Trace, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
     """Compile the model again, under the same options, with each node's last value as a result."""
     main = trace.source["main"]
     assert isinstance(main, GraphFunction)
@@ -22,5 +23,4 @@ def intermediates(trace: Trace, inputs: Sequence[Array]) -> dict[str, Array]:
     exposed = trace.source.with_functions([replace(main, results=(*last.values(), *main.results))])
     with trace.context:
         executable = build.compile(exposed, trace.targets)
-    values = VirtualMachine(executable, executable.devices)["main"](*inputs)
-    return dict(zip(last, values, strict=False))
+    return dict(zip(last, Runner(executable)(inputs), strict=False))

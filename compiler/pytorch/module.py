@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 
 from tensorglass.compiler.driver.tracing import Trace
-from tensorglass.compiler.frontends.pytorch.tensors import TORCH_DTYPES, as_array, as_torch
+from tensorglass.compiler.frontends.pytorch.tensors import TORCH_DTYPES, as_array
 from tensorglass.compiler.pytorch import assets as files
 from tensorglass.compiler.pytorch.assets import GRAPHS, MANIFEST, PARAMETERS, Assets
 from tensorglass.compiler.pytorch.building import build_for
@@ -16,7 +16,7 @@ from tensorglass.compiler.pytorch.devices import (
     as_device,
     effect_of,
     require_available,
-    require_on_host,
+    require_on,
     target_for,
 )
 from tensorglass.compiler.pytorch.intermediates import intermediates
@@ -102,20 +102,18 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
         """Which of `executables` serves a call, and the tensors that it gets."""
         inputs = flat_inputs(self._manifest["call"], args, kwargs)
         for name, tensor in inputs:
-            require_on_host(tensor, name, self._manifest["device"])
+            require_on(self._manifest["device"], tensor, name)
         return choose_graph(self._manifest["graphs"], inputs), inputs
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Any:
         """Time each kernel of this call. A row's `origins` are its PyTorch operators."""
         graph, inputs = self.choose_build(args, kwargs)
-        return self._runner(graph).machine.profile("main", *(as_array(x) for _, x in inputs))
+        return self._runner(graph).profile([x for _, x in inputs])
 
     def intermediates(self, /, *args: Any, **kwargs: Any) -> dict[str, torch.Tensor]:
         """The result of each of PyTorch's operators in this call, by its node's name."""
         graph, inputs = self.choose_build(args, kwargs)
-        arrays = [as_array(x) for _, x in inputs]
-        found = intermediates(self.traces[graph], arrays)
-        return {name: as_torch(array) for name, array in found.items()}
+        return intermediates(self.traces[graph], [x for _, x in inputs])
 
     def _runner(self, graph: int, folder: PathLike = "") -> Runner:
         name = files.executable_name(self._builds[graph])

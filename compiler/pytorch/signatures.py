@@ -5,6 +5,7 @@ A size is a number, the name of a symbol, `[operation, size, size]`, or None if 
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
+from functools import partial
 from typing import Any
 
 import torch
@@ -128,7 +129,8 @@ def empty_outputs(signature: Json, inputs: Sequence[torch.Tensor]) -> list[torch
             return _SYMBOLIC_OPS[size[0]](*map(evaluate, size[1:]))
         return symbols[size] if isinstance(size, str) else size
 
+    empty = partial(torch.empty, device=inputs[0].device if inputs else "cpu")
     return [
-        torch.empty(list(map(evaluate, each["shape"])), dtype=TORCH_DTYPES[each["dtype"]])
+        empty(list(map(evaluate, each["shape"])), dtype=TORCH_DTYPES[each["dtype"]])
         for each in signature["outputs"]
     ]

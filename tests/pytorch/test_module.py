@@ -167,7 +167,7 @@ def test_a_graph_needs_fixed_shapes():
         ({"early_stopping": 5}, "early_stopping asks for tuning"),
         ({"tuning_log_file": "log"}, "tuning_log_file asks for tuning"),
         ({"device": "mps"}, "mps:0 is unavailable"),
-        ({"device": "cuda"}, "cuda:0 is unavailable"),
+        ({"device": "cuda:99"}, "cuda:99"),
         ({"device": "cpu", "target": "cuda"}, "code for cuda, but the device is cpu:0"),
         ({"device": "cuda:1", "target": "cpu"}, "code for cpu, but the device is cuda:1"),
         ({"target": "cpu -arch=cortex-m4"}, "cannot run here"),
@@ -223,7 +223,7 @@ def test_a_move_that_fails_changes_nothing(fast, dsp):
     parent, state = nn.Sequential(fast), list(fast.state_dict())
     for move, message in [
         (lambda: fast.to("dsp"), "no room"),
-        (lambda: parent.cuda(1), "cuda:1 is unavailable"),
+        (lambda: parent.cuda(99), "cuda:99"),
         (lambda: parent.to("mps"), "mps:0 is unavailable"),
         (parent.half, "precision"),
         (lambda: fast.to(torch.float64), "precision"),
