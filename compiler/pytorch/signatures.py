@@ -4,8 +4,8 @@ A size is a number, the name of a symbol, `[operation, size, size]`, or None if 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from functools import partial
+from itertools import count
 from typing import Any
 
 import torch

@@ -1,4 +1,4 @@
-"""A strict stand-in for the part of CuPy that Tensorglass uses, so that CUDA is tested without a GPU.
+"""A strict stand-in for the part of CuPy that Tensorglass uses, to test CUDA without a GPU.
 
 It takes every liberty that CUDA may. Work waits in its stream until something waits for it, and no
 stream waits for another unless it is told to. New memory holds rubbish, and the host cannot read a

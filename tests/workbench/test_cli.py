@@ -187,7 +187,7 @@ def test_a_saved_executable_runs_without_the_compiler(run):
 def test_doctor_passes_and_notices_a_wrong_result(run, monkeypatch):
     assert "agrees with the interpreter" in run("doctor").out
     monkeypatch.setattr("tensorglass.compiler.interpreter.interpret", lambda *_: np.nan)
-    assert "failed: compiler" in run("doctor", status=1).err
+    assert "failed: compiler, simulator" in run("doctor", status=1).err
 
 
 def test_lab_never_overwrites_an_edited_tour():
