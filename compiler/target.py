@@ -63,6 +63,11 @@ class Gpu:
     multiprocessors: int = 108
 
     @property
+    def processor(self) -> Processor:
+        """As LLVM knows it. PTX 7.8 is the first that has all of `GPUS`."""
+        return Processor("nvptx64-nvidia-cuda", self.arch, "+ptx78")
+
+    @property
     def has_tensor_cores(self) -> bool:
         """Whether it has the shape of `mma.sync` that we use."""
         return int(self.arch.removeprefix("sm_")) >= 80
@@ -82,12 +87,11 @@ class Backend:
     schedule: Callable[..., Any] | None = None
     # (final kernel, target): a kernel to compile for the host, or a Python function to call.
     build: Callable[..., Any] | None = None
-    why_unavailable: str = ""
 
 
 BACKENDS = {
     cpu.name: Backend(),
-    cuda.name: Backend(why_unavailable="this release plans for CUDA, but generates no code for it"),
+    cuda.name: Backend(),
     "gpusim": Backend(),
 }
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import PRIVATE_SCOPES, Buffer
+from tensorglass.compiler.codegen.ptx.build import build_for_cuda
 from tensorglass.compiler.codegen.simulation import simulated
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.accesses import allocated_buffers
-from tensorglass.compiler.ir.gpu import SHARED
 from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
 from tensorglass.compiler.ir.loops import Kernel
@@ -15,6 +15,7 @@ from tensorglass.compiler.ir.values import Constant, TensorType, Value
 from tensorglass.compiler.passes import FlattenBuffers
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
+from tensorglass.compiler.passes.loops.verify_gpu_limits import verify_gpu_kernel
 from tensorglass.compiler.target import Target
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.devices import GLOBAL, device_kind, gpusim
@@ -59,24 +60,19 @@ def _check_value(value: Value) -> None:
 
 
 def _check_kernel(kernel: Kernel, target: Target, host: Target) -> None:
-    if reason := target.backend.why_unavailable:
-        cause = f"{kernel.name} cannot be compiled for {target.description}: {reason}."
-        raise DiagnosticError(
-            cause, remedy='To run the same plan here, use "cpu:1" for the device.'
-        )
     if target.processor.architecture != host.processor.architecture:
         raise DiagnosticError(
             f"The target {target.description!r} of {kernel.name} does not fit the device, "
             f"whose processor is {host.processor.architecture}.",
             remedy="All the kernels of a program run in one process. Give them one architecture.",
         )
-    if target.gpu:
+    if target.gpu:  # a pass may have changed it since it was verified
+        verify_gpu_kernel(kernel, target.gpu)
         return
     by_scope: dict[str, dict[str, Buffer]] = {}
     for buffer in allocated_buffers(kernel.body):
         # On the CPU, whatever a kernel allocates is on its stack, under any name.
-        is_own = buffer.scope in PRIVATE_SCOPES or (target.gpu and buffer.scope == SHARED)
-        if not is_own and target.kind != host.kind:
+        if buffer.scope not in PRIVATE_SCOPES and target.kind != host.kind:
             by_scope.setdefault(buffer.scope, {})[buffer.name] = buffer
     for scope, buffers in by_scope.items():
         types = [
@@ -87,8 +83,6 @@ def _check_kernel(kernel: Kernel, target: Target, host: Target) -> None:
 
 def _check_scope(kind: str, scope: str, subject: str, types: list[TensorType]) -> None:
     device = device_kind(kind)
-    if device.why_unavailable:
-        return  # its kernels are refused, which says more
     if problem := device.why_no_scope(scope):
         remedy = "Choose one of those, or describe a device of your own with tg.register_device."
         raise DiagnosticError(problem, remedy=remedy)
@@ -104,6 +98,8 @@ def built_by_target(kernel: Kernel, target: Target) -> Kernel | vm.Kernel:
     """What a target's own build function makes of a kernel, if it has one."""
     if target.kind == gpusim.name:
         return simulated(kernel)
+    if target.gpu:
+        return build_for_cuda(kernel, target.gpu)
     if target.backend.build is None:
         return kernel
     made = target.backend.build(kernel, target)

@@ -23,16 +23,16 @@ def describe_work(kernel: Kernel) -> tuple[Nest, ...]:
         if stores := [stmt for stmt in body if isinstance(stmt, Store)]:
             yield _nest(stores, positions, extents, conditions)
         for stmt in body:
-            if isinstance(stmt, For) and (extent := _formula(stmt.extent, numbers)) is not None:
+            if isinstance(stmt, For) and (extent := formula_of(stmt.extent, numbers)) is not None:
                 inner = {**numbers, stmt.var: len(kernel.sizes) + len(extents)}
                 yield from nests(stmt.body, inner, [*extents, extent], conditions)
             elif isinstance(stmt, If) and stmt.condition.reads_memory:
                 yield from nests(stmt.orelse and stmt.body, numbers, extents, conditions)
             elif isinstance(stmt, If):
-                tests = (_formula(each, numbers) for each in conjuncts(stmt.condition))
+                tests = (formula_of(each, numbers) for each in conjuncts(stmt.condition))
                 holds = [each for each in tests if each is not None]
                 yield from nests(stmt.body, numbers, extents, [*conditions, *holds])
-                test = _formula(stmt.condition, numbers)  # None for a mask: both sides then run
+                test = formula_of(stmt.condition, numbers)  # None for a mask: both sides then run
                 fails: list[Formula] = [] if test is None else [["not", test]]
                 yield from nests(stmt.orelse, numbers, extents, [*conditions, *fails])
 
@@ -59,7 +59,7 @@ def _nest(
     return Nest(extents, conditions, flops, scalar_steps, sum(steps) - scalar_steps, traffic)
 
 
-def _formula(expr: Expr, numbers: Mapping[Var, int]) -> Formula | None:
+def formula_of(expr: Expr, numbers: Mapping[Var, int]) -> Formula | None:
     """None unless it is plain arithmetic on sizes and counters."""
     match expr:
         case Const(value) if not is_float(expr.dtype):
@@ -67,6 +67,6 @@ def _formula(expr: Expr, numbers: Mapping[Var, int]) -> Formula | None:
         case Var() if expr in numbers:
             return ["var", numbers[expr]]
         case Apply(op, operands) if op in OPERATIONS:
-            parts = [_formula(each, numbers) for each in operands]
+            parts = [formula_of(each, numbers) for each in operands]
             return None if None in parts else [op, *parts]
     return None

@@ -49,6 +49,7 @@ def lowering_passes(targets: TargetsLike, pools: Pools = NO_POOLS) -> list[passe
             passes.UnrollLoops,
             passes.RewriteStorage,
             *lower_passes(2),
+            *([passes.VerifyGpuLimits] if any(each.gpu for each in targets.given) else []),
             passes.SimplifyIndices,
             *lower_passes(3),
             passes.HoistScratch.using(pools, target),

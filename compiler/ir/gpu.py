@@ -49,6 +49,11 @@ def is_thread_loop(stmt: Stmt) -> TypeGuard[For]:
     return isinstance(stmt, For) and axis_of(stmt) in THREAD_AXES
 
 
+def is_collective(stmt: Stmt) -> bool:
+    """Whether all the threads that reach a statement run it, and not just the first."""
+    return any(is_thread_loop(each) or isinstance(each, Barrier) for each in walk((stmt,)))
+
+
 def has_bound_loops(body: Body) -> bool:
     return any(isinstance(stmt, For) and axis_of(stmt) for stmt in walk(body))
 

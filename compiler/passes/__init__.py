@@ -44,6 +44,7 @@ from tensorglass.compiler.passes.loops.simplify_indices import SimplifyIndices
 from tensorglass.compiler.passes.loops.specialize_tails import SpecializeTails
 from tensorglass.compiler.passes.loops.unroll_loops import UnrollLoops
 from tensorglass.compiler.passes.loops.vectorize_loops import VectorizeLoops
+from tensorglass.compiler.passes.loops.verify_gpu_limits import VerifyGpuLimits
 from tensorglass.compiler.passes.memory.allow_in_place import AllowInPlace
 from tensorglass.compiler.passes.memory.hoist_scratch import HoistScratch
 from tensorglass.compiler.passes.memory.order_bindings import OrderBindings
@@ -102,6 +103,7 @@ __all__ = [
     "UnrollLoops",
     "UseWinograd",
     "VectorizeLoops",
+    "VerifyGpuLimits",
     "WidenHalves",
     "any_attributes",
     "any_constant",

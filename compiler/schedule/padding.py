@@ -66,7 +66,7 @@ def _padded(kernel: Kernel, nest: For, place: Place) -> Body:
         _require_in_range(element, whole, nest)
 
     trimming = {
-        element: [guard for guard in guards if _trims(kernel, guard, element, whole)]
+        element: [guard for guard in guards if trims(kernel, guard, element, whole)]
         for element in (store.target, *factors)
     }
     for guard in guards:
@@ -80,13 +80,13 @@ def _padded(kernel: Kernel, nest: For, place: Place) -> Body:
     clearing = [
         _cleared(factor, trimming[factor], loops, names) for factor in factors if trimming[factor]
     ]
-    return (*(stmt for body in clearing for stmt in body), *_around(loops, (store,)))
+    return (*(stmt for body in clearing for stmt in body), *nested_in(loops, (store,)))
 
 
-def _taken_apart(nest: For) -> tuple[list[For], list[Expr], Store, tuple[Load, Load]]:
+def peeled(body: Body) -> tuple[list[For], list[Expr], Body]:
+    """The loops and the guards that are directly nested, and what is inside them all."""
     loops: list[For] = []
     guards: list[Expr] = []
-    body: Body = (nest,)
     while True:
         match body:
             case (For() as loop,):
@@ -96,7 +96,11 @@ def _taken_apart(nest: For) -> tuple[list[For], list[Expr], Store, tuple[Load, L
                 guards += conjuncts(condition)
                 body = taken
             case _:
-                break
+                return loops, guards, body
+
+
+def _taken_apart(nest: For) -> tuple[list[For], list[Expr], Store, tuple[Load, Load]]:
+    loops, guards, body = peeled((nest,))
     match body, reduction_of(body[0]):
         case (Store() as store,), ("add", Apply("mul", (Load() as left, Load() as right))):
             return loops, guards, store, (left, right)
@@ -112,7 +116,7 @@ def _require_in_range(element: Load, whole: Place, nest: For) -> None:
             raise refuse(cause, nest, f"Cache {element.buffer.name} by the tile first.")
 
 
-def _trims(kernel: Kernel, guard: Expr, element: Load, whole: Place) -> bool:
+def trims(kernel: Kernel, guard: Expr, element: Load, whole: Place) -> bool:
     """Whether the elements of a buffer for which `guard` fails are free to hold anything."""
     buffer = element.buffer
     homes = [place for stmt, place in placed(kernel.body) if stmt == Allocate(buffer)]
@@ -145,10 +149,10 @@ def _cleared(factor: Load, guards: list[Expr], loops: list[For], names: NameSupp
     origins = loops[0].origins
     zero = Store(factor, const(0, factor.dtype), origins)
     body = substitute_in((If(~reduce(and_, guards), (zero,), origins=origins),), renamed)
-    return _around([replace(by_counter[old], var=new) for old, new in renamed.items()], body)
+    return nested_in([replace(by_counter[old], var=new) for old, new in renamed.items()], body)
 
 
-def _around(loops: list[For], body: Body) -> Body:
+def nested_in(loops: list[For], body: Body) -> Body:
     for loop in reversed(loops):
         body = (replace(loop, body=body),)
     return body

@@ -1,5 +1,7 @@
 """Splitting, fusing and adding loops. These keep the order of iterations, so they are correct."""
 
+from dataclasses import replace
+
 from tensorglass.compiler.arith.expr import Var, apply, as_expr
 from tensorglass.compiler.ir.accesses import Place
 from tensorglass.compiler.ir.loops import Body, For, If, Kernel, substitute_in
@@ -65,8 +67,11 @@ def fuse(kernel: Kernel, loops: tuple[str, ...], name: str) -> Kernel:
     return tidied(rewrite_loops(kernel, loops[0], fuse_one))
 
 
-def add_loop(kernel: Kernel, around: str, name: str) -> Kernel:
+def add_loop(kernel: Kernel, around: str | None, name: str) -> Kernel:
     counter = Var(require_new_name(kernel, name, unused_names(kernel)))
+    if around is None:
+        whole = For(counter, as_expr(1), kernel.body, origins=kernel.origins)
+        return replace(kernel, body=(whole,))
 
     def wrap(loop: For, place: Place) -> For:
         return For(counter, as_expr(1), (loop,), origins=loop.origins)

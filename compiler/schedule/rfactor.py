@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import as_dim
-from tensorglass.compiler.arith.expr import Apply
+from tensorglass.compiler.arith.expr import Apply, Var
 from tensorglass.compiler.ir.accesses import (
     Access,
     Place,
@@ -37,25 +37,26 @@ from tensorglass.compiler.schedule.reshaping import require_rectangular
 from tensorglass.compiler.te.tensor import identity_of
 
 
-def rfactor(kernel: Kernel, loop: str, name: str) -> Kernel:
+def rfactor(kernel: Kernel, loop: str, name: str, fold: str | None) -> Kernel:
     counter = require_loop(kernel, loop)
     names = unused_names(kernel)
     require_new_name(kernel, name, unused_names(kernel))
+    folding = counter if fold is None else Var(require_new_name(kernel, fold, names))
     factored: dict[For, Body] = {}
     for stmt, place in placed(kernel.body):
         if isinstance(stmt, For) and stmt.var is counter:
             require_rectangular(stmt, place.counters, "factor over")
-            update = _only_update(stmt)
+            update = only_update(stmt)
             if update is None:
                 cause = f"Cannot factor over {loop}: it is not a reduction into one element."
                 raise refuse(cause, stmt, "Name a loop that only does `t = t + ...`.")
             whole = _whole_reduction(stmt, place, update)
-            factored[whole] = _factor(whole, stmt, update, names.fresh(name))
+            factored[whole] = _factor(whole, stmt, update, names.fresh(name), folding)
     body = map_statements(kernel.body, lambda s: factored.get(s, s) if isinstance(s, For) else s)
     return replace(kernel, body=body)
 
 
-def _only_update(loop: For) -> Access | None:
+def only_update(loop: For) -> Access | None:
     """The write of `t = t + ...`, if that is all that the loop does to memory outside it."""
     private = allocated_buffers(loop.body)
     shared = [access for access in accesses((loop,)) if access.buffer not in private]
@@ -73,23 +74,23 @@ def _only_update(loop: For) -> Access | None:
 def _whole_reduction(loop: For, place: Place, update: Access) -> For:
     """The outermost loop around `loop` that does nothing but update the same element."""
     for outer in reversed(place.loops):
-        wider = _only_update(outer)
+        wider = only_update(outer)
         if wider is None or wider.element is not update.element:
             break
         loop = outer
     return loop
 
 
-def _factor(whole: For, loop: For, update: Access, name: str) -> Body:
+def _factor(whole: For, loop: For, update: Access, name: str, folding: Var) -> Body:
     op, total = update.reduction, update.element
     assert op is not None
     partials = Buffer(name, (as_dim(loop.extent),), total.dtype, "local")
     partial = partials[loop.var]
     clear = Store(partial, identity_of(op, total.dtype), loop.origins)
-    combine = Store(total, Apply(op, (total, partial)), loop.origins)
+    combine = Store(total, Apply(op, (total, partials[folding])), loop.origins)
     return (
         Allocate(partials, loop.origins),
         replace(loop, body=(clear,)),
         *map_elements((whole,), lambda element: partial if element is total else element),
-        replace(loop, body=(combine,)),
+        replace(loop, var=folding, body=(combine,)),
     )

@@ -9,7 +9,13 @@ from typing import Any
 from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.schedule import (
+    barriers,
+    binding,
     caching,
+    cooperating,
+    factor_caching,
+    inlining,
+    long_sums,
     marking,
     padding,
     prefetching,
@@ -43,7 +49,8 @@ _PRIMITIVES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll"),
     *("compute_at", "cache_read", "cache_write", "rfactor", "prefetch"),
     *("add_loop", "pad", "tensorize"),
-    "spread",
+    *("inline", "split_sum", "cache_factors", "set_layout", "set_scope"),
+    *("spread", "bind", "load_together", "reduce_in_warp", "tensorize_mma"),
 )
 
 
@@ -70,7 +77,7 @@ class Schedule(Displayable):
 
     def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
         tensorizing.require_instructions_intact(self.kernel, kernel, primitive)
-        following = Schedule(kernel)
+        following = Schedule(barriers.kept_in_step(self.kernel, kernel, primitive))
         following.start = self.start
         given = tuple((name, value) for name, value in options.items() if value is not None)
         following.steps = (*self.steps, ScheduleStep(primitive, args, given))
@@ -107,8 +114,9 @@ class Schedule(Displayable):
         name = name or self._fresh("_".join(map(str, loops)))
         return self._then(reshaping.fuse(self.kernel, loops, name), "fuse", *loops, name=name)
 
-    def add_loop(self, around: str, *, name: str | None = None) -> Schedule:
-        """Wrap a loop in one that runs once. Split and padded, it makes a vector a matrix."""
+    def add_loop(self, around: str | None, *, name: str | None = None) -> Schedule:
+        """Wrap a loop, or with None the whole body, in one that runs once. Split and padded, it
+        makes a vector a matrix."""
         name = name or self._fresh("once")
         kernel = reshaping.add_loop(self.kernel, around, name)
         return self._then(kernel, "add_loop", around, name=name)
@@ -161,10 +169,12 @@ class Schedule(Displayable):
             kernel, "cache_read", buffer, loop, name=name, read=read, layout=layout, scope=scope
         )
 
-    def rfactor(self, loop: str, *, name: str | None = None) -> Schedule:
-        """Keep one partial result of a reduction for each iteration of `loop`."""
+    def rfactor(self, loop: str, *, name: str | None = None, fold: str | None = None) -> Schedule:
+        """Keep one partial result of a reduction for each iteration of `loop`. `fold` gives the
+        loop that combines them a name of its own."""
         name = name or self._fresh("partial")
-        return self._then(rfactor.rfactor(self.kernel, loop, name), "rfactor", loop, name=name)
+        kernel = rfactor.rfactor(self.kernel, loop, name, fold)
+        return self._then(kernel, "rfactor", loop, name=name, fold=fold)
 
     def prefetch(self, buffer: str, *, ahead: str, at: str) -> Schedule:
         """Fetch what the next iteration of `ahead` reads, a little in each iteration of `at`."""
@@ -179,6 +189,59 @@ class Schedule(Displayable):
         """Run the nest from `loop` inwards as one instruction, which a kernel describes."""
         kernel = tensorizing.tensorize(self.kernel, loop, instruction)
         return self._then(kernel, "tensorize", loop, instruction)
+
+    def inline(self, buffer: str) -> Schedule:
+        """Compute each element of a stage anew wherever it is read."""
+        return self._then(inlining.inline(self.kernel, buffer), "inline", buffer)
+
+    def split_sum(self, loop: str, size: int, *, name: str | None = None) -> Schedule:
+        """Reduce each `size` iterations in a first nest, and those results in a second."""
+        name = name or self._fresh("parts")
+        kernel = long_sums.split_sum(self.kernel, loop, size, name)
+        return self._then(kernel, "split_sum", loop, size, name=name)
+
+    def cache_factors(
+        self,
+        loop: str,
+        layouts: tuple[tuple[str, ...], tuple[str, ...]],
+        *,
+        names: tuple[str, str] | None = None,
+        padding: int = 0,
+    ) -> Schedule:
+        """Copy the factors of the sum of products in `loop` into shared tiles, with an axis for
+        each loop of their layout. Zeros fill partial tiles, so the sum needs no guards."""
+        names = names or (self._fresh("a_tile"), self._fresh("b_tile"))
+        kernel = factor_caching.cache_factors(self.kernel, loop, layouts, names, padding)
+        return self._then(kernel, "cache_factors", loop, layouts, names=names, padding=padding)
+
+    def set_layout(self, buffer: str, loops: tuple[str, ...]) -> Schedule:
+        """Give a buffer that the kernel allocates one axis for each of these loops."""
+        kernel = binding.set_layout(self.kernel, buffer, loops)
+        return self._then(kernel, "set_layout", buffer, loops)
+
+    def set_scope(self, buffer: str, scope: str) -> Schedule:
+        """Move a buffer that the kernel allocates to another kind of memory, such as "shared"."""
+        return self._then(binding.set_scope(self.kernel, buffer, scope), "set_scope", buffer, scope)
+
+    def bind(self, loop: str, axis: str) -> Schedule:
+        """Run each iteration as a GPU block or thread. Barriers appear where they are needed."""
+        return self._then(binding.bind(self.kernel, loop, axis), "bind", loop, axis)
+
+    def load_together(
+        self, buffer: str, threads: tuple[int, int], *, ahead: bool = False
+    ) -> Schedule:
+        """Share the copy that fills a shared buffer among x by y threads. With `ahead`, they read
+        the next tile into registers while this one is in use."""
+        kernel = cooperating.load_together(self.kernel, buffer, threads, ahead)
+        return self._then(kernel, "load_together", buffer, threads, ahead=ahead)
+
+    def reduce_in_warp(self, loop: str) -> Schedule:
+        """Run 32 iterations of `t = t + ...` as the lanes of a warp, which fold by shuffles."""
+        return self._then(binding.reduce_in_warp(self.kernel, loop), "reduce_in_warp", loop)
+
+    def tensorize_mma(self, loop: str) -> Schedule:
+        """Run the sum from `loop` inwards on the tensor cores. Its counter is the lane."""
+        return self._then(binding.tensorize_mma(self.kernel, loop), "tensorize_mma", loop)
 
     def spread(self, threads: int) -> Schedule:
         """Give each independent iteration of each unbound nest a GPU thread, so many to a block."""

@@ -55,7 +55,7 @@ def tensorize(kernel: Kernel, loop: str, instruction: Kernel) -> Kernel:
         if any(outer.kind == "vectorized" for outer in place.loops):
             cause = f"Cannot tensorize {loop}: it is inside a vectorized loop."
             raise refuse(cause, nest, "Leave the loops around an instruction unvectorized.")
-        return _as_instruction(marked, instruction.name, kernel)
+        return as_instruction(marked, instruction.name, kernel)
 
     kernel = tidied(kernel)
     result = rewrite_loops(kernel, loop, tensorize_one)
@@ -86,7 +86,7 @@ def _require_description(kernel: Kernel, instruction: Kernel) -> None:
         )
 
 
-def _as_instruction(nest: For, name: str, kernel: Kernel) -> For:
+def as_instruction(nest: For, name: str, kernel: Kernel) -> For:
     """The inner loops get names of their own, so that steps on their namesakes pass them by."""
     names = unused_names(kernel)
     # A loop has one kind, so an outer loop with a mark of its own goes inside one that runs once.

@@ -10,6 +10,7 @@ from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import Access, accesses, placed, stride_along
 from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Store, expressions, walk
 from tensorglass.compiler.schedule.lookup import unused_names
+from tensorglass.compiler.schedule.padding import peeled
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.schedule.stages import find_stage
 
@@ -35,6 +36,12 @@ def names_of(loops: Sequence[For]) -> list[str]:
 
 def output_loops(schedule: Schedule) -> list[For]:
     return list(find_stage(schedule.kernel, schedule.kernel.outputs[0]).loops)
+
+
+def first_nest(schedule: Schedule) -> list[For]:
+    """The directly nested loops of the kernel's first statement that is no allocation."""
+    work = [stmt for stmt in schedule.kernel.body if not isinstance(stmt, Allocate)]
+    return peeled(tuple(work[:1]))[0]
 
 
 def stage_names(schedule: Schedule) -> list[str]:

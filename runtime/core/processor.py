@@ -33,6 +33,10 @@ class Processor:
         return self.system == "none"
 
     @property
+    def is_gpu(self) -> bool:
+        return self.architecture == "nvptx64"
+
+    @property
     def enabled_features(self) -> frozenset[str]:
         return frozenset(item[1:] for item in self.features.split(",") if item.startswith("+"))
 

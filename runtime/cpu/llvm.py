@@ -18,15 +18,23 @@ __all__ = [
     "is_intact",
     "optimised",
     "target_machine",
+    "without_checksum",
 ]
 
 _CHECKSUM_BYTES = 4
 
 
 def compile_object(llvm_text: str, processor: Processor) -> bytes:
-    """Return an object file, with a checksum at its end, where linkers ignore it."""
+    """Return an object file, with a checksum at its end, where linkers ignore it.
+
+    For a GPU it holds PTX, which the driver assembles.
+    """
+    machine = target_machine(processor)
     with optimised(llvm_text, processor) as module:
-        object_code: bytes = target_machine(processor).emit_object(module)
+        if processor.is_gpu:
+            object_code: bytes = machine.emit_assembly(module).encode()
+        else:
+            object_code = machine.emit_object(module)
     return object_code + _checksum(object_code)
 
 
@@ -38,8 +46,12 @@ def compile_assembly(llvm_text: str, processor: Processor) -> str:
 
 def is_intact(object_code: bytes) -> bool:
     """Tell whether this is still what `compile_object` returned. LLVM aborts on damaged objects."""
-    body, checksum = object_code[:-_CHECKSUM_BYTES], object_code[-_CHECKSUM_BYTES:]
+    body, checksum = without_checksum(object_code), object_code[-_CHECKSUM_BYTES:]
     return bool(body) and checksum == _checksum(body)
+
+
+def without_checksum(object_code: bytes) -> bytes:
+    return object_code[:-_CHECKSUM_BYTES]
 
 
 @cache

@@ -26,6 +26,7 @@ class DebugLines:
     """The metadata of one module. `!0` is taken, so the numbers start at 1."""
 
     nodes: dict[str, int] = field(default_factory=dict)
+    emission: str = "LineTablesOnly"
 
     def function(self, name: str) -> str:
         """The scope of a function's locations."""
@@ -47,7 +48,7 @@ class DebugLines:
         return self._node(f'!DIFile(filename: "{_FILE_NAME}", directory: "")')
 
     def _unit(self) -> str:
-        fields = f"language: DW_LANG_C, file: {self._file()}, emissionKind: LineTablesOnly"
+        fields = f"language: DW_LANG_C, file: {self._file()}, emissionKind: {self.emission}"
         return self._node(f"distinct !DICompileUnit({fields})")
 
     def _node(self, text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.buffer import Buffer
@@ -50,7 +51,7 @@ class Scope:
     mask: Operand | None = None  # the lanes that are active; at least one always is
     is_speculative: bool = False  # the values may never be needed, so they must not fail
 
-    def nested(self) -> Scope:
+    def nested(self) -> Self:
         """The scope of a block that may be skipped, whose values must not be used after it."""
         return replace(
             self,
@@ -60,7 +61,7 @@ class Scope:
             fleeting={},
         )
 
-    def where(self, condition: Expr) -> tuple[Operand, Scope]:
+    def where(self, condition: Expr) -> tuple[Operand, Self]:
         """Whether `condition` holds in any active lane, and the scope of just those lanes."""
         holds = self.value(condition)
         inner = replace(self.nested(), bounds=self.bounds.assuming(condition))
@@ -215,8 +216,9 @@ class Scope:
         intervals = [self.bounds.interval(polynomial_of(operand)) for operand in indices]
         is_natural = bool(intervals) and all(lowest >= 0 for lowest, _ in intervals)
         is_small = is_natural and all(highest < 2**31 for _, highest in intervals)
-        if is_small and self.out.module.processor.is_microcontroller:
-            # There, a division of 64 bits is a call of a slow library function.
+        processor = self.out.module.processor
+        if is_small and (processor.is_microcontroller or processor.is_gpu):
+            # There, a division of 64 bits takes many instructions.
             narrow = [self.out.convert("trunc", each, "i32") for each in (value, divisor)]
             result = arithmetic.divide(self.out, expr.op, False, *narrow)
             return self.out.convert("zext", result, "i64")

@@ -1,4 +1,4 @@
-"""Stopping a kernel with an error status. runtime/executable/kernel.py has the convention."""
+"""Stopping a kernel with an error status. runtime/executable/{kernel,gpu}.py have the rules."""
 
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, Operand, literal
 from tensorglass.runtime.executable.kernel import CONTEXT_TYPE, ContextField, Failure
@@ -7,6 +7,9 @@ _ZERO = literal(0, "i64")
 
 
 def context_field(out: FunctionWriter, field: ContextField) -> Operand:
+    if out.module.processor.is_gpu:  # its status is just the last three fields
+        word = field - ContextField.FAILURE
+        return out.compute(f"getelementptr i64, ptr %failures, i64 {word}", "ptr", hint="word")
     address = f"getelementptr {CONTEXT_TYPE}, ptr %context, i32 0, i32 {field.value}"
     return out.compute(address, "ptr", hint=f"{field.name.lower()}_field")
 
@@ -33,12 +36,16 @@ def _claim(out: FunctionWriter, code: int) -> Operand:
     if out.module.processor.is_microcontroller:  # it has one thread, and no 64-bit cmpxchg
         out.do(f"store i64 {code}, {field}")
         return literal(True, "i1")
-    outcome = out.compute(f"cmpxchg {field}, i64 0, i64 {code} monotonic monotonic", "{ i64, i1 }")
+    number = literal(code, "i64")
+    if out.module.processor.is_gpu:  # many calls share one status
+        number = out.binary("add", Operand("i64", "%call"), number)
+    outcome = out.compute(f"cmpxchg {field}, i64 0, {number} monotonic monotonic", "{ i64, i1 }")
     return out.compute(f"extractvalue {outcome}, 1", "i1")
 
 
 def leave_with_failure(out: FunctionWriter) -> None:
-    out.do("store i32 1, ptr %status")
+    if not out.module.processor.is_gpu:  # a thread returns nothing
+        out.do("store i32 1, ptr %status")
     out.do("br label %leave")
     out.start_block(out.names.fresh("unreached"))
 

@@ -48,7 +48,7 @@ def narrow(out: FunctionWriter, value: Operand, dtype: str) -> Operand:
 
 def _has_f16_instructions(out: FunctionWriter) -> bool:
     processor = out.module.processor
-    return processor.architecture == "aarch64" or "f16c" in processor.enabled_features
+    return processor.architecture in ("aarch64", "nvptx64") or "f16c" in processor.enabled_features
 
 
 def _f32_from_f16(out: FunctionWriter, bits: Operand) -> Operand:

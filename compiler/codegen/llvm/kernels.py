@@ -3,7 +3,6 @@
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import count
 
 from tensorglass.compiler.arith.bounds import Bounds
@@ -11,6 +10,7 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Load, Var, as_expr
 from tensorglass.compiler.codegen.llvm import memory
+from tensorglass.compiler.codegen.llvm.control import counted_loop
 from tensorglass.compiler.codegen.llvm.expressions import Scope
 from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
 from tensorglass.compiler.codegen.llvm.idle_lanes import never_reads_idle_lanes
@@ -128,32 +128,16 @@ class _Function:
 
     @contextmanager
     def _loop(self, loop: For, begin: Operand, end: Operand, scope: Scope) -> Iterator[Scope]:
-        out = self.out
-        name = loop.var.name
-        counter = Operand("i64", "%" + out.names.fresh(name))
-        following = Operand("i64", "%" + out.names.fresh(f"{name}_next"))
-        top, bottom, after = (out.names.fresh(f"{part}_{name}") for part in ("for", "next", "end"))
         if self.kernel.sizes:
             scope.divide_early(expr for stmt in walk(loop.body) for expr in expressions(stmt))
-        entering = out.block
-        out.do(f"br {out.binary('icmp slt', begin, end)}, label %{top}, label %{after}")
-        out.start_block(top)
-        out.do(
-            f"{counter.text} = phi i64 [{begin.text}, %{entering}], [{following.text}, %{bottom}]"
-        )
-        inner = replace(scope.nested(), bounds=scope.bounds.within(loop.var, loop.extent))
-        inner.lasting[loop.var] = counter
-        if loop.kind == "parallel" and any(isinstance(stmt, For) for stmt in walk(loop.body)):
-            # LLVM would search long for the best way to step every address of the loops inside,
-            # to save a few instructions per tile. Empty assembly hides that this is a counter.
-            hidden = f'call i64 asm "", "=r,0"({counter}) nounwind memory(none)'
-            inner.lasting[loop.var] = out.compute(hidden, "i64", hint=name)
-        yield inner
-        out.do(f"br label %{bottom}")
-        out.start_block(bottom)
-        out.do(f"{following.text} = add nsw {counter}, 1")
-        out.do(f"br {out.binary('icmp slt', following, end)}, label %{top}, label %{after}")
-        out.start_block(after)
+        with counted_loop(loop, begin, end, scope) as inner:
+            if loop.kind == "parallel" and any(isinstance(stmt, For) for stmt in walk(loop.body)):
+                # LLVM would search long for the best way to step every address of the loops inside,
+                # to save a few instructions per tile. Empty assembly hides that this is a counter.
+                counter = inner.lasting[loop.var]
+                hidden = f'call i64 asm "", "=r,0"({counter}) nounwind memory(none)'
+                inner.lasting[loop.var] = self.out.compute(hidden, "i64", hint=loop.var.name)
+            yield inner
 
     def _launch(self, loop: For, scope: Scope) -> None:
         """Move the loop into a task function, and have the thread pool call it on ranges."""

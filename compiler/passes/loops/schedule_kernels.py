@@ -64,8 +64,7 @@ def _targets_own(kernel: Kernel, target: Target) -> tuple[str, Schedule] | None:
         return gpu_schedule(kernel, target.gpu)
     backend = target.backend
     if backend.schedule is None:
-        is_naive = backend.build or backend.why_unavailable
-        return ("no steps", Schedule(kernel)) if is_naive else None
+        return ("no steps", Schedule(kernel)) if backend.build else None
     schedule = backend.schedule(kernel)
     if schedule is not None and (
         not isinstance(schedule, Schedule) or schedule.start != Schedule(kernel).start

@@ -12,7 +12,10 @@ lanes first.
 
 from dataclasses import replace
 
-from tensorglass.compiler.arith.expr import Apply, Const, Ramp
+from tensorglass.compiler.arith.bounds import inequalities
+from tensorglass.compiler.arith.expr import Apply, Const, Expr, Ramp
+from tensorglass.compiler.arith.polynomial import polynomial_of
+from tensorglass.compiler.arith.walk import is_op, transform
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import allocated_buffers, reduction_of, widen_buffer
 from tensorglass.compiler.ir.loops import (
@@ -21,16 +24,36 @@ from tensorglass.compiler.ir.loops import (
     Kernel,
     Stmt,
     Store,
+    map_expressions,
     map_statements,
     substitute_in,
 )
 from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
 from tensorglass.compiler.schedule.marking import vectorizing_obstacle
+from tensorglass.compiler.target import gpu_of
 
 
 @kernel_pass(opt_level=1)
 def VectorizeLoops(kernel: Kernel) -> Kernel:
-    return replace(kernel, body=map_statements(kernel.body, _vectorize))
+    body = map_statements(kernel.body, _vectorize)
+    if gpu_of(kernel.target):  # it has no masks, so each lane would be tested and moved alone
+        body = map_expressions(body, lambda expr: transform(expr, _same_in_all_lanes))
+    return replace(kernel, body=body)
+
+
+def _same_in_all_lanes(test: Expr) -> Expr:
+    """`4 * i + ramp(4) < 1000` holds in all the lanes or in none. So it is `4 * i < 1000`."""
+    if test.lanes == 1 or not is_op(test, "lt", "le") or len(margins := inequalities(test)) != 1:
+        return test
+    lanes, ramp = test.lanes, Ramp(test.lanes)
+    varying, rest = margins[0].partition(lambda term: any(atom.lanes > 1 for atom in term))
+    slope = varying.terms.get((ramp,), 0)
+    is_in_steps = not any(scale % lanes for term, scale in rest.terms.items() if term)
+    is_one_step = rest.offset // lanes == (rest.offset + slope * (lanes - 1)) // lanes
+    if list(varying.terms) != [(ramp,)] or not is_in_steps or not is_one_step:
+        return test
+    sides = (polynomial_of(side).divide((ramp,))[1].to_expr() for side in test.operands)
+    return test.with_operands(tuple(sides))
 
 
 def _vectorize(loop: Stmt) -> Stmt | Body:

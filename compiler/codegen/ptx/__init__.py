@@ -1,0 +1,1 @@
+"""GPU kernels as LLVM IR for its NVPTX target, and from that as PTX. No toolkit is needed."""
