@@ -77,7 +77,7 @@ def match_mma(loop: For, bounds: Bounds) -> Mma:
     places = [{half: row, pair: column} for row in (0, 1) for column in (0, 1)]
     position = flat_index(target)
     indices = [simplify(substitute(position, each), inside) for each in places]
-    if k in target.variables or lane not in target.variables or len(set(indices)) < len(places):
+    if k in target.variables or len(set(indices)) < len(places):
         raise _mismatch(loop, f"`{target}` is not four sums for each lane")
     rows = _window(loop, a, half * 8 + lane // 4, k, counters, inside)
     columns = _window(loop, b, lane % 4 * 2 + pair, k, counters, inside)

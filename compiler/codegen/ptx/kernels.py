@@ -25,9 +25,9 @@ from tensorglass.compiler.codegen.llvm.writer import (
 )
 from tensorglass.compiler.codegen.ptx import warps
 from tensorglass.compiler.codegen.ptx.expressions import ThreadScope
-from tensorglass.compiler.ir.accesses import Place
+from tensorglass.compiler.ir.accesses import Place, allocated_buffers
 from tensorglass.compiler.ir.gpu import MMA, SHARED, WARP_REDUCE, axis_of
-from tensorglass.compiler.ir.launches import Launch, launches, temporaries
+from tensorglass.compiler.ir.launches import Launch, aligned_bytes, launches, temporaries
 from tensorglass.compiler.ir.loops import (
     THREAD_AXES,
     Allocate,
@@ -47,6 +47,8 @@ from tensorglass.compiler.target import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 from tensorglass.runtime.executable.kernel import Failure
+
+_NEARLY_128_REGISTERS = range(256, 385)  # bytes of local buffers, to which addresses are added
 
 
 def launch_symbol(number: int) -> str:
@@ -103,14 +105,14 @@ class _Thread:
             out.statement = next(self.numbers)
             scope = _inside(loop, self._index("ctaid", loop.kind), scope)
         idle = frozenset(axis for axis, threads in self.counts.items() if threads > 1)
-        self.statements(as_one_thread_sees(launch.body, Place(launch.block_loops)), scope, idle)
+        body = as_one_thread_sees(launch.body, Place(launch.block_loops))
+        self.statements(body, scope, idle)
         out.do("br label %leave")
         out.start_block("leave")
         out.do("ret void")
         signature = ", ".join([*params, "ptr %failures", "i64 %call"])
-        # Knowing the size of a block, the assembler knows how many registers a thread may have.
-        size = f'"nvvm.maxntid"="{",".join(map(str, launch.block))}"'
-        out.finish(f"define ptx_kernel void @{out.name}({signature}) convergent nounwind {size}")
+        hints = _register_hints(launch, body)
+        out.finish(f"define ptx_kernel void @{out.name}({signature}) convergent nounwind {hints}")
 
     def statements(self, body: Body, scope: ThreadScope, unbound: frozenset[str]) -> None:
         """Threads that differ only along the `unbound` axes are all here, with the same values."""
@@ -200,6 +202,16 @@ class _Thread:
         out.call("llvm.memset.p0.i64", [slot, literal(0, "i8"), size, literal(False, "i1")], "void")
         out.prologue.append(out.lines.pop())
         return slot
+
+
+def _register_hints(launch: Launch, body: Body) -> str:
+    """From these, the assembler works out how many registers a thread may have."""
+    hints = f'"nvvm.maxntid"="{",".join(map(str, launch.block))}"'
+    own = aligned_bytes({each for each in allocated_buffers(body) if each.scope != SHARED})
+    if launch.threads == 256 and own in _NEARLY_128_REGISTERS:
+        # With one register more, a multiprocessor holds one block, and idles at its barriers.
+        hints += ' "nvvm.minctasm"="2"'
+    return hints
 
 
 def _array(buffer: Buffer) -> str:
