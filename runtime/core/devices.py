@@ -47,7 +47,6 @@ class DeviceKind:
     scopes: Mapping[str, int | None] = field(default_factory=dict)
     # (device, scope): the allocator of that memory, unless `memory_cfg` asks for another.
     allocator: Callable[[Device, str], Any] | None = None
-    why_unavailable: str = ""
 
     def __call__(self, i: int = 0) -> Device:
         number: object = i

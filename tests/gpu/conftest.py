@@ -8,7 +8,11 @@ from tensorglass.runtime.cuda.discovery import count_cards, load_cupy
 def stand_in(monkeypatch):
     from support import fake_cupy
 
-    return fake_cupy.install(monkeypatch)
+    cupy = fake_cupy.install(monkeypatch)
+    yield cupy
+    for stream in cupy.system.streams:
+        stream.run()
+    assert cupy.system.faults == []
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import tensorglass as tg
 LOOKUP = """
 @graph
 def main(table: f32[10, 4], ids: i64[3]):
-    rows = take(table, ids, axis=0)
+    rows = gather(table, ids, axis=0)
     return softmax(rows)
 """
 DOUBLE = "@graph\ndef main(x: f32[n, 4]):\n    return x * 2.0"
@@ -135,15 +135,15 @@ def test_branches_sizes_from_data_and_python_functions(cupy):
     tg.register_func("gpu_test_flip", lambda x: x[::-1], override=True)
     text = """
         @graph
-        def main(x: f32[6], flip: bool[()]):
+        def main(x: f32[6], flip: bool[()], sizes: i64[2]):
             if flip:
                 x = call_external(x, name="gpu_test_flip", type=f32[6])
-            return nonzero(x > 0.0)
+            return reshape_by(x * 2.0, sizes + 1, shape=(a, b))
     """
     run, x = machine(text)["main"], floats(6)
     for flip in (True, False):
-        expected = np.array(np.nonzero((x[::-1] if flip else x) > 0))
-        assert_close(run(x, flip).get(), expected)
+        expected = 2 * (x[::-1] if flip else x).reshape(2, 3)
+        assert_close(run(x, flip, np.array([1, 2])).get(), expected)
 
 
 def test_a_saved_executable_runs(cupy, tmp_path):
@@ -155,7 +155,9 @@ def test_a_saved_executable_runs(cupy, tmp_path):
 
 
 def with_pools(**options):
-    module = tg.parse(CHAIN.replace("transpose(d)", "transpose(d) * w"), {"w": floats(64, 4)})
+    module = tg.parse(
+        CHAIN.replace("transpose(d)", 'transpose(d) * const("w")'), {"w": floats(64, 4)}
+    )
     pools = [
         tg.WorkspaceMemoryPools([tg.PoolInfo("ram", device="cuda:0", external=True)], **options),
         tg.ConstantMemoryPools([tg.PoolInfo("rom", device="cuda:0", external=True)]),

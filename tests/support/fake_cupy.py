@@ -53,6 +53,7 @@ def install(monkeypatch, capabilities=(80, 80), memory_bytes=1 << 30, driver=120
         streams=[],
         sources={},  # the LLVM text of each PTX module
         calls=Counter(),
+        faults=[],
         clock=0.0,
         is_running=False,
     )
@@ -157,6 +158,9 @@ class Stream:
         try:
             while self.queue and not until():
                 self.queue.popleft()()
+        except Exception as error:
+            self.system.faults.append(error)  # since a finaliser may swallow it
+            raise
         finally:
             self.system.is_running = was_running
 

@@ -37,7 +37,7 @@ def host_version(llvm_text):
 
 class HostVersion:
     def __init__(self, text):
-        text = text.replace("addrspacecast", "bitcast").replace(" addrspace(3)", "")
+        text = text.replace("= addrspacecast", "= bitcast").replace(" addrspace(3)", "")
         self.signatures = {
             name: [each.split()[0] for each in params.split(", ")]
             for name, params in _ENTRY.findall(text)
@@ -106,8 +106,8 @@ class HostVersion:
             present = lanes[:, STATE] == state
             assert len(lanes) == 32 and (present | (lanes[:, STATE] == DONE)).all(), name
             operands = lanes[:, OPERANDS:RESULTS]
-            results = _WARP_INTRINSICS[name.split(".")[1]](name, operands)
-            lanes.view(np.int32)[:, 2 * RESULTS :][:, : results.shape[1]] = results.view(np.int32)
+            results = _WARP_INTRINSICS[name.split(".")[1]](name, operands).view(np.int32)
+            lanes.view(np.int32)[:, 2 * RESULTS :][:, : results.shape[1]] = results
             lanes[present, STATE] = READY
 
 

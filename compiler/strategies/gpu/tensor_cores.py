@@ -6,7 +6,6 @@ which four sums of a fragment a lane holds: two neighbours in row `lane // 4`, a
 8 rows further down.
 """
 
-
 from tensorglass.compiler.ir.warp_instructions import (
     HALVES_IN_ROW,
     MMA_COLUMNS,
