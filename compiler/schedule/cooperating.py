@@ -44,6 +44,7 @@ from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 # When the copy transposes, neighbouring threads read only this many elements of each row. With
 # rows padded by four, a warp's stores then fall into 32 different banks.
 _TRANSPOSED_RUN = 8
+_COUNTERS = ("tx", "ty", "turn", "lane")
 
 
 def load_together(kernel: Kernel, name: str, threads: tuple[int, int], ahead: bool) -> Kernel:
@@ -51,19 +52,24 @@ def load_together(kernel: Kernel, name: str, threads: tuple[int, int], ahead: bo
     if not is_pair or not all(type(count) is int and count > 0 for count in threads):
         raise refuse(f"{threads!r} is no block of threads.", kernel, "Write (32, 4) for x and y.")
     copy, place = _find_copy(kernel, require_buffer(kernel, name))
-    declaration, fetch, put = _in_two_halves(kernel, copy, place, threads)
+    shares = _Shares(kernel, copy, place, threads)
     if not ahead:
-        return _replaced(kernel, copy, (declaration, fetch, put))
+        return _replaced(kernel, copy, shares.copy_at_once())
     host = place.loops[-1] if place.loops else None
     if host is None or host.kind != "serial" or copy not in host.body or host.extent.reads_memory:
         cause = f"Cannot read {name} ahead: its copy is not directly inside a plain loop."
         raise refuse(cause, copy, "Leave out ahead=True.")
-    first = If(host.extent > 0, substitute_in((fetch,), {host.var: 0}), origins=copy.origins)
+    declaration, fetch, put = shares.copy_in_two_halves()
+    first = If(host.extent > 0, substitute_in(fetch, {host.var: 0}), origins=copy.origins)
     following = host.var + 1
-    fetch_next = substitute_in((fetch,), {host.var: following})
-    step = (put, If(following < host.extent, fetch_next, origins=copy.origins))
+    fetch_next = substitute_in(fetch, {host.var: following})
+    step = (*put, If(following < host.extent, fetch_next, origins=copy.origins))
     body = tuple(each for stmt in host.body for each in (step if stmt == copy else (stmt,)))
     return _replaced(kernel, host, (declaration, first, replace(host, body=body)))
+
+
+def loads_for_each_thread(kernel: Kernel, name: str, threads: tuple[int, int]) -> int:
+    return _Shares(kernel, *_find_copy(kernel, require_buffer(kernel, name)), threads).turns
 
 
 def _replaced(kernel: Kernel, old: Stmt, new: Body) -> Kernel:
@@ -86,43 +92,76 @@ def _find_copy(kernel: Kernel, tile: Buffer) -> tuple[For, Place]:
     raise refuse(cause, kernel, 'Make one with cache_factors, or cache_read(scope="shared").')
 
 
-def _in_two_halves(
-    kernel: Kernel, copy: For, place: Place, threads: tuple[int, int]
-) -> tuple[Allocate, For, For]:
-    """The registers, the nest that fills them, and the nest that stores them in the tile."""
-    loops, guards, [store] = peeled((copy,))
-    assert isinstance(store, Store)
-    extents = {loop.var: polynomial_of(loop.extent).offset for loop in loops}
-    along, lanes = _widest_vector(store.value, extents, place.bounds())
-    tile, names, origins = store.target.buffer, unused_names(kernel), copy.origins
-    tx, ty, turn, lane = (Var(names.fresh(hint)) for hint in ("tx", "ty", "turn", "lane"))
-    pieces, (width, height) = prod(extents.values()) // lanes, threads
-    turns = -(-pieces // (width * height))
-    piece = (turn * height + ty) * width + tx
+class _Shares:
+    """A copy cut into vectors, which the threads take in turns."""
 
-    is_transposed = along is not loops[-1].var
-    run = gcd(extents[along], max(_TRANSPOSED_RUN, lanes)) if is_transposed else extents[along]
-    position, rest = {along: piece % (run // lanes) * lanes + lane}, piece // (run // lanes)
-    for counter in (each for each in reversed(extents) if each is not along):
-        position[counter], rest = rest % extents[counter], rest // extents[counter]
-    position[along] += rest * run
+    def __init__(self, kernel: Kernel, copy: For, place: Place, threads: tuple[int, int]) -> None:
+        loops, self.guards, [store] = peeled((copy,))
+        assert isinstance(store, Store)
+        self.store, self.tile, (self.width, self.height) = store, store.target.buffer, threads
+        self.extents = {loop.var: polynomial_of(loop.extent).offset for loop in loops}
+        self.along, self.lanes = _widest_vector(store.value, self.extents, place.bounds())
+        self.is_transposed = self.along is not loops[-1].var
+        names = unused_names(kernel)
+        self.held_name = names.fresh(f"{self.tile.name}_held")
+        self.tx, self.ty, self.turn, self.lane = map(Var, map(names.fresh, _COUNTERS))
+        self.vectors = prod(self.extents.values()) // self.lanes
+        self.turns = -(-self.vectors // (self.width * self.height))
+        self.number = (self.turn * self.height + self.ty) * self.width + self.tx
 
-    shape = (height, width, turns, lanes)
-    held = Buffer(names.fresh(f"{tile.name}_held"), shape, tile.dtype, "local")[ty, tx, turn, lane]
+    def copy_at_once(self) -> Body:
+        held = Buffer(self.held_name, (self.lanes,), self.tile.dtype, "local")[self.lane]
+        both = (Allocate(held.buffer, self.store.origins), self._fetch(held), self._put(held))
+        return self._for_each_turn(both, "serial")
 
-    def nest(inner: Store, is_vector: bool) -> For:
-        guarded = substitute_in((If(reduce(and_, guards, TRUE), (inner,), (), origins),), position)
-        kind: LoopKind = "vectorized" if is_vector and lanes > 1 else "unrolled"
-        vector = If(
-            piece < pieces, (For(lane, as_expr(lanes), guarded, kind, origins),), (), origins
+    def copy_in_two_halves(self) -> tuple[Allocate, Body, Body]:
+        """The registers, the nest that fills them, and the nest that stores them in the tile."""
+        shape = (self.height, self.width, self.turns, self.lanes)
+        registers = Buffer(self.held_name, shape, self.tile.dtype, "local")
+        held = registers[self.ty, self.tx, self.turn, self.lane]
+        fetch = self._for_each_turn((self._fetch(held),), "unrolled")
+        put = self._for_each_turn((self._put(held),), "unrolled")
+        return Allocate(registers, self.store.origins), fetch, put
+
+    def _fetch(self, held: Load) -> For:
+        return self._for_each_lane(replace(self.store, target=held), is_vector=True)
+
+    def _put(self, held: Load) -> For:
+        return self._for_each_lane(replace(self.store, value=held), not self.is_transposed)
+
+    def _for_each_lane(self, store: Store, is_vector: bool) -> For:
+        guarded = If(reduce(and_, self.guards, TRUE), (store,), origins=store.origins)
+        kind: LoopKind = "vectorized" if is_vector and self.lanes > 1 else "unrolled"
+        body = substitute_in((guarded,), self._position())
+        return For(self.lane, as_expr(self.lanes), body, kind, store.origins)
+
+    def _for_each_turn(self, body: Body, kind: LoopKind) -> Body:
+        origins = self.store.origins
+        guarded = If(self.number < self.vectors, body, origins=origins)
+        turns = For(self.turn, as_expr(self.turns), (guarded,), kind, origins)
+        row = For(self.tx, as_expr(self.width), (turns,), "thread_x", origins)
+        return (For(self.ty, as_expr(self.height), (row,), "thread_y", origins),)
+
+    def _position(self) -> dict[Var, Expr]:
+        """Which element a lane copies: the digits of the vector's number."""
+        along, run = self.along, self.extents[self.along]
+        if self.is_transposed:
+            run = gcd(run, max(_TRANSPOSED_RUN, self.lanes))
+        across = run // self.lanes
+        position, rest = (
+            {along: self.number % across * self.lanes + self.lane},
+            self.number // across,
         )
-        own = For(turn, as_expr(turns), (vector,), "unrolled", origins)
-        row = For(tx, as_expr(width), (own,), "thread_x", origins)
-        return For(ty, as_expr(height), (row,), "thread_y", origins)
-
-    fetch = nest(replace(store, target=held), is_vector=True)
-    put = nest(replace(store, value=held), is_vector=not is_transposed)
-    return Allocate(held.buffer, origins), fetch, put
+        is_wide = self.lanes * size_in_bytes(self.tile.dtype) == TENSOR_ALIGNMENT
+        if is_wide and not self.is_transposed and across in (2, 4) and self.vectors % 32 == 0:
+            # Eight such stores share a pass over the banks. Padded rows that are neighbours would
+            # meet in some bank, but those that are `across` apart do not.
+            together = 8 // across
+            rest = rest // 8 * 8 + rest % together * across + rest % 8 // together
+        for counter in (each for each in reversed(self.extents) if each is not along):
+            position[counter], rest = rest % self.extents[counter], rest // self.extents[counter]
+        position[along] += rest * run
+        return position
 
 
 def _widest_vector(value: Expr, extents: dict[Var, int], bounds: Bounds) -> tuple[Var, int]:

@@ -15,6 +15,7 @@ from tensorglass.compiler.arith.expr import Apply, Expr
 from tensorglass.compiler.arith.walk import loads, uncast
 from tensorglass.compiler.ir.accesses import Access, reduction_of
 from tensorglass.compiler.ir.loops import For
+from tensorglass.compiler.schedule.cooperating import loads_for_each_thread
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import split_at_quotient
@@ -24,6 +25,7 @@ _SYMBOLIC_SIZE = 1024  # what the choice of a tile takes an unknown size for
 _SMALLEST_SIDE = 8  # under this, a tile would be mostly zeros
 _MOST_WASTE = 1.35
 _SHALLOWEST_TILE = 16
+_MOST_LOADS_AHEAD = 16
 _LONG_SUM = 1024
 _SHORTEST_PART = 256
 
@@ -93,8 +95,8 @@ def _as_product(schedule: Schedule) -> Product | None:
 
 
 def size_of(loops: Sequence[For]) -> int:
-    trips = nest.trips(*loops)
-    return _SYMBOLIC_SIZE if trips == inf else int(trips)
+    known = int(nest.trips(*(loop for loop in loops if nest.trips(loop) < inf)))
+    return max(known, _SYMBOLIC_SIZE) if nest.trips(*loops) == inf else known
 
 
 def count_blocks(product: Product, tile: Tile) -> int:
@@ -141,6 +143,14 @@ def cut_into_tiles(
     schedule = schedule.reorder(down, across, step, row, column, k)
     schedule, block = nest.fuse(schedule, [*batch, down, across], "tile")
     return schedule.bind(block, "block_x"), TileLoops(step, row, column, k)
+
+
+def load_tiles(schedule: Schedule, tiles: Sequence[str], threads: tuple[int, int]) -> Schedule:
+    """Read a step ahead, unless the rows are so ill aligned that it takes too many registers."""
+    for name in tiles:
+        is_cheap = loads_for_each_thread(schedule.kernel, name, threads) <= _MOST_LOADS_AHEAD
+        schedule = schedule.load_together(name, threads, ahead=is_cheap)
+    return schedule
 
 
 def _part_of_sum(depth: int, blocks: int, tile: Tile, gpu: Gpu) -> int | None:

@@ -24,6 +24,7 @@ from tensorglass.compiler.strategies.gpu.products import (
     Tile,
     choose_tile,
     cut_into_tiles,
+    load_tiles,
 )
 from tensorglass.compiler.strategies.gpu.results import widest_vector
 from tensorglass.compiler.target import Gpu
@@ -72,7 +73,7 @@ def schedule_shared_tiles(schedule: Schedule, product: Product, gpu: Gpu) -> Sch
         for loop in reversed(outer):
             schedule = schedule.unroll(loop)
     schedule = schedule.bind(tx, "thread_x").bind(ty, "thread_y")
-    return schedule.load_together(a, threads, ahead=True).load_together(b, threads, ahead=True)
+    return load_tiles(schedule, (a, b), threads)
 
 
 def _deal_out(

@@ -6,7 +6,6 @@ which four sums of a fragment a lane holds: two neighbours in row `lane // 4`, a
 8 rows further down.
 """
 
-
 from tensorglass.compiler.ir.warp_instructions import (
     HALVES_IN_ROW,
     MMA_COLUMNS,
@@ -21,6 +20,7 @@ from tensorglass.compiler.strategies.gpu.products import (
     Tile,
     choose_tile,
     cut_into_tiles,
+    load_tiles,
 )
 from tensorglass.compiler.target import Gpu
 
@@ -65,4 +65,4 @@ def schedule_tensor_cores(schedule: Schedule, product: Product, gpu: Gpu) -> Sch
     schedule = schedule.vectorize(pair).unroll(half).unroll(j).unroll(i).unroll(k_step)
     schedule = schedule.bind(lane, "thread_x").bind(warp, "thread_y")
     threads = (gpu.warp_size, tile.rows // tile.own_rows * (tile.columns // tile.own_columns))
-    return schedule.load_together(a, threads, ahead=True).load_together(b, threads, ahead=True)
+    return load_tiles(schedule, (a, b), threads)
