@@ -1,41 +1,49 @@
-"""Operators and layers through the CUDA code generator, on the stand-in and on any real GPU."""
-
-import random
+"""Operators, strategies and models, all the way through the CUDA code generator and runtime."""
 
 import numpy as np
 import pytest
-from support.native import IS_FULL_RUN, assert_close, floats
-from support.operator_cases import CASES, assert_same
+from support import gpu_cases, operator_cases
+from support.native import IS_FULL_RUN, assert_close
 
 import tensorglass as tg
 from tensorglass.runtime.cuda.discovery import find_card
 
-SLICE = CASES if IS_FULL_RUN else random.Random(1).sample(CASES, 25)
 
-
-def on_cuda(module, *inputs):
+def on_cuda(module):
     executable = tg.compile(module, find_card(tg.cuda()).target)
-    result = tg.VirtualMachine(executable, tg.cuda())["main"](*inputs)
-    return result if isinstance(result, np.ndarray) else result.get()
+    run = tg.VirtualMachine(executable, tg.cuda())["main"]
 
+    def to_the_host(*inputs, **inputs_by_name):
+        result = run(*inputs, **inputs_by_name)
+        return result if isinstance(result, np.ndarray) else result.get()
 
-@pytest.mark.parametrize("case", SLICE, ids=str)
-def test_operator_on_the_stand_in(stand_in, case):
-    assert_same(on_cuda(case.module(), *case.arrays()), case.expected())
+    return to_the_host
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", operator_cases.CASES, ids=str)
 def test_operator(hardware, case):
-    assert_same(on_cuda(case.module(), *case.arrays()), case.expected())
+    operator_cases.assert_same(on_cuda(case.module())(*case.arrays()), case.expected())
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("f32", 1e-5), ("f16", 2e-3)])
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(128, 64, 64), (37, 45, 29)])
-def test_matmul(cupy, dtype, tolerance, rows, depth, columns):
-    types = f"a: {dtype}[{rows}, {depth}], b: {dtype}[{depth}, {columns}]"
-    module = tg.parse(f"@graph\ndef main({types}):\n    return matmul(a, b)")
-    a, b = (
-        floats(*shape).astype(f"float{dtype[1:]}") for shape in [(rows, depth), (depth, columns)]
-    )
-    assert_close(on_cuda(module, a, b).astype("f8"), a.astype("f8") @ b, tolerance)
+@pytest.mark.gpu
+@gpu_cases.over(gpu_cases.CASES)
+def test_strategy(hardware, strategy, expression, types, reference):
+    run, arrays = on_cuda(gpu_cases.program(expression, types)), gpu_cases.arrays_of(types)
+    gpu_cases.assert_agrees(run(*arrays), reference, arrays, types)
+
+
+@pytest.mark.skipif(not IS_FULL_RUN, reason="runs every thread of a real model as a coroutine")
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 1e-2)])
+@pytest.mark.parametrize("name", ["minilm", "resnet"])
+def test_a_models_graph_matches_the_cpu(stand_in, name, precision, tolerance):
+    from real_models import MODELS
+
+    inputs = MODELS[name].make_inputs()
+    module = tg.from_onnx(MODELS[name].fetch(), shapes={k: v.shape for k, v in inputs.items()})
+    expected = tg.VirtualMachine(tg.compile(module))["main"](**inputs)
+    with tg.PassContext(config={"precision": precision}):
+        run = on_cuda(module)
+    for _ in range(2):
+        assert_close(run(**inputs), expected, tolerance)
+    assert stand_in.calls["graph launch"] == 1

@@ -121,8 +121,8 @@ def _starter(name, types):
 
 
 def _shuffle(name, operands):
-    assert "bfly" in name
-    _, values, distances, _ = operands.astype(np.int32).T[:4]
+    members, values, distances, last = operands.astype(np.int32).T[:4]
+    assert name.endswith("sync.bfly.i32") and (members == -1).all() and (last == 31).all()
     return values[np.arange(32) ^ distances].reshape(32, 1)
 
 
