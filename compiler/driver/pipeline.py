@@ -55,6 +55,7 @@ def lowering_passes(
             passes.UnrollLoops,
             passes.RewriteStorage,
             *lower_passes(2),
+            *([passes.VerifyGpuLimits] if any(each.gpu for each in targets.given) else []),
             passes.SimplifyIndices,
             *lower_passes(3),
             passes.HoistScratch.using(pools, target),
