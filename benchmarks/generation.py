@@ -8,7 +8,7 @@ from timing import peer_session, take_turns
 
 import tensorglass as tg
 
-ROUNDS = 7
+ROUNDS = 5
 CASES = [(8, 32), (64, 64), (512, 32)]  # the tokens of the prompt, and the new ones
 
 
