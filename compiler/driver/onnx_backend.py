@@ -17,6 +17,7 @@ from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.vm import VirtualMachine
 
 MOST_VARIANTS = 16  # kept for each model, one for each value of its shape-carrying inputs
+_RANDOM = ("Random", "Bernoulli", "Multinomial")  # how such operators' names begin
 
 
 class PreparedModel(BackendRep):
@@ -91,7 +92,10 @@ class OnnxBackend(Backend):
         return device in ("CPU", "CPU:0")
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
+    def prepare(
+        cls, model: onnx.ModelProto, device: str = "CPU", random: bool = False, **kwargs: Any
+    ) -> PreparedModel:
+        """This interface serves to compare runtimes, so random results have to be asked for."""
         if not isinstance(model, onnx.ModelProto):
             raise BadTypeError(
                 f"OnnxBackend cannot prepare a {type(model).__name__}.",
@@ -99,6 +103,12 @@ class OnnxBackend(Backend):
             )
         if not cls.supports_device(device):
             raise BadValueError(f"OnnxBackend has no device {device!r}.", remedy='Use "CPU".')
+        drawing = [node.op_type for node in model.graph.node if node.op_type.startswith(_RANDOM)]
+        if drawing and not random:
+            raise BadValueError(
+                f"{drawing[0]} draws random numbers, so no other runtime would give its result.",
+                remedy="Pass random=True to run it anyway, or use tg.from_onnx.",
+            )
         return PreparedModel(model)
 
     @classmethod
@@ -127,4 +137,4 @@ class OnnxBackend(Backend):
         model = helper.make_model(graph, opset_imports=[opset])
         with suppress(onnx.shape_inference.InferenceError):  # the importer says it better
             model = onnx.shape_inference.infer_shapes(model)  # for results of a small type
-        return cls.prepare(model, device).run(feed)
+        return cls.prepare(model, device, kwargs.get("random", False)).run(feed)

@@ -16,9 +16,6 @@ from onnx.backend.test.loader import load_model_tests
 
 import tensorglass as tg
 
-# What a case of these expects is one draw of NumPy's generator, which no runtime can repeat.
-RANDOM = re.compile("Random.*|Bernoulli|Multinomial")
-
 
 @cache
 def node_cases():
@@ -53,20 +50,15 @@ def assert_same(actual, expected, rtol, atol):
         np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol)
 
 
-def is_random(case):
-    return any(RANDOM.fullmatch(node.op_type) for node in case.model.graph.node)
-
-
 def check_case(case):
-    atol = 1.0 if is_random(case) else case.atol  # the draws are 0 or 1
     prepared = tg.OnnxBackend.prepare(case.model)
     for inputs, expected in case.data_sets:
         results = prepared.run(as_value(list(inputs)))
-        assert_same(list(results), as_value(list(expected)), case.rtol, atol)
+        assert_same(list(results), as_value(list(expected)), case.rtol, case.atol)
 
 
 def outcome_of(case):
-    """One of "pass", "random", "refused", "WRONG" and "CRASH", and the reason."""
+    """One of "pass", "refused", "WRONG" and "CRASH", and the reason."""
     try:
         check_case(case)
     except tg.Error as error:
@@ -76,7 +68,7 @@ def outcome_of(case):
         if any(frame.name == "assert_same" for frame in frames):
             return "WRONG", " ".join(str(error).split())
         return "CRASH", f"{error!r} at {frames[-1].filename}:{frames[-1].lineno}"
-    return ("random", "its values cannot be compared") if is_random(case) else ("pass", "")
+    return "pass", ""
 
 
 def main():
