@@ -129,7 +129,7 @@ def _compile_operators(
         inputs = [_as_tensor(args[at]) for at in taken]
         if not runners:
             weights = {
-                at: weight_names[id(x)] for at, x in enumerate(inputs) if id(x) in weight_names
+                at: (weight_names[id(x)], x) for at, x in enumerate(inputs) if id(x) in weight_names
             }
             runners.append(FreezingRunner(module, weights, build_module))
         results = list(returned)

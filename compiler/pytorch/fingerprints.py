@@ -52,6 +52,7 @@ def _fingerprint(tensor: torch.Tensor) -> bytes:
     if array.nbytes <= SMALL_BYTES:
         return array.tobytes()
     data = array.ravel(order="K").view(np.uint8)  # in the order of memory, which needs no copy
-    whole = len(data) - len(data) % ROW_BYTES
-    sums = _hasher().machine["main"](data[:whole].view(np.uint32).reshape(-1, ROW_WORDS))
-    return b"".join([sums.tobytes(), data[whole:].tobytes(), repr(array.strides).encode()])
+    start = -tensor.data_ptr() % 4  # a weight that is mapped from a file may start at any byte
+    stop = len(data) - (len(data) - start) % ROW_BYTES
+    sums = _hasher().machine["main"](data[start:stop].view(np.uint32).reshape(-1, ROW_WORDS))
+    return b"".join(map(np.ndarray.tobytes, (data[:start], sums, data[stop:])))

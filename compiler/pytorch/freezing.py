@@ -13,7 +13,7 @@ from threading import Lock
 import torch
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.frontends.pytorch.tensors import copied_weights
+from tensorglass.compiler.frontends.pytorch.tensors import as_array, copied_weights
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Operand
@@ -26,13 +26,18 @@ STEADY_CALLS = 10  # after so many calls with the same new weights, those become
 
 class FreezingRunner:
     def __init__(
-        self, module: IRModule, weights: Mapping[int, str], build: Callable[[IRModule], Executable]
+        self,
+        module: IRModule,
+        weights: Mapping[int, tuple[str, torch.Tensor]],
+        build: Callable[[IRModule], Executable],
     ) -> None:
-        """`weights` names the parameters of "main" that are weights, by their positions."""
+        """`weights` are the parameters of "main" that are weights, by their positions."""
         main = module["main"]
         assert isinstance(main, GraphFunction)
         self._module, self._main, self._build = module, main, build
-        self._weights = {at: name for at, name in weights.items() if _repays_freezing(main, at)}
+        self._weights = {
+            at: name for at, (name, weight) in weights.items() if _repays_freezing(main, at, weight)
+        }
         self._frozen: tuple[list[bytes], Runner] | None = None
         self._latest: list[bytes] = []
         self._repeats = 0
@@ -72,9 +77,11 @@ class FreezingRunner:
         return self._module.with_functions([rewritten])
 
 
-def _repays_freezing(main: GraphFunction, position: int) -> bool:
+def _repays_freezing(main: GraphFunction, position: int, weight: torch.Tensor) -> bool:
     """Checking a table of embeddings would read all of it, where looking up reads a few rows."""
     param = main.params[position]
     users = (binding for binding in main.bindings if param in binding.args)
     is_only_looked_up = all(user.op is ops.gather and user.args[0] == param for user in users)
-    return param.type.is_static and not is_only_looked_up
+    flags = as_array(weight).flags
+    is_read_in_place = flags.c_contiguous and flags.aligned
+    return param.type.is_static and not (is_only_looked_up and is_read_in_place)

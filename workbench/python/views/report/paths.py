@@ -18,7 +18,8 @@ _FOLDER = r"""[^/\\\n<>"',:]*[^/\\\s<>"',:]"""  # one name in a path, which may 
 def sources_of(module: IRModule) -> list[str]:
     """The files and cells that a module came from."""
     nodes = [*module.functions.values(), *(b for graph in module.graphs for b in graph.bindings)]
-    return list(dict.fromkeys(span.source for node in nodes for span in node.origins))
+    spans = (each for node in nodes for span in node.origins for each in (span, *span.callers))
+    return list(dict.fromkeys(span.source for span in spans))
 
 
 def path_remover(session: Session) -> Callable[[str], str]:
