@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils import _pytree as pytree
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
@@ -111,7 +112,7 @@ def _compile_operators(
     weight_names: Mapping[int, str],
     graph: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
-) -> Callable[..., Any]:
+) -> Any:
     """The model is imported now, and built in the first call, when the weights are at hand."""
     [output] = graph.graph.find_nodes(op="output")
     returned = pytree.tree_leaves(output.args[0])
@@ -121,11 +122,13 @@ def _compile_operators(
         for at, each in enumerate(returned)
         if isinstance(each, torch.fx.Node)
     }
+    if not is_tensor:  # as when all that it does is to turn gradients off
+        return make_boxed_func(lambda *args: returned)
     module = import_graph(graph, TITLE, {}, {}, {})
     taken = [at for at, x in enumerate(example_inputs) if not isinstance(x, int | float | None)]
     runners: list[FreezingRunner] = []
 
-    def run(args: list[Any]) -> list[Any]:
+    def run(*args: Any) -> list[Any]:
         inputs = [_as_tensor(args[at]) for at in taken]
         if not runners:
             weights = {
@@ -137,8 +140,7 @@ def _compile_operators(
             results[at] = tensor if is_tensor[at] else tensor.item()
         return results
 
-    run._boxed_call = True  # type: ignore[attr-defined]  # it takes its arguments as one list
-    return run
+    return make_boxed_func(run)
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """How far some results are from those that were expected."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +31,7 @@ class Agreement:
 
 
 def agreement(actual: object, expected: object) -> Agreement:
-    """Each is an array, or a tuple or a list of them."""
+    """Each is an array, or a tuple, a list or a dict of them."""
     ours, theirs = list(_arrays(actual)), list(_arrays(expected))
     shapes = [[each.shape for each in side] for side in (ours, theirs)]
     if shapes[0] != shapes[1] or any(each.dtype.kind not in "biuf" for each in theirs):
@@ -45,8 +45,9 @@ def agreement(actual: object, expected: object) -> Agreement:
 
 
 def _arrays(value: Any) -> Iterator[Array]:
-    if isinstance(value, tuple | list):
-        for field in value:
+    if isinstance(value, tuple | list | Mapping):
+        for field in value.values() if isinstance(value, Mapping) else value:
             yield from _arrays(field)
     else:
-        yield np.asarray(value)
+        # PyTorch refuses to make an array of a result that has a gradient.
+        yield np.asarray(value.detach() if hasattr(value, "detach") else value)

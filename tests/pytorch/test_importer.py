@@ -50,6 +50,13 @@ def test_selecting_a_kernel_marks_the_lines_of_forward(stack):
     assert "# Both blocks see the same input." in shown
 
 
+def test_a_profile_compares_with_what_pytorch_returned(stack):
+    x = torch.randn(2, 8)
+    expected = {"product": Stack()(x)}
+    assert expected["product"].requires_grad
+    assert tg.profile(tg.compile(stack), x, seconds=0.01, expected=expected).agreement.is_close
+
+
 def test_modules_can_be_placed_by_their_paths(stack):
     placed = tg.place(stack, "cpu:1", modules="blocks.1.head")
     assert tg.compile(placed).stats()["device_copies"] == 2

@@ -50,6 +50,12 @@ def resized(x, mode, **options):
     return F.interpolate(x, mode=mode, **options)
 
 
+def spectrum(t):
+    return torch.stft(t.wave[0], 8, 2, window=torch.hann_window(8), return_complex=True)
+
+
+TURN = torch.tensor([1j, -1, 0.5 + 2j])
+
 ARITHMETIC = {
     **each(
         "abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp exp2 expm1 floor frac "
@@ -79,7 +85,7 @@ ARITHMETIC = {
     "clamp": lambda t: [t.x.clamp(-0.5), t.x.clamp(max=t.y), t.i.clamp(-2.5, 3), t.odd.clamp(0, 1)],
     "where": lambda t: [torch.where(t.mask, t.x, 2), t.x.masked_fill(t.mask, -math.inf)],
     "casts": lambda t: [(t.x * 5).long(), t.x.bool(), t.mask.float(), t.i.to(torch.int8)],
-    "decimals": lambda t: [t.x.round(decimals=2), torch.lerp(t.x, t.y, 0.3)],
+    "decimals": lambda t: [t.x.round(decimals=2), torch.lerp(t.x, t.y, 0.3), t.x.ldexp(t.i)],
     **each(
         "celu elu gelu glu hardshrink hardsigmoid hardswish hardtanh leaky_relu logsigmoid mish "
         "relu relu6 selu silu softplus softshrink softsign tanhshrink normalize",
@@ -92,7 +98,7 @@ SHAPES = {
     "views": lambda t: [t.x.view(2, -1), t.x.t().reshape(3, 8), t.x[None].squeeze(), t.one.view(1)],
     "axes": lambda t: [t.image.permute(0, 2, 3, 1), t.image.movedim(1, -1).flatten(1, 2), t.x.mT],
     "expand": lambda t: [t.x[:, :1].expand(2, -1, 3), t.x.repeat(2, 1, 2), t.x.tile(2)],
-    "interleave": lambda t: t.x.repeat_interleave(2, dim=1),
+    "interleave": lambda t: [t.x.repeat_interleave(2, dim=1), t.x[:3].repeat_interleave(t.at[0], 0)],
     "slices": lambda t: [
         t.x[1:, ::2],
         t.x[-1],
@@ -137,6 +143,10 @@ SHAPES = {
         t.x[:, t.mask[0]],
         t.mask.nonzero(),
         t.x.masked_select(t.mask),
+    ],
+    "bags": lambda t: [
+        *(F.embedding_bag(t.at.flatten(), t.x, torch.tensor([0, 2, 2]), mode=mode, padding_idx=1) for mode in ("sum", "mean", "max")),
+        F.embedding_bag(t.at, t.x, mode="sum", per_sample_weights=t.y[:2, :3]),
     ],
     "one-hot": lambda t: [F.one_hot(t.at, 5), torch.isin(t.i, t.j)],
     "counts": lambda t: [t.x[: t.count.item()], torch.arange(t.count.item()), t.x * t.one.item()],
@@ -187,6 +197,7 @@ REDUCTIONS = {
     "scans": lambda t: [t.x.cumsum(0), t.mask.cumsum(-1), t.x.cumprod(1), t.x.diff()],
     "softmax": lambda t: [t.image.softmax(1), t.x.log_softmax(-1), t.x.softmax(0, torch.float64)],
     "sorting": lambda t: [*t.x.sort(0, True), *t.i.sort(stable=True), t.x.argsort(), *t.x.topk(2)],
+    "ranks": lambda t: [*t.x.kthvalue(2), *t.x.median(0, True), t.x.median(), *t.odd.median(0)],
     "losses": lambda t: [F.cross_entropy(t.x[:3], t.at[0]), F.mse_loss(t.x, t.y)],
 }
 
@@ -198,6 +209,7 @@ LAYERS = {
         torch.addmv(t.x[:, 0], t.x, t.y[0]),
     ],
     "linear": lambda t: [F.linear(t.volume, t.x, t.y[:, 0]), F.linear(t.x[0], t.y)],
+    "bilinear-layer": lambda t: F.bilinear(t.x, t.y[:, :2], t.w.reshape(18, 6, 2)),
     "einsum": lambda t: torch.einsum("bcij,bck->ikb", t.image, t.wave),
     "attention": lambda t: [attention(t), attention(t, is_causal=True, scale=0.3)],
     "attention-masks": lambda t: [
@@ -277,4 +289,24 @@ LAYERS = {
     "dropout": lambda t: [F.dropout(t.x, 0.5, training=False), F.dropout(t.x, 0.0, training=True)],
 }
 
-GROUPS = {"arithmetic": ARITHMETIC, "shapes": SHAPES, "reductions": REDUCTIONS, "layers": LAYERS}
+SIGNALS = {
+    "spectrogram": lambda t: spectrum(t).abs() ** 2,
+    "inverse-spectrogram": lambda t: torch.istft(spectrum(t) * 2, 8, 2, window=torch.hamming_window(8)),
+    "real-transforms": lambda t: [
+        torch.fft.irfft(torch.fft.rfft(t.x, dim=0, norm="ortho") * t.y[0], dim=0),
+        torch.fft.irfft2(torch.fft.rfft2(t.image), s=(9, 7)),
+    ],
+    "complex-transforms": lambda t: [
+        torch.fft.fft2(t.wave).real,
+        torch.fft.fftshift(torch.fft.ifft(torch.complex(t.x, t.y), norm="forward")).imag,
+    ],
+    "rotary": lambda t: torch.view_as_real(
+        torch.view_as_complex(t.x.view(4, 3, 2)) * torch.polar(t.one, t.y[0, :3])[None] * TURN
+    ),
+    "complex-arithmetic": lambda t: [
+        (torch.complex(t.x, t.y).conj() / (t.x + 2j) - 1).angle(),
+        torch.cat([(1j * t.x).exp(), t.y]).sum(0).real,
+    ],
+}
+
+GROUPS = {"arithmetic": ARITHMETIC, "shapes": SHAPES, "reductions": REDUCTIONS, "layers": LAYERS, "signals": SIGNALS}

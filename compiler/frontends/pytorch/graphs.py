@@ -29,7 +29,7 @@ from tensorglass.compiler.frontends.pytorch.refusals import (
 )
 from tensorglass.compiler.frontends.pytorch.registry import find_converter
 from tensorglass.compiler.frontends.pytorch.sizes import Sizes, expression_of
-from tensorglass.compiler.frontends.pytorch.tensors import copied_weights, dtype_of
+from tensorglass.compiler.frontends.pytorch.tensors import Complex, dtype_of, held_by_model, is_complex, real_dtype_of
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Branch, GraphFunction, SizeRange
@@ -45,7 +45,7 @@ _COND = torch.ops.higher_order.cond
 def import_graph(
     graph: torch.fx.GraphModule,
     title: str,
-    weights: Mapping[str, Constant | None],
+    weights: Mapping[str, Constant | Complex | None],
     size_names: SizeNames,
     ranges: Mapping[Any, Any],
 ) -> IRModule:
@@ -128,13 +128,15 @@ class _Function:
             if fx.op == "get_attr":
                 held = operator.attrgetter(fx.target)(graph)  # the graph of an arm, or a tensor
                 is_tensor = isinstance(held, torch.Tensor)
-                self.values[fx] = copied_weights(fx.target, held) if is_tensor else held
+                self.values[fx] = held_by_model(fx.target, held) if is_tensor else held
             elif fx.op == "call_function":
                 with located_at((self.spans[fx],)):
                     self.values[fx] = self.call(self.node(fx))
         [output] = graph.graph.find_nodes(op="output")
         returned = [self.node(fx) for fx in output.args[0] if isinstance(fx, torch.fx.Node)]
-        return [node.emit(node.operand(self.values[node.fx], node.dtype)) for node in returned]
+        dtypes = [dtype_of(node.example) for node in returned]
+        pairs = zip(returned, dtypes, strict=True)
+        return [node.emit(node.operand(self.values[node.fx], dtype)) for node, dtype in pairs]
 
     def call(self, node: Node) -> Any:
         fx, traced = node.fx, node.fx.meta.get("val")
@@ -151,7 +153,7 @@ class _Function:
         if fx.target is _COND:
             converted = self.branch(node, *self.values_of(fx.args))
         else:
-            convert = find_converter(fx.target)
+            convert = find_converter(fx)
             assert convert is not None
             args, kwargs = self.arguments(node)
             converted = convert(node, *args, **kwargs)
@@ -186,7 +188,10 @@ class _Function:
         """Emit a result, with the dtype and the sizes that PyTorch found for it."""
         if not isinstance(traced, torch.Tensor) and (size := self.sizes.of(traced)) is not None:
             return size
-        result = node.operand(term, dtype_of(traced))
+        if isinstance(term, Complex):
+            real, imaginary = (self.settle(node, part, traced) for part in term.parts)
+            return Complex(real, imaginary) if is_complex(traced) else real
+        result = node.operand(term, real_dtype_of(traced))
         shape = tuple(getattr(traced, "shape", ()))
         if not shape and result.type.rank:  # PyTorch lets a scalar stand for a vector of one
             result = ops.reshape(result, shape=())
@@ -209,6 +214,8 @@ class _Function:
         operands: Sequence[Any],
     ) -> list[Operand]:
         traced = node.fx.meta["val"]
+        if any(isinstance(each, Complex) for each in operands):
+            raise node.unsupported("complex operands", "Pass them through torch.view_as_real.")
         # Sizes that differ between the arms have new symbols, which get their values afterwards.
         hidden = [any(self.sizes.of(s) is None for s in getattr(t, "shape", ())) for t in traced]
         arms = {}

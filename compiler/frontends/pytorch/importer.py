@@ -13,7 +13,7 @@ from tensorglass.compiler.frontends.pytorch.decompositions import decompositions
 from tensorglass.compiler.frontends.pytorch.graphs import import_graph
 from tensorglass.compiler.frontends.pytorch.inputs import SizeNames
 from tensorglass.compiler.frontends.pytorch.origins import Locator
-from tensorglass.compiler.frontends.pytorch.tensors import copied_weights
+from tensorglass.compiler.frontends.pytorch.tensors import Complex, held_by_model
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
 
@@ -48,12 +48,12 @@ def import_model(model: Any, example: Example | None, dynamic_shapes: Any) -> tu
     return module, program
 
 
-def _weights_of(program: Any) -> dict[str, Constant | None]:
+def _weights_of(program: Any) -> dict[str, Constant | Complex | None]:
     """By the input that stands for each. An unused one is None."""
     # Buffers that are not persistent are among the constants.
     tensors = {**program.state_dict, **program.constants}
     inputs = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
-    copies: dict[Any, Constant] = {}
+    copies: dict[int, Constant | Complex] = {}
     weights = {}
     for spec in program.graph_signature.input_specs:
         if spec.kind is InputKind.USER_INPUT:
@@ -62,7 +62,7 @@ def _weights_of(program: Any) -> dict[str, Constant | None]:
             cause = f"The model holds {spec.target or spec.kind.name.lower()}, which is no tensor."
             raise DiagnosticError(cause, remedy="Compile the submodules that do without it.")
         if inputs[spec.arg.name].users and id(tensor) not in copies:  # tied weights stay one
-            copies[id(tensor)] = copied_weights(spec.target, tensor)
+            copies[id(tensor)] = held_by_model(spec.target, tensor)
         weights[spec.arg.name] = copies.get(id(tensor))
     return weights
 

@@ -13,7 +13,7 @@ from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
 from tensorglass.compiler.frontends.pytorch.sizes import Sizes
-from tensorglass.compiler.frontends.pytorch.tensors import dtype_of
+from tensorglass.compiler.frontends.pytorch.tensors import real_dtype_of
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.runtime.core.dtypes import to_numpy
@@ -42,7 +42,7 @@ class Node(Emitter):
     @property
     def dtype(self) -> str:
         """That of the result. Taking it from PyTorch spares us its rules of promotion."""
-        return dtype_of(self.example)
+        return real_dtype_of(self.example)
 
     @property
     def shape(self) -> list[Dim]:

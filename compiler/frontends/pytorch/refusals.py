@@ -8,7 +8,7 @@ import torch
 
 from tensorglass.compiler.diagnostics.errors import Diagnostic, DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
-from tensorglass.compiler.frontends.pytorch.registry import find_converter, name_of
+from tensorglass.compiler.frontends.pytorch.registry import find_converter, involves_complex, name_of
 
 MOST_PLACES_LISTED = 5  # for each operator
 
@@ -55,8 +55,9 @@ def refuse_unsupported(spans: Mapping[torch.fx.Node, Span], known: Iterable[Any]
     """`known` are the operators that need no converter."""
     missing: defaultdict[str, list[Span]] = defaultdict(list)
     for node, span in spans.items():
-        if node.target not in known and not find_converter(node.target):
-            missing[name_of(node.target)].append(span)
+        if node.target not in known and not find_converter(node):
+            qualifier = " on complex numbers" if involves_complex(node) else ""
+            missing[name_of(node.target) + qualifier].append(span)
     if not missing:
         return
     notes = []

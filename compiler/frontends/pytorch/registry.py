@@ -13,27 +13,42 @@ from typing import Any, TypeVar
 
 import torch
 
+from tensorglass.compiler.frontends.pytorch.tensors import is_complex
+
 Converter = Callable[..., Any]
 Function = TypeVar("Function", bound=Converter)
 
 CONVERTERS: dict[str, Converter] = {}
+COMPLEX_CONVERTERS: dict[str, Converter] = {}  # for calls that take or give a complex tensor
 
 
-def converter(*names: str) -> Callable[[Function], Function]:
+def _register(table: dict[str, Converter], *names: str) -> Callable[[Function], Function]:
     def register(convert: Function) -> Function:
-        CONVERTERS.update(dict.fromkeys(names, convert))
+        table.update(dict.fromkeys(names, convert))
         return convert
 
     return register
 
 
+def converter(*names: str) -> Callable[[Function], Function]:
+    return _register(CONVERTERS, *names)
+
+
+def complex_converter(*names: str) -> Callable[[Function], Function]:
+    return _register(COMPLEX_CONVERTERS, *names)
+
+
 def name_of(target: Any) -> str:
-    """ "add.Tensor" for one of ATen's, "mylib::op.default" for another's, "mul" for Python's."""
+    """ATen's are called "add.Tensor", another library's "mylib::op.default", Python's "add"."""
     name = str(getattr(target, "__name__", target))
     is_foreign = isinstance(target, torch._ops.OpOverload) and target.namespace != "aten"
     return f"{target.namespace}::{name}" if is_foreign else name
 
 
-def find_converter(target: Any) -> Converter | None:
-    name = name_of(target)
-    return CONVERTERS.get(name) or CONVERTERS.get(name.partition(".")[0])
+def involves_complex(node: torch.fx.Node) -> bool:
+    return any(is_complex(each.meta.get("val")) for each in (node, *node.all_input_nodes))
+
+
+def find_converter(node: torch.fx.Node) -> Converter | None:
+    table, name = COMPLEX_CONVERTERS if involves_complex(node) else CONVERTERS, name_of(node.target)
+    return table.get(name) or table.get(name.partition(".")[0])

@@ -1,11 +1,13 @@
 """Between PyTorch's tensors and NumPy's arrays, by DLPack, which shares their memory."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
+from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array, to_numpy
 
@@ -21,6 +23,27 @@ _NUMBER_DTYPES = (
 )
 
 
+@dataclass(frozen=True)
+class Complex:
+    """A complex tensor inside a model."""
+
+    real: Tensor
+    imaginary: Tensor
+
+    @property
+    def parts(self) -> tuple[Tensor, Tensor]:
+        return self.real, self.imaginary
+
+
+def is_complex(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype.is_complex
+
+
+def real_dtype_of(value: Any) -> str:
+    """Like `dtype_of`, but for a complex tensor, that of its parts."""
+    return _NAMES[value.dtype.to_real()] if is_complex(value) else dtype_of(value)
+
+
 def dtype_of(value: Any) -> str:
     """That of a tensor, or the one that holds a Python number."""
     for kinds, name in _NUMBER_DTYPES:
@@ -28,7 +51,9 @@ def dtype_of(value: Any) -> str:
             return name
     dtype = getattr(value, "dtype", type(value).__name__)
     if dtype not in _NAMES:
-        remedy = "Use real floats of 16 bits or more, integers and booleans."
+        remedy = "Use floats of 16 bits or more, integers and booleans."
+        if is_complex(value):
+            remedy = "Pass a complex input or result through torch.view_as_real."
         raise DiagnosticError(f"The dtype {dtype} is not supported.", remedy=remedy)
     return _NAMES[dtype]
 
@@ -55,3 +80,10 @@ def copied_weights(name: str, tensor: torch.Tensor) -> Constant:
         raise DiagnosticError(f'The weight "{name}" {problem}.', remedy=remedy)
     dtype = to_numpy(dtype_of(tensor))
     return Constant(name, np.array(as_array(tensor.cpu()), dtype, order="C"))
+
+
+def held_by_model(name: str, tensor: torch.Tensor) -> Constant | Complex:
+    if not is_complex(tensor):
+        return copied_weights(name, tensor)
+    parts = {f"{name}.real": tensor.real, f"{name}.imag": tensor.imag}
+    return Complex(*map(copied_weights, parts, parts.values()))

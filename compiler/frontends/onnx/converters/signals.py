@@ -11,7 +11,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import apply
-from tensorglass.compiler.frontends.emitter import Tensor
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, floor_mod, size_as
 from tensorglass.compiler.frontends.onnx.converters.indexing import counter, cut
 from tensorglass.compiler.frontends.onnx.node import Node
@@ -34,7 +34,7 @@ def rotations(length: Dim, inputs: Dim, outputs: Dim, is_inverse: bool) -> Tenso
     return ops.add(ops.multiply(cosines, identity), ops.multiply(sines, quarter))
 
 
-def transform(node: Node, x: Tensor, length: Dim, is_inverse: bool, is_onesided: bool) -> Tensor:
+def transform(node: Emitter, x: Tensor, length: Dim, is_inverse: bool, is_onesided: bool) -> Tensor:
     """Transform along the last axis but one. Samples that are missing count as zeros."""
     *outer, given, parts = x.type.shape
     if parts not in (1, 2):

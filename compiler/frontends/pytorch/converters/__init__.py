@@ -6,6 +6,7 @@ Where ONNX has the same mathematics, these call the formulas of its converters.
 from tensorglass.compiler.frontends.pytorch.converters import (
     activations,
     arithmetic,
+    complex_numbers,
     creation,
     indexing,
     layers,
@@ -19,6 +20,7 @@ from tensorglass.compiler.frontends.pytorch.converters import (
 __all__ = [
     "activations",
     "arithmetic",
+    "complex_numbers",
     "creation",
     "indexing",
     "layers",

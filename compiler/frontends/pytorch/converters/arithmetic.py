@@ -67,6 +67,7 @@ FORMULAS: dict[str, Formula] = {
     "fmin": lambda a, b: ops.where(ops.logical_or(is_nan(b), ops.less(a, b)), a, b),
     "fmod": truncated_mod,
     "hypot": lambda a, b: ops.sqrt(ops.add(ops.multiply(a, a), ops.multiply(b, b))),
+    "ldexp": lambda x, exponent: ops.multiply(x, ops.power(2, exponent)),
     "log10": lambda x: ops.divide(ops.log(x), math.log(10)),
     "log1p": ops.log1p,
     # In f64, the logarithm of a power of two is off by less than an f32 can show.

@@ -1,5 +1,6 @@
 """Operators that make a tensor or a number, that copy one, or that only check something."""
 
+import math
 from typing import Any
 
 from tensorglass.compiler import ops
@@ -71,3 +72,14 @@ def require(node: Node, condition: Tensor | Dim, message: str = "") -> None:
         truth = node.as_size(ops.reshape(node.operand(condition, "bool"), shape=()))
     if truth != 1:
         node.emit(ops.match_shape(ops.arange(size=truth), shape=(1,)))
+
+
+@converter("hamming_window")
+def hamming_window(
+    node: Node, length: int, is_periodic: bool = True, alpha: float = 0.54, beta: float = 0.46
+) -> Term:
+    if length <= 1:
+        return full(node, None, 1)
+    step = 2 * math.pi / (length if is_periodic else length - 1)
+    angles = ops.multiply(node.operand(ops.arange(size=length), "f64"), step)
+    return ops.subtract(alpha, ops.multiply(ops.cos(angles), beta))

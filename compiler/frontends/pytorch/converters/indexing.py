@@ -1,5 +1,6 @@
 """Operators that look elements up."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
-from tensorglass.compiler.frontends.onnx.converters.indexing import element_coordinates, pick
+from tensorglass.compiler.frontends.onnx.converters.indexing import counter, cut, element_coordinates, pick
 from tensorglass.compiler.frontends.onnx.converters.searching import coordinates, positions
 from tensorglass.compiler.frontends.pytorch.converters.shapes import axis_of, with_an_axis
 from tensorglass.compiler.frontends.pytorch.node import Node
@@ -116,3 +117,51 @@ def count_below(
     values = ops.reshape(values, shape=(*values.type.shape, 1))
     is_after = ops.less(values, rows) if right or side == "right" else ops.less_equal(values, rows)
     return ops.sum(as_dtype(ops.logical_not(is_after), "i64"), axes=-1)
+
+
+def _segments(starts: Tensor, length: Dim) -> Tensor:
+    """For each of 0 to `length` - 1, how many of the `starts` it has reached."""
+    has_reached = ops.less_equal(as_dtype(starts, "i64"), counter(length, 1))
+    return ops.sum(as_dtype(has_reached, "i64"), axes=1)
+
+
+@converter("repeat_interleave.Tensor")
+def repeated_indices(node: Node, counts: Tensor, *, output_size: Dim | None) -> Term:
+    """Each index, as many times as its count says."""
+    counts = as_dtype(counts, "i64")
+    total = node.as_size(ops.sum(counts)) if output_size is None else output_size
+    return _segments(ops.cumsum(counts), total)
+
+
+@converter("_embedding_bag", "_embedding_bag_forward_only")
+def embedding_bag(
+    node: Node,
+    table: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scales_gradients: bool,
+    mode: int,
+    is_sparse: bool,
+    weights: Tensor | None,
+    has_last_offset: bool,
+    padding: int,
+) -> list[Term]:
+    """The sum, the mean or the maximum of the rows in each bag. An empty bag gives zeros."""
+    (count,), (bags, width), dtype = indices.type.shape, node.shape, table.type.dtype
+    rows = embedding(node, table, indices)
+    if weights is not None:
+        rows = ops.multiply(rows, ops.reshape(weights, shape=(count, 1)))
+    # What is left out goes to one spare bag at the end.
+    own = ops.subtract(_segments(offsets, count), 1)
+    bag = node.emit(ops.where(ops.equal(as_dtype(indices, "i64"), padding), size_as(bags, "i64"), own))
+
+    def collected(start: float, values: Term, columns: Dim, reduction: str) -> Tensor:
+        empty = node.expand(node.operand(start, dtype), (bags + 1, columns))
+        return cut(ops.scatter(empty, bag, values, reduction=reduction), {0: (0, bags, 1)})
+
+    if mode == 0:
+        return [collected(0, rows, width, "add")]
+    sizes = collected(0, node.expand(node.operand(1, dtype), (count, 1)), 1, "add")
+    if mode == 1:
+        return [ops.divide(collected(0, rows, width, "add"), ops.maximum(sizes, 1))]
+    return [ops.where(ops.equal(sizes, 0), 0, collected(-math.inf, rows, width, "maximum"))]

@@ -25,6 +25,15 @@ def linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Term:
     return product if bias is None else ops.add(*node.broadcast(product, bias))
 
 
+@converter("bilinear.default")
+def bilinear(node: Node, a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None) -> Term:
+    """A linear layer over the product of each element of `a` with each of `b`."""
+    outer, (_, rows, columns) = a.type.shape[:-1], weight.type.shape
+    products = ops.multiply(node.reshape(a, (*outer, rows, 1)), node.reshape(b, (*outer, 1, columns)))
+    flat_weight = ops.reshape(weight, shape=(weight.type.shape[0], rows * columns))
+    return linear(node, ops.reshape(products, shape=(*outer, rows * columns)), flat_weight, bias)
+
+
 @converter("addmm", "baddbmm.default")
 def add_product(
     node: Node, addend: Tensor, a: Tensor, b: Tensor, *, beta: Number, alpha: Number

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.arith.dims import Dim, product
+from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
 from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.onnx.converters.reductions import first_place
 from tensorglass.compiler.frontends.onnx.converters.searching import along
-from tensorglass.compiler.frontends.pytorch.converters.arithmetic import arithmetic_dtype
+from tensorglass.compiler.frontends.pytorch.converters.arithmetic import arithmetic_dtype, is_nan
 from tensorglass.compiler.frontends.pytorch.converters.shapes import axis_of, with_an_axis
 from tensorglass.compiler.frontends.pytorch.node import Node
 from tensorglass.compiler.frontends.pytorch.registry import Converter, converter
@@ -135,3 +135,24 @@ def sort(node: Node, x: Tensor, dim: int, descending: bool, stable: bool = True)
 @converter("topk")
 def top_k(node: Node, x: Tensor, k: Dim, axis: int, largest: bool, is_sorted: bool) -> list[Term]:
     return in_order(node, x, axis, largest, k)
+
+
+@converter("kthvalue")
+def kth_smallest(node: Node, x: Tensor, k: Dim, axis: int, keepdim: bool) -> list[Term]:
+    x = with_an_axis(x)
+    axis = axis_of(x, axis)
+    place = node.emit(cut(ops.argsort(x, axis=axis), {axis: (k - 1, k, 1)}))
+    return [node.reshape(each, node.shape) for each in (along(x, place, axis), place)]
+
+
+@converter("median")
+def median(node: Node, x: Tensor, axis: int | None = None, keepdim: bool = False) -> Any:
+    """Of two in the middle, the lower. But a row with a NaN gives that."""
+    rows = ops.reshape(x, shape=(x.type.size,)) if axis is None else with_an_axis(x)
+    along_axis = axis_of(rows, axis or 0)
+    middle = as_dim((rows.type.shape[along_axis] + 1) // 2)
+    value, place = kth_smallest(node, rows, middle, along_axis, keepdim)
+    largest = node.reshape(ops.max(rows, axes=along_axis), node.shape)
+    first_nan = node.reshape(first_place(rows, ops.max, along_axis, False, False), node.shape)
+    value = ops.where(is_nan(largest), largest, value)
+    return value if axis is None else [value, ops.where(is_nan(largest), first_nan, place)]

@@ -69,7 +69,7 @@ def slice_(node: Node, x: Tensor, axis: int, start: Dim | None, end: Dim | None,
 
 
 @converter("select")
-def select(node: Node, x: Tensor, axis: int, index: Dim) -> Term:
+def select(node: Node, x: Tensor, axis: int, index: Dim) -> Tensor:
     """A slice is an index map, which fuses better than a gather."""
     axis = axis_of(x, axis)
     size = x.type.shape[axis]
