@@ -9,8 +9,9 @@ from tensorglass.compiler.arith.expr import Expr, Var
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.ir.builder import GraphBuilder
+from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.operator import Call, Term
-from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.ops.index_maps import fill_in_shape
 
 Tensor = Call | Operand  # either has a `.type`
@@ -19,6 +20,7 @@ Tensor = Call | Operand  # either has a `.type`
 class Emitter(ABC):
     span: Span
     builder: GraphBuilder
+    outlined: dict[str, GraphFunction]  # the functions that branches and loops have become
 
     @property
     @abstractmethod
@@ -44,6 +46,9 @@ class Emitter(ABC):
         if value not in allowed:
             supported = " or ".join(map(repr, allowed))
             raise self.unsupported(f"{attribute}={value!r}", f"Only {supported} is.")
+
+    def is_surely_true(self, flag: Operand) -> bool:
+        return isinstance(flag, Constant) and bool(flag.data.item())
 
     def new_size(self, hint: str = "size") -> Var:
         return Var(self.builder.names.fresh(hint))

@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx.passes.split_module import split_module
 from torch.utils import _pytree as pytree
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.driver import build
 from tensorglass.compiler.frontends.pytorch.decompositions import decompositions
-from tensorglass.compiler.frontends.pytorch.graphs import import_graph
+from tensorglass.compiler.frontends.pytorch.graphs import TRACED, import_graph
 from tensorglass.compiler.frontends.pytorch.origins import dotted_path
 from tensorglass.compiler.frontends.pytorch.tensors import TORCH_DTYPES, dtype_of
 from tensorglass.compiler.ir.module import IRModule
@@ -48,9 +50,10 @@ def compile_graph(
         with context_for(device, options["precision"], options["layout"]):
             return build.compile(module, target)
 
+    prepare = partial(_prepare, build_module, _weight_names(inputs))
     # Tracing turns the Python calls of the graph into ATen's operators, none of which mutates.
     trace = aot_autograd(
-        fw_compiler=partial(_compile_operators, build_module, _weight_names(inputs)),
+        fw_compiler=partial(_compile_operators, prepare),
         decompositions=decompositions(),
     )
     try:
@@ -108,39 +111,63 @@ def _detached_inputs(
 
 
 def _compile_operators(
-    build_module: Callable[[IRModule], Executable],
-    weight_names: Mapping[int, str],
+    prepare: Callable[[torch.fx.GraphModule], Callable[..., Any]],
     graph: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
 ) -> Any:
-    """The model is imported now, and built in the first call, when the weights are at hand."""
+    """A module in the graph that is compiled already runs as it is, between the other parts."""
+    part, parts, compiled_parts = 0, {}, set()
+    for node in graph.graph.nodes:
+        if node.target is torch.ops.tensorglass.run.default:
+            parts.update(dict.fromkeys([node, *node.users], part + 1))
+            compiled_parts.add(f"submod_{part + 1}")
+            part += 2
+        parts.setdefault(node, part)
+    if not compiled_parts:
+        return make_boxed_func(prepare(graph))
+    whole = split_module(graph, graph, parts.__getitem__, keep_original_order=True)
+    for name, piece in whole.named_children():
+        if name not in compiled_parts:
+            piece.forward = prepare(piece)
+    return make_boxed_func(whole.forward)
+
+
+def _prepare(
+    build_module: Callable[[IRModule], Executable],
+    weight_names: Mapping[int, str],
+    graph: torch.fx.GraphModule,
+) -> Callable[..., Any]:
+    """The graph is imported now, and built in the first call, when the weights are at hand."""
     [output] = graph.graph.find_nodes(op="output")
+    is_single = isinstance(output.args[0], torch.fx.Node)
     returned = pytree.tree_leaves(output.args[0])
-    # For each result, whether the graph computes it, and if so whether it is a tensor.
+    # For each result that the graph computes, whether it is a tensor or a number.
     is_tensor = {
         at: isinstance(each.meta["val"], torch.Tensor)
         for at, each in enumerate(returned)
         if isinstance(each, torch.fx.Node)
     }
     if not is_tensor:  # as when all that it does is to turn gradients off
-        return make_boxed_func(lambda *args: returned)
-    module = import_graph(graph, TITLE, {}, {}, {})
-    taken = [at for at, x in enumerate(example_inputs) if not isinstance(x, int | float | None)]
-    runners: list[FreezingRunner] = []
+        return lambda *args: returned
+    with unset_fake_temporarily():  # the graph may hold real tensors, which are copied
+        module = import_graph(graph, TITLE, {}, {}, {})
+    inputs = graph.graph.find_nodes(op="placeholder")
+    taken = [at for at, node in enumerate(inputs) if isinstance(node.meta.get("val"), TRACED)]
+    runner: FreezingRunner | None = None
 
-    def run(*args: Any) -> list[Any]:
-        inputs = [_as_tensor(args[at]) for at in taken]
-        if not runners:
-            weights = {
-                at: (weight_names[id(x)], x) for at, x in enumerate(inputs) if id(x) in weight_names
-            }
-            runners.append(FreezingRunner(module, weights, build_module))
+    def run(*args: Any) -> Any:
+        nonlocal runner
+        tensors = [_as_tensor(args[at]) for at in taken]
+        if runner is None:
+            known = [(at, x) for at, x in enumerate(tensors) if id(x) in weight_names]
+            weights = {at: (weight_names[id(x)], x) for at, x in known}
+            runner = FreezingRunner(module, weights, build_module)
         results = list(returned)
-        for at, tensor in zip(is_tensor, runners[0](inputs), strict=True):
+        for at, tensor in zip(is_tensor, runner(tensors), strict=True):
             results[at] = tensor if is_tensor[at] else tensor.item()
-        return results
+        return results[0] if is_single else results
 
-    return make_boxed_func(run)
+    return run
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

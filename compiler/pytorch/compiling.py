@@ -43,7 +43,8 @@ def compile_torch(module: Any, example_args: Any = None, **options: Any) -> Comp
 
     is_captured = isinstance(module, torch.export.ExportedProgram)
     captures: Sequence[Example | None] = [None] if is_captured or not examples else examples
-    imported = [import_model(module, each, options["dynamic_shapes"]) for each in captures]
+    settings = options["dynamic_shapes"], options["flavour"] != "graph"
+    imported = [import_model(module, each, *settings) for each in captures]
     modules = [graph for graph, _ in imported]
     call, *others = (call_signature(program, parameters) for _, program in imported)
     if any(other != call for other in others):

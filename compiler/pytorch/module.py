@@ -79,10 +79,8 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
 
     @property
     def traces(self) -> list[Trace]:
-        """Every step of their compilations. They stay in the process that made them."""
-        if not self._traces.keys() >= set(self._builds):
-            raise BadValueError("This module kept no traces.", remedy="Compile with debug=True.")
-        return [self._traces[build] for build in self._builds]
+        """With `debug`, their compilations. Those stay in the process that made them."""
+        return [self._traces[build] for build in self._builds if build in self._traces]
 
     def extra_repr(self) -> str:
         names = ", ".join(name for name, _ in self._manifest["call"]["arguments"])
@@ -113,6 +111,8 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
     def intermediates(self, /, *args: Any, **kwargs: Any) -> dict[str, torch.Tensor]:
         """The result of each of PyTorch's operators in this call, by its node's name."""
         graph, inputs = self.choose_build(args, kwargs)
+        if not self.traces:
+            raise BadValueError("This module kept no traces.", remedy="Compile with debug=True.")
         arrays = [as_array(x) for _, x in inputs]
         found = intermediates(self.traces[graph], arrays)
         return {name: as_torch(array) for name, array in found.items()}

@@ -6,6 +6,7 @@ import torch
 from support.torch_models import Function, Net, assert_close, randomized
 from torch import nn
 
+import tensorglass as tg
 from tensorglass.compiler.driver import tracing
 from tensorglass.compiler.pytorch.fingerprints import SMALL_BYTES, fingerprints
 from tensorglass.compiler.pytorch.freezing import STEADY_CALLS
@@ -127,3 +128,12 @@ def test_an_unsupported_graph_raises_unless_it_may_fall_back(compilations):
 def test_refusals(model, x, settings, message):
     with pytest.raises(Exception, match=message):
         compiled(model, **settings)(x)
+
+
+def test_a_compiled_module_runs_between_the_other_parts(compilations):
+    def model(inner, x):
+        return inner(x + torch.tensor([1.0])).tanh() * x[:, :3]
+
+    whole = Function(model, tg.compile_torch(Net(), (X,)))
+    assert_close(compiled(whole, fullgraph=True)(X), model(Net(), X))
+    assert len(compilations) == 3

@@ -54,7 +54,7 @@ def test_a_profile_compares_with_what_pytorch_returned(stack):
     x = torch.randn(2, 8)
     expected = {"product": Stack()(x)}
     assert expected["product"].requires_grad
-    assert tg.profile(tg.compile(stack), x, seconds=0.01, expected=expected).agreement.is_close
+    assert tg.profile(tg.compile(stack), x, seconds=0.01, expected=expected).outputs.is_close
 
 
 def test_modules_can_be_placed_by_their_paths(stack):
@@ -71,6 +71,12 @@ def test_weights_are_named_copied_and_stay_tied():
     assert sorted(name.split(".")[-1] for name in module.constants) == ["bias", "weight"]
     model.layers[0].weight.data.zero_()
     assert_close(tg.interpret(module, x.numpy()), expected)
+
+
+def test_a_layer_that_is_called_twice_is_stored_once():
+    layer, x = nn.Linear(64, 64, bias=False), torch.ones(1, 64)
+    module = tg.from_torch(Function(lambda layer, x: layer(layer(x)), layer), (x,))
+    assert tg.compile(module).stats()["constant_bytes"] == layer.weight.nbytes
 
 
 def test_a_non_persistent_buffer_is_a_constant():
@@ -193,3 +199,17 @@ def test_stock_transformer_and_recurrent_layers():
     x, padding = torch.randn(2, 3, 8), torch.tensor([[0, 0, 1], [0, 0, 0]]).bool()
     module = tg.from_torch(whole, (x, padding))
     assert_close(tg.interpret(module, x.numpy(), padding.numpy()), whole(x, padding))
+
+
+def test_long_recurrent_layers_are_loops():
+    def model(lstm, gru, rnn, x):
+        outputs, states = lstm(x)
+        return rnn(gru(outputs)[0].transpose(0, 1)), states
+
+    lstm = nn.LSTM(3, 5, num_layers=2, bidirectional=True, proj_size=2)
+    whole = Function(model, lstm, nn.GRU(4, 3), nn.RNN(3, 2, bias=False, batch_first=True))
+    x = torch.randn(33, 2, 3)
+    module = tg.from_torch(whole, (x,))
+    assert len(module["main"].bindings) < 33 * 6
+    outputs, states = whole(x)
+    assert_close(tg.interpret(module, x.numpy()), (*outputs, *states))

@@ -98,7 +98,10 @@ SHAPES = {
     "views": lambda t: [t.x.view(2, -1), t.x.t().reshape(3, 8), t.x[None].squeeze(), t.one.view(1)],
     "axes": lambda t: [t.image.permute(0, 2, 3, 1), t.image.movedim(1, -1).flatten(1, 2), t.x.mT],
     "expand": lambda t: [t.x[:, :1].expand(2, -1, 3), t.x.repeat(2, 1, 2), t.x.tile(2)],
-    "interleave": lambda t: [t.x.repeat_interleave(2, dim=1), t.x[:3].repeat_interleave(t.at[0], 0)],
+    "interleave": lambda t: [
+        t.x.repeat_interleave(2, dim=1),
+        t.x[:3].repeat_interleave(t.at[0], 0),
+    ],
     "slices": lambda t: [
         t.x[1:, ::2],
         t.x[-1],
@@ -145,7 +148,10 @@ SHAPES = {
         t.x.masked_select(t.mask),
     ],
     "bags": lambda t: [
-        *(F.embedding_bag(t.at.flatten(), t.x, torch.tensor([0, 2, 2]), mode=mode, padding_idx=1) for mode in ("sum", "mean", "max")),
+        *(
+            F.embedding_bag(t.at.flatten(), t.x, torch.tensor([0, 2, 2]), mode=mode, padding_idx=1)
+            for mode in ("sum", "mean", "max")
+        ),
         F.embedding_bag(t.at, t.x, mode="sum", per_sample_weights=t.y[:2, :3]),
     ],
     "one-hot": lambda t: [F.one_hot(t.at, 5), torch.isin(t.i, t.j)],
@@ -291,7 +297,9 @@ LAYERS = {
 
 SIGNALS = {
     "spectrogram": lambda t: spectrum(t).abs() ** 2,
-    "inverse-spectrogram": lambda t: torch.istft(spectrum(t) * 2, 8, 2, window=torch.hamming_window(8)),
+    "inverse-spectrogram": lambda t: torch.istft(
+        spectrum(t) * 2, 8, 2, window=torch.hamming_window(8)
+    ),
     "real-transforms": lambda t: [
         torch.fft.irfft(torch.fft.rfft(t.x, dim=0, norm="ortho") * t.y[0], dim=0),
         torch.fft.irfft2(torch.fft.rfft2(t.image), s=(9, 7)),
@@ -309,4 +317,10 @@ SIGNALS = {
     ],
 }
 
-GROUPS = {"arithmetic": ARITHMETIC, "shapes": SHAPES, "reductions": REDUCTIONS, "layers": LAYERS, "signals": SIGNALS}
+GROUPS = {
+    "arithmetic": ARITHMETIC,
+    "shapes": SHAPES,
+    "reductions": REDUCTIONS,
+    "layers": LAYERS,
+    "signals": SIGNALS,
+}

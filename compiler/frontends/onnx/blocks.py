@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, symbols_of
-from tensorglass.compiler.frontends.onnx.node import Node
+from tensorglass.compiler.frontends.emitter import Emitter
 from tensorglass.compiler.ir.values import Operand, Value
 from tensorglass.compiler.text.outlining import Block, outline, read_from_outside
 
@@ -19,7 +19,7 @@ Names = Collection[str]  # of the values and sizes that were there before a bloc
 
 
 @contextmanager
-def inside(node: Node, block: Block) -> Iterator[None]:
+def inside(node: Emitter, block: Block) -> Iterator[None]:
     """Whatever is emitted meanwhile goes to the end of `block`."""
     outside, node.builder.bindings = node.builder.bindings, block.bindings
     try:
@@ -28,7 +28,7 @@ def inside(node: Node, block: Block) -> Iterator[None]:
         node.builder.bindings = outside
 
 
-def captured_by(node: Node, outer: Names, *blocks: Block) -> list[Value]:
+def captured_by(node: Emitter, outer: Names, *blocks: Block) -> list[Value]:
     """The values that the blocks read, and an empty tensor for each size that none of them gives.
 
     Passing such a size by name would not do: a `match_shape` would take it for a new one.
@@ -49,11 +49,11 @@ def captured_by(node: Node, outer: Names, *blocks: Block) -> list[Value]:
     return values
 
 
-def add_function(node: Node, name: str, block: Block, captured: Sequence[Value]) -> None:
+def add_function(node: Emitter, name: str, block: Block, captured: Sequence[Value]) -> None:
     node.outlined[name] = outline(name, block, captured, (node.span,))
 
 
-def function_name(node: Node, role: str) -> str:
+def function_name(node: Emitter, role: str) -> str:
     return node.builder.names.fresh(f"{node.span.node.rpartition('/')[2]}_{role}")
 
 
@@ -61,7 +61,7 @@ def is_known_outside(dim: Dim, outer: Names) -> bool:
     return all(size.name in outer for size in symbols_of([dim]))
 
 
-def revealed(node: Node, hidden: Operand, shape: Sequence[Dim | None]) -> Operand:
+def revealed(node: Emitter, hidden: Operand, shape: Sequence[Dim | None]) -> Operand:
     """A result whose sizes were hidden. Each None in `shape` becomes a new size."""
     sizes = [node.new_size() if dim is None else dim for dim in shape]
     return node.emit(ops.reveal_shape(hidden, shape=sizes))

@@ -22,6 +22,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Var, apply
+from tensorglass.compiler.frontends.emitter import Emitter
 from tensorglass.compiler.frontends.onnx.blocks import (
     add_function,
     captured_by,
@@ -30,7 +31,6 @@ from tensorglass.compiler.frontends.onnx.blocks import (
     is_known_outside,
     revealed,
 )
-from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.graph import Binding, Branch
 from tensorglass.compiler.ir.operator import Operator, Term
@@ -54,14 +54,14 @@ Body = Callable[[Var, Sequence[Operand]], Outcome]  # takes the trip's number an
 
 
 def repeat(
-    node: Node, count: Dim, states: Sequence[Operand], body: Body, go: Operand = TRUE
+    node: Emitter, count: Dim, states: Sequence[Operand], body: Body, go: Operand = TRUE
 ) -> Outcome:
     """Make `count` trips, or fewer if `go` turns false. A state may change its sizes on the way."""
     return _Loop(node, states, body).emit(count, Outcome(states, go=go))
 
 
 class _Loop:
-    def __init__(self, node: Node, initial: Sequence[Operand], body: Body) -> None:
+    def __init__(self, node: Emitter, initial: Sequence[Operand], body: Body) -> None:
         self.node = node
         self.outer = node.builder.names.taken
         self.trip, self.count = node.new_size("trip"), node.new_size("count")
@@ -114,12 +114,8 @@ class _Loop:
     def emit(self, count: Dim, start: Outcome) -> Outcome:
         self.define_no_trips()
         self.define_trips()
-        ends_early = not all(map(self.is_surely_true, (start.go, self.outcome.go)))
+        ends_early = not all(map(self.node.is_surely_true, (start.go, self.outcome.go)))
         return self.call(0, count, start, None if ends_early else count, is_outermost=True)
-
-    def is_surely_true(self, flag: Operand) -> bool:
-        known = self.node.values.of(flag)
-        return known is not None and bool(known.item())
 
     def define_trips(self) -> None:
         node, trip, count = self.node, self.trip, self.count

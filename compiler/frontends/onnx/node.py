@@ -37,7 +37,7 @@ class Node(Emitter):
     span: Span
     builder: GraphBuilder
     values: PartialValues
-    outlined: dict[str, GraphFunction]  # the functions that branches and loops have become
+    outlined: dict[str, GraphFunction]
 
     @property
     def operator(self) -> str:
@@ -49,6 +49,10 @@ class Node(Emitter):
         for binding in self.builder.bindings[first:]:
             self.values.track(binding)
         return result
+
+    def is_surely_true(self, flag: Operand) -> bool:
+        known = self.values.of(flag)
+        return known is not None and bool(known.item())
 
     def elements(self, setting: Setting, what: str) -> list[Any]:
         """The contents of a small input, which must be known now, if only symbolically."""

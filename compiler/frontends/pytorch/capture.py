@@ -1,6 +1,7 @@
 """Capturing a model with `torch.export`."""
 
 import inspect
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -64,7 +65,9 @@ def capture(model: Any, example: Example | None, dynamic_shapes: Any) -> Any:
     # PyTorch would take one tensor that is passed twice for one input.
     args, kwargs = pytree.tree_map_only(torch.Tensor, _own_copy, (example.args, example.kwargs))
     try:
-        with torch.no_grad():
+        with torch.no_grad(), warnings.catch_warnings():
+            # PyTorch warns of what its own recurrent layers do.
+            warnings.filterwarnings("ignore", "The tensor attribute.*_flat_weights")
             return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
     except Error:
         raise

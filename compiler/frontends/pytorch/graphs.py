@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import symbols_of
@@ -29,7 +30,13 @@ from tensorglass.compiler.frontends.pytorch.refusals import (
 )
 from tensorglass.compiler.frontends.pytorch.registry import find_converter
 from tensorglass.compiler.frontends.pytorch.sizes import Sizes, expression_of
-from tensorglass.compiler.frontends.pytorch.tensors import Complex, dtype_of, held_by_model, is_complex, real_dtype_of
+from tensorglass.compiler.frontends.pytorch.tensors import (
+    Complex,
+    dtype_of,
+    held_by_model,
+    is_complex,
+    real_dtype_of,
+)
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Branch, GraphFunction, SizeRange
@@ -38,7 +45,7 @@ from tensorglass.compiler.ir.values import Constant, Operand, Value
 
 # These say where and how a result is stored, or give its dtype, which the trace does too.
 _STORAGE_OPTIONS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
-_TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _COND = torch.ops.higher_order.cond
 
 
@@ -57,12 +64,12 @@ def import_graph(
     refuse_training(spans)
     refuse_unsupported(spans, known=(operator.getitem, _COND))
     origin = Span(title)
-    main = _Function("main", origin, spans, Sizes(), GraphBuilder(), [])
+    main = _Function("main", origin, spans, Sizes(), GraphBuilder(), {})
     inputs = []
     for node in graph.graph.find_nodes(op="placeholder"):
         if node.name in weights:
             main.values[node] = weights[node.name]
-        elif isinstance(node.meta.get("val"), _TRACED):
+        elif isinstance(node.meta.get("val"), TRACED):
             inputs.append(node)
         else:
             main.values[node] = node.meta.get("val")
@@ -75,7 +82,7 @@ def import_graph(
     if not results:
         raise DiagnosticError("The model returns no tensor.", origin, "Return what it computes.")
     bounds = input_bounds(inputs, types, size_names, ranges)
-    return IRModule([*main.arms, main.finish(params, results, bounds)])
+    return IRModule([*main.outlined.values(), main.finish(params, results, bounds)])
 
 
 def _located_calls(
@@ -103,18 +110,18 @@ class _Function:
         spans: Mapping[torch.fx.Node, Span],
         sizes: Sizes,
         builder: GraphBuilder,
-        arms: list[GraphFunction],
+        outlined: dict[str, GraphFunction],
     ) -> None:
         self.name = name
         self.origin = origin
         self.spans = spans
         self.sizes = sizes
         self.builder = builder
-        self.arms = arms  # of the whole module
+        self.outlined = outlined  # the module's other functions
         self.values: dict[torch.fx.Node, Any] = {}
 
     def node(self, fx: torch.fx.Node) -> Node:
-        return Node(fx, self.spans.get(fx, self.origin), self.builder, self.sizes)
+        return Node(fx, self.spans.get(fx, self.origin), self.builder, self.sizes, self.outlined)
 
     def finish(
         self, params: Sequence[Value], results: Sequence[Operand], bounds: Sequence[SizeRange] = ()
@@ -133,7 +140,8 @@ class _Function:
                 with located_at((self.spans[fx],)):
                     self.values[fx] = self.call(self.node(fx))
         [output] = graph.graph.find_nodes(op="output")
-        returned = [self.node(fx) for fx in output.args[0] if isinstance(fx, torch.fx.Node)]
+        leaves = pytree.tree_leaves(output.args[0])
+        returned = [self.node(fx) for fx in leaves if isinstance(fx, torch.fx.Node)]
         dtypes = [dtype_of(node.example) for node in returned]
         pairs = zip(returned, dtypes, strict=True)
         return [node.emit(node.operand(self.values[node.fx], dtype)) for node, dtype in pairs]
@@ -222,7 +230,7 @@ class _Function:
         for side, graph in (("then", then), ("else", otherwise)):
             arm = self.arm(f"{self.name}_{node.fx.name}_{side}", node.span, graph, operands, hidden)
             arms[arm.name] = arm
-        self.arms.extend(arms.values())
+        self.outlined.update(arms)
         test = node.emit(node.operand(condition, "bool"))
         args = [test, *(each for each in operands if isinstance(each, Value))]
         sizes = {var.name: var for arm in arms.values() for var in explicit_sizes(arm)}
@@ -246,7 +254,7 @@ class _Function:
         """Weights and sizes are not passed to an arm: it uses them where they are."""
         builder = GraphBuilder(var.name for var in symbols_of(self.sizes.known.values()))
         sizes = Sizes(copy(self.sizes.known))
-        arm = _Function(name, origin, self.spans, sizes, builder, self.arms)
+        arm = _Function(name, origin, self.spans, sizes, builder, self.outlined)
         params = []
         for fx, operand in zip(graph.graph.find_nodes(op="placeholder"), operands, strict=True):
             if isinstance(operand, Value):

@@ -9,7 +9,10 @@ from torch.export.graph_signature import InputKind, OutputKind
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
 from tensorglass.compiler.frontends.pytorch.capture import Example, capture, positional_names
-from tensorglass.compiler.frontends.pytorch.decompositions import decompositions
+from tensorglass.compiler.frontends.pytorch.decompositions import (
+    decompositions,
+    has_long_recurrence,
+)
 from tensorglass.compiler.frontends.pytorch.graphs import import_graph
 from tensorglass.compiler.frontends.pytorch.inputs import SizeNames
 from tensorglass.compiler.frontends.pytorch.origins import Locator
@@ -34,12 +37,15 @@ def from_torch(
     return import_model(module, example, dynamic_shapes)[0]
 
 
-def import_model(model: Any, example: Example | None, dynamic_shapes: Any) -> tuple[IRModule, Any]:
+def import_model(
+    model: Any, example: Example | None, dynamic_shapes: Any, allows_loops: bool = True
+) -> tuple[IRModule, Any]:
     """The module, and the `ExportedProgram` whose graph it is."""
     captured = capture(model, example, dynamic_shapes)
+    table = decompositions(with_loops=allows_loops and has_long_recurrence(captured.graph))
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch warns itself of its own calls
-        program = captured.run_decompositions(decompositions())
+        program = captured.run_decompositions(table)
     title = type(model).__name__
     names = _size_names(positional_names(model), dynamic_shapes)
     graph, ranges = program.graph_module, program.range_constraints

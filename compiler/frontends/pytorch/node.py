@@ -15,6 +15,7 @@ from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype,
 from tensorglass.compiler.frontends.pytorch.sizes import Sizes
 from tensorglass.compiler.frontends.pytorch.tensors import real_dtype_of
 from tensorglass.compiler.ir.builder import GraphBuilder
+from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.runtime.core.dtypes import to_numpy
 
@@ -28,6 +29,7 @@ class Node(Emitter):
     span: Span
     builder: GraphBuilder
     sizes: Sizes
+    outlined: dict[str, GraphFunction]
 
     @property
     def operator(self) -> str:

@@ -8,7 +8,11 @@ import torch
 
 from tensorglass.compiler.diagnostics.errors import Diagnostic, DiagnosticError
 from tensorglass.compiler.diagnostics.span import Span
-from tensorglass.compiler.frontends.pytorch.registry import find_converter, involves_complex, name_of
+from tensorglass.compiler.frontends.pytorch.registry import (
+    find_converter,
+    involves_complex,
+    name_of,
+)
 
 MOST_PLACES_LISTED = 5  # for each operator
 
@@ -29,6 +33,8 @@ def _training_layer(node: torch.fx.Node) -> str | None:
         return None
     name, arguments = name_of(node.target), arguments_by_name(node)
     drops = "dropout" in name and arguments.get("train") is not False and arguments.get("p") != 0
+    drops_between_layers = arguments.get("train") and arguments.get("dropout")
+    drops = drops or (drops_between_layers and arguments["num_layers"] > 1)
     # Dropout of whole channels arrives as the random draw that it is made of.
     is_draw = name.startswith("bernoulli") and "dropout" in str(node.meta.get("torch_fn"))
     if drops or is_draw or arguments.get("dropout_p"):

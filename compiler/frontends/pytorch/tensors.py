@@ -67,9 +67,9 @@ def as_array(tensor: torch.Tensor) -> Array:
 
 
 def as_torch(array: Array) -> torch.Tensor:
-    if array.dtype.name == "bfloat16":
-        return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_dlpack(array)
+    if array.dtype.kind == "V":  # bfloat16, which is no kind of NumPy's
+        return as_torch(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_dlpack(array.__dlpack__())
 
 
 def copied_weights(name: str, tensor: torch.Tensor) -> Constant:

@@ -14,6 +14,7 @@ to report.
 """
 
 import math
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -33,13 +34,24 @@ FEW_ELEMENTS = 1024  # a result this small is folded even if its inputs are smal
 @graph_pass(opt_level=1)
 def FoldConstant(function: GraphFunction) -> GraphFunction:
     """Compute at compile time whatever depends on constants alone."""
-    return rewrite_bindings(function, fold_constant)
+    # A layer that is called twice transposes its weights twice, and must not get two copies.
+    folded: dict[Hashable, Constant] = {}
+
+    def fold_once(binding: Binding, graph: Rewriter) -> Constant | None:
+        if not all(isinstance(arg, Constant) for arg in binding.args):
+            return None
+        key = (binding.op, binding.args, binding.attrs)
+        if key not in folded and (constant := fold_constant(binding)):
+            folded[key] = constant
+        return folded.get(key)
+
+    return rewrite_bindings(function, fold_once)
 
 
-def fold_constant(binding: Binding, graph: Rewriter) -> Constant | None:
+def fold_constant(binding: Binding) -> Constant | None:
     op = binding.op
     constants = [arg for arg in binding.args if isinstance(arg, Constant)]
-    if len(constants) < len(binding.args) or not isinstance(op, Operator):
+    if not isinstance(op, Operator):
         return None
     if op.reference is None or op.has_effects or binding.attrs.symbols:
         return None

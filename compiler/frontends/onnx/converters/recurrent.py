@@ -13,7 +13,7 @@ import numpy as np
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.arith.expr import Var
-from tensorglass.compiler.frontends.emitter import Tensor
+from tensorglass.compiler.frontends.emitter import Emitter, Tensor
 from tensorglass.compiler.frontends.onnx.converters.control import element, flipped, stacked
 from tensorglass.compiler.frontends.onnx.converters.elementwise import (
     FORMULAS,
@@ -147,7 +147,7 @@ def shaped(node: Node, x: Operand | None, shape: Sequence[Dim], dtype: str, what
 
 
 def run_direction(
-    node: Node,
+    node: Emitter,
     step: Cell,
     given: Operand,
     initial: Sequence[Operand],

@@ -131,7 +131,9 @@ def _transform_along(
     last = pairs.type.rank - 1
     moved = node.emit(moved_to_end(pairs, axis, last))
     result = transform(node, moved, length, is_inverse, is_onesided)
-    return node.emit(ops.transpose(result, axes=(*range(axis), last - 1, *range(axis, last - 1), last)))
+    return node.emit(
+        ops.transpose(result, axes=(*range(axis), last - 1, *range(axis, last - 1), last))
+    )
 
 
 @complex_converter("_fft_r2c", "_fft_c2c", "_fft_c2r")

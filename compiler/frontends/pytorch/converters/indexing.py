@@ -8,7 +8,12 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
-from tensorglass.compiler.frontends.onnx.converters.indexing import counter, cut, element_coordinates, pick
+from tensorglass.compiler.frontends.onnx.converters.indexing import (
+    counter,
+    cut,
+    element_coordinates,
+    pick,
+)
 from tensorglass.compiler.frontends.onnx.converters.searching import coordinates, positions
 from tensorglass.compiler.frontends.pytorch.converters.shapes import axis_of, with_an_axis
 from tensorglass.compiler.frontends.pytorch.node import Node
@@ -153,7 +158,9 @@ def embedding_bag(
         rows = ops.multiply(rows, ops.reshape(weights, shape=(count, 1)))
     # What is left out goes to one spare bag at the end.
     own = ops.subtract(_segments(offsets, count), 1)
-    bag = node.emit(ops.where(ops.equal(as_dtype(indices, "i64"), padding), size_as(bags, "i64"), own))
+    bag = node.emit(
+        ops.where(ops.equal(as_dtype(indices, "i64"), padding), size_as(bags, "i64"), own)
+    )
 
     def collected(start: float, values: Term, columns: Dim, reduction: str) -> Tensor:
         empty = node.expand(node.operand(start, dtype), (bags + 1, columns))

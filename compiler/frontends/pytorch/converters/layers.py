@@ -20,7 +20,7 @@ converter("matmul.default", "mm", "bmm")(matmul)
 
 
 @converter("linear.default")
-def linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Term:
+def linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     product = matmul(node, x, turned(weight))
     return product if bias is None else ops.add(*node.broadcast(product, bias))
 
@@ -29,7 +29,9 @@ def linear(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None) -> Term:
 def bilinear(node: Node, a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None) -> Term:
     """A linear layer over the product of each element of `a` with each of `b`."""
     outer, (_, rows, columns) = a.type.shape[:-1], weight.type.shape
-    products = ops.multiply(node.reshape(a, (*outer, rows, 1)), node.reshape(b, (*outer, 1, columns)))
+    products = ops.multiply(
+        node.reshape(a, (*outer, rows, 1)), node.reshape(b, (*outer, 1, columns))
+    )
     flat_weight = ops.reshape(weight, shape=(weight.type.shape[0], rows * columns))
     return linear(node, ops.reshape(products, shape=(*outer, rows * columns)), flat_weight, bias)
 
