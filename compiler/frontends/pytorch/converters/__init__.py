@@ -6,9 +6,11 @@ Where ONNX has the same mathematics, these call the formulas of its converters.
 from tensorglass.compiler.frontends.pytorch.converters import (
     activations,
     arithmetic,
+    complex_numbers,
     creation,
     indexing,
     layers,
+    recurrent,
     reductions,
     resizing,
     scattering,
@@ -19,9 +21,11 @@ from tensorglass.compiler.frontends.pytorch.converters import (
 __all__ = [
     "activations",
     "arithmetic",
+    "complex_numbers",
     "creation",
     "indexing",
     "layers",
+    "recurrent",
     "reductions",
     "resizing",
     "scattering",
