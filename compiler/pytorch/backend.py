@@ -24,6 +24,7 @@ from tensorglass.compiler.pytorch.devices import device_of, target_for
 from tensorglass.compiler.pytorch.freezing import FreezingRunner
 from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, context_for, read_options
 from tensorglass.compiler.pytorch.runner import refuse_gradients
+from tensorglass.compiler.pytorch.tuning import Tuning
 from tensorglass.runtime.core.devices import HOST, cuda
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable import Executable
@@ -45,14 +46,15 @@ def compile_graph(
     inputs = list(zip(graph.graph.find_nodes(op="placeholder"), example_inputs, strict=True))
     device = device_of(x for _, x in inputs if isinstance(x, torch.Tensor)) or HOST.device
     target = target_for(device, options["target"])
+    tuning = Tuning(options)
 
     def build_module(module: IRModule) -> Executable:
         with context_for(device, options["precision"], options["layout"]):
-            return build.compile(module, target)
+            return build.compile(module, target, records=tuning.records_for(module, target))
 
     # Only the host can tell cheaply that weights have not changed, so on a GPU they stay inputs.
     weight_names = {} if device.kind == cuda.name else _weight_names(inputs)
-    prepare = partial(_prepare, build_module, weight_names)
+    prepare = partial(_prepare, build_module, tuning, weight_names)
     # Tracing turns the Python calls of the graph into ATen's operators, none of which mutates.
     trace = aot_autograd(
         fw_compiler=partial(_compile_operators, prepare),
@@ -136,6 +138,7 @@ def _compile_operators(
 
 def _prepare(
     build_module: Callable[[IRModule], Executable],
+    tuning: Tuning,
     weight_names: Mapping[int, str],
     graph: torch.fx.GraphModule,
 ) -> Callable[..., Any]:
@@ -161,6 +164,7 @@ def _prepare(
         nonlocal runner
         tensors = [_as_tensor(args[at]) for at in taken]
         if runner is None:
+            tuning.note_inputs(module, tensors)
             known = [(at, x) for at, x in enumerate(tensors) if id(x) in weight_names]
             weights = {at: (weight_names[id(x)], x) for at, x in known}
             runner = FreezingRunner(module, weights, build_module)

@@ -19,6 +19,7 @@ from tensorglass.compiler.pytorch.module import CompiledModule
 from tensorglass.compiler.pytorch.options import MODULE_OPTIONS, read_options
 from tensorglass.compiler.pytorch.signatures import call_signature, tensor_signature
 from tensorglass.compiler.pytorch.stored_graphs import encode_graphs
+from tensorglass.compiler.pytorch.tuning import Tuning
 from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.core.errors import BadValueError
 
@@ -27,9 +28,11 @@ def compile_torch(module: Any, example_args: Any = None, **options: Any) -> Comp
     """Compile an `nn.Module` or an `ExportedProgram` for inference, with a copy of its weights.
 
     The options are example_kwargs, input_infos, default_dtype, dynamic_shapes, flavour, device,
-    target, precision, layout, export_dir and debug. docs/pytorch.md describes them.
+    target, precision, layout, tuning_n_trials, tuner, early_stopping, tuning_log_file, export_dir
+    and debug. docs/pytorch.md describes them.
     """
     options = read_options(options, MODULE_OPTIONS)
+    tuning = Tuning(options)
     require_model(module)
     parameters = positional_names(module)
     examples = examples_of(example_args, options, parameters)
@@ -46,6 +49,8 @@ def compile_torch(module: Any, example_args: Any = None, **options: Any) -> Comp
     settings = options["dynamic_shapes"], options["flavour"] != "graph"
     imported = [import_model(module, each, *settings) for each in captures]
     modules = [graph for graph, _ in imported]
+    for graph, example in zip(modules, examples, strict=False):
+        tuning.note_inputs(graph, _tensors_in([example]))
     call, *others = (call_signature(program, parameters) for _, program in imported)
     if any(other != call for other in others):
         raise BadValueError(
@@ -64,7 +69,7 @@ def compile_torch(module: Any, example_args: Any = None, **options: Any) -> Comp
     }
     # Buffers that are made in inference mode could not be loaded into later.
     with torch.inference_mode(False):
-        assets, traces = build_for(device, target, modules, manifest)
+        assets, traces = build_for(device, target, modules, manifest, tuning)
         assets[GRAPHS], assets[PARAMETERS] = map(torch.tensor, encode_graphs(modules))
     compiled = CompiledModule(assets, traces)
     for example in examples if is_captured else ():

@@ -13,8 +13,15 @@ from tensorglass.compiler.passes.placement.plan_devices import DEFAULT_DEVICE
 from tensorglass.runtime.core.devices import HOST, Device
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
-_TUNING = ("tuning_n_trials", "tuner", "early_stopping", "tuning_log_file")
-_FOR_BOTH: dict[str, Any] = {"target": None, "precision": None, "layout": None}
+_FOR_BOTH: dict[str, Any] = {
+    "target": None,
+    "precision": None,
+    "layout": None,
+    "tuning_n_trials": 0,
+    "tuner": "xgb",
+    "early_stopping": 60,
+    "tuning_log_file": None,
+}
 
 BACKEND_OPTIONS = {**_FOR_BOTH, "fallback": False}
 MODULE_OPTIONS = {
@@ -40,11 +47,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 
 def read_options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in given.items():
-        if name in _TUNING:
-            if (name, value) not in (("tuning_n_trials", 0), ("tuning_log_file", None)):
-                cause = f"The option {name} asks for tuning, which this release cannot do."
-                raise BadValueError(cause, remedy="Leave it out, to use the default schedules.")
-        elif name not in defaults:
+        if name not in defaults:
             remedy = f"The options are: {', '.join(defaults)}."
             raise BadTypeError(f"There is no option {name!r}.", remedy=remedy)
         elif name in _CHOICES and value not in _CHOICES[name]:

@@ -52,7 +52,7 @@ def _read_log(path: PathLike) -> list[Record]:
 
 def append_records(path: PathLike, records: Iterable[Record]) -> None:
     """Several processes may do this to one log at once."""
-    text = _as_lines(records)
+    text = as_lines(records)
     try:
         with as_path(path).open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # until the file is closed
@@ -82,9 +82,9 @@ def pick_best(source: RecordsLike, destination: PathLike) -> list[Record]:
     records = load_records(source)
     append_records(destination, [])  # refuses to replace a file of another kind
     best = list(best_records([*load_records(destination), *records]).values())
-    write_text(destination, _as_lines(best))
+    write_text(destination, as_lines(best))
     return best
 
 
-def _as_lines(records: Iterable[Record]) -> str:
+def as_lines(records: Iterable[Record]) -> str:
     return "".join(json.dumps(each.to_json(), separators=(",", ":")) + "\n" for each in records)

@@ -9,9 +9,11 @@ from time import time
 from typing import Any
 
 from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.devices import gpusim
 from tensorglass.runtime.core.errors import FormatError
 
 VERSION = 1
+SIMULATED = "These are the simulator's times on the CPU. They say nothing of a GPU's speed."
 
 Workload = tuple[Any, ...]  # a template's name, then its arguments
 Key = tuple[str, Workload]  # a processor and a workload
@@ -74,6 +76,11 @@ class Record:
         return self.flops / self.cost / 1e9
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether its times are those of a CPU that plays a GPU, and say nothing of a real one."""
+        return self.target.partition(" ")[0] == gpusim.name
+
+    @property
     def is_verdict(self) -> bool:
         return self.default_cost is not None
 
@@ -100,6 +107,10 @@ class Record:
 def processor_of(target: Target) -> str:
     """What a record is measured on. It applies to no other."""
     name = target.processor.name
+    if target.kind == gpusim.name and target.gpu:
+        return f"{name}, simulating {target.gpu.arch}"
+    if target.gpu:
+        return target.gpu.arch
     return name if target.kind == "cpu" else f"{target.description} on {name}"
 
 

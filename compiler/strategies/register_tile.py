@@ -23,7 +23,7 @@ from tensorglass.compiler.arith.dims import Dim, as_dim, product
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.arith.polynomial import Polynomial
 from tensorglass.compiler.ir.accesses import accesses, stride_along
-from tensorglass.compiler.schedule.lookup import ScheduleError
+from tensorglass.compiler.schedule.lookup import ScheduleError, unused_names
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import Contraction
@@ -145,32 +145,25 @@ def schedule_contraction(
     if found.is_grouped and all_fit and not is_panel_outside:
         # The groups of a pixel share cache lines, so do them all before the next strip.
         tiles.insert(1, batch.pop())
-    schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
 
-    depth, at_once = nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
-    parts = _parts_of_sum(found)
-    sum_order = knobs.define_knob(
-        "sum",
-        [
-            "streams" if _waits_for_memory(found, height, width, target) else "whole",
-            "whole",
-            *["streams"] * (_STREAMS in parts),
-            *(f"{count} blocks" for count in parts if found.rows),
-        ],
-    )
-    shared = tiles
-    if sum_order != "whole":
-        count = _STREAMS if sum_order == "streams" else int(sum_order.split()[0])
-        length = int(nest.trips(found.reduced[0])) // count
-        hint = "stream" if sum_order == "streams" else "part"
-        schedule, part, reduced[0] = nest.split(schedule, reduced[0], length, hint, "along")
-        if sum_order == "streams":
-            schedule = schedule.reorder(*reduced, part)
-            unrolled.insert(0, part)
-            at_once //= _STREAMS
-        else:
-            # A piece of the outer tile's operand stays in the first cache, and the sums wait.
-            schedule, shared = schedule.reorder(part, tiles[-1]), tiles[:-1]
+    usual_sum = "streams" if _waits_for_memory(found, height, width, target) else "whole"
+    sum_order = knobs.define_knob("sum", [usual_sum, "whole", *_cuts_of_sum(found)])
+    shared, depth, at_once = tiles, nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
+    if sum_order.endswith("blocks"):
+        length = int(nest.trips(found.reduced[0])) // int(sum_order.split()[0])
+        schedule, part, reduced[0] = nest.split(schedule, reduced[0], length, "part", "along")
+        shared = tiles[:-1]
+        schedule = schedule.reorder(*batch, *shared, part, tiles[-1], *unrolled, lane)
+        schedule, once = _with_sums_of_its_own(schedule, reduced[0])
+        schedule = schedule.reorder(once, *reduced, *unrolled, lane).unroll(once)
+    else:
+        schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
+    if sum_order == "streams":
+        half = int(nest.trips(found.reduced[0])) // _STREAMS
+        schedule, stream, reduced[0] = nest.split(schedule, reduced[0], half, "stream", "along")
+        schedule = schedule.reorder(*reduced, stream)
+        unrolled.insert(0, stream)
+        at_once //= _STREAMS
 
     # One row of a window, whose loads the tile's rows then share, or the colours of an image.
     is_short = depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE)
@@ -203,10 +196,20 @@ def schedule_contraction(
     return schedule
 
 
-def _parts_of_sum(found: Contraction) -> list[int]:
-    """Into how many equal parts the sum's outermost loop can be cut."""
+def _cuts_of_sum(found: Contraction) -> list[str]:
+    """A long sum can be read in two streams, or be done in blocks. A block of the outer tile's
+    operand stays in the first cache while all the inner tiles use it, and their sums wait."""
     outermost, innermost = nest.trips(found.reduced[0]), nest.trips(found.reduced[-1])
-    return [n for n in _PARTS if outermost % n == 0 and _MOST_ROWS < innermost < inf]
+    counts = [n for n in _PARTS if outermost % n == 0 and _MOST_ROWS < innermost < inf]
+    has_blocks = found.rows and nest.trips(*found.reduced) > _SHORT_SUM
+    return ["streams"] * (_STREAMS in counts) + [f"{n} blocks" for n in counts if has_blocks]
+
+
+def _with_sums_of_its_own(schedule: Schedule, loop: str) -> tuple[Schedule, str]:
+    """The sums that wait are in memory. Factoring over a loop that runs once gives the block a
+    tile to itself, which fits the registers."""
+    once = unused_names(schedule.kernel).fresh("once")
+    return schedule.add_loop(loop, name=once).rfactor(once), once
 
 
 def _narrow_operands(schedule: Schedule, found: Contraction, at: str) -> list[str]:

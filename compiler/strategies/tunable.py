@@ -11,6 +11,7 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies.default import default_schedule
+from tensorglass.compiler.strategies.gpu.default import gpu_schedule
 from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.panels import Panels, find_panels, with_panels
 from tensorglass.compiler.strategies.register_tile import choose_vectors
@@ -39,13 +40,15 @@ class Tunable:
         return BUILT_IN, ", ".join(map(str, kernel.input_types + kernel.result_types)), digest
 
     def schedule(self, knobs: Knobs) -> Schedule:
+        if self.target.gpu:
+            return gpu_schedule(self.kernel, self.target.gpu, knobs)[1]
         panels = self.new_panels(knobs)
         kernel = with_panels(self.kernel, panels) if panels else self.kernel
         return default_schedule(kernel, self.target, knobs)[1]
 
     def new_panels(self, knobs: Knobs) -> Panels | None:
         """How the weights must be packed again for these knobs, if at all."""
-        if (panels := find_panels(self.kernel, self.constants)) is None:
+        if self.target.gpu or (panels := find_panels(self.kernel, self.constants)) is None:
             return None
         lanes = self.target.lanes(self.kernel.inputs[panels.position].dtype)
         if panels.width % lanes:

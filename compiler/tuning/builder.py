@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from tensorglass.compiler.driver import build
+from tensorglass.compiler.passes.loops.verify_gpu_limits import GpuLimitError
 from tensorglass.compiler.records.record import ErrorNo, Result
 from tensorglass.compiler.strategies.knobs import Config, InstantiationError, Knobs
 from tensorglass.compiler.strategies.panels import Panels
@@ -87,7 +88,8 @@ def _build(parcel: Parcel, context: bytes, config: Config) -> Built | Result:
         features = loop_features(kernel, task.sizes)
         return Built(pickled(executable, "The code"), panels, features, perf_counter() - start)
     except (Exception, SystemExit) as error:
-        blame = ErrorNo.INSTANTIATION_ERROR if isinstance(error, InstantiationError) else blame
+        if isinstance(error, InstantiationError | GpuLimitError):
+            blame = ErrorNo.INSTANTIATION_ERROR
         return Result((), blame, message_of(error), perf_counter() - start)
 
 

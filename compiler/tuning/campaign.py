@@ -7,7 +7,7 @@ from os.path import exists
 
 from tensorglass.compiler.diagnostics.progress import report_progress
 from tensorglass.compiler.records.logs import load_records, log_to_file
-from tensorglass.compiler.records.record import Key, Record, best_records
+from tensorglass.compiler.records.record import SIMULATED, Key, Record, best_records
 from tensorglass.compiler.tuning import verdicts
 from tensorglass.compiler.tuning.boosting import XGBTuner
 from tensorglass.compiler.tuning.builder import Builder
@@ -162,6 +162,7 @@ class Outcome(Tabular, list[Record]):
     def as_table(self) -> Table:
         headings = ("Task", "Weight", "Trials", "Default", "Best", "GFLOPS", "Verdict")
         notes = [f"Measured on {name}." for name in dict.fromkeys(r.processor for r in self)]
+        notes += [SIMULATED] * any(record.is_simulated for record in self)
         return Table(headings, self._lines, (1, 2, 3, 4, 5), notes)
 
 

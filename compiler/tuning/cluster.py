@@ -60,7 +60,7 @@ class ClusterRunner(Runner):
         self.key, self.wait = key, wait
         self._is_ours = isinstance(executor, str)
         self._client: Any = None if self._is_ours else executor
-        self.address = executor if self._is_ours else getattr(self._client.scheduler, "address", "")
+        self.address = getattr(getattr(executor, "scheduler", None), "address", executor)
         self._machine: Machine | None = None
 
     def targets_for(self, targets: Targets) -> Targets:

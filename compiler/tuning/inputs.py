@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -96,8 +97,8 @@ class Inputs:
 
 def as_arrays(results: object) -> list[Array]:
     """Copies in the host's memory."""
-    listed = results if isinstance(results, tuple | list) else [results]
-    return [np.array(each.get() if hasattr(each, "get") else each) for each in listed]
+    listed: Any = results if isinstance(results, tuple | list) else [results]
+    return [np.array(each.get() if hasattr(each, "get") else each) for each in listed]  # CuPy's
 
 
 class _Store:

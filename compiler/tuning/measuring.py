@@ -1,10 +1,10 @@
 """Checking and timing candidates. This runs on the device, in a process that may be lost."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 from math import inf
 from time import perf_counter
 from typing import Any
@@ -18,9 +18,9 @@ from tensorglass.compiler.tuning.inputs import Inputs, as_arrays
 from tensorglass.compiler.tuning.processes import Lost, Process
 from tensorglass.compiler.tuning.shipping import Parcel
 from tensorglass.runtime.core.closeness import TOLERANCE, allowed_error, largest_error
+from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.vm import VirtualMachine
-from tensorglass.runtime.vm.machine import self_contained
 from tensorglass.runtime.vm.timing import make_timer
 
 REFERENCE_SECONDS = 600  # naive loops are slow, and no candidate is to blame for that
@@ -76,66 +76,85 @@ def _prepare(problem: Parcel, is_checked: bool) -> str | None:
 def _measure(job: Job) -> list[Result]:
     start, inputs = perf_counter(), _prepared[job.problem, job.tolerance is not None]
     ready = [_made_ready(each, inputs, job) for each in job.candidates]
-    calls = {at: each for at, each in enumerate(ready) if not isinstance(each, Result)}
-    costs: dict[int, list[float]] = {at: [] for at in calls}
+    loaded = {at: each for at, each in enumerate(ready) if isinstance(each, _Loaded)}
+    costs: dict[int, list[float]] = {at: [] for at in loaded}
     try:
-        if len(ready) == 1 and calls:
-            timer = make_timer(calls[0], job.number, job.repeat, job.min_repeat_ms)
-            first = _seconds_of(calls[0])
-            costs[0] += [first] if first > job.hopeless else timer().results
+        if len(ready) == 1 and loaded:
+            first = loaded[0].time_once()
+            costs[0] += [first] if first > job.hopeless else loaded[0].time(job, job.repeat)
         else:
             for turn in range(job.repeat):  # each round starts with another candidate
-                for at in islice(cycle(calls), turn, turn + len(calls)):
-                    costs[at] += make_timer(calls[at], job.number, 1, job.min_repeat_ms)().results
+                for at in islice(cycle(loaded), turn, turn + len(loaded)):
+                    costs[at] += loaded[at].time(job, 1)
     except Exception as error:
         return [Result((), ErrorNo.RUNTIME_DEVICE, message_of(error))] * len(ready)
+    elapsed = perf_counter() - start
     return [
-        each
-        if isinstance(each, Result)
-        else Result(tuple(costs[at]), elapsed=perf_counter() - start)
+        each if isinstance(each, Result) else Result(tuple(costs[at]), elapsed=elapsed)
         for at, each in enumerate(ready)
     ]
 
 
-def _seconds_of(call: Callable[[], object]) -> float:
-    start = perf_counter()
-    call()
-    return perf_counter() - start
+class _Loaded:
+    """A candidate on its device, with its inputs there too: transfers are not timed."""
+
+    def __init__(self, built: Built, inputs: Inputs, threads: int | None) -> None:
+        executable = cloudpickle.loads(built.executable)
+        devices, pools = executable.devices[::-1], executable.allocate_pools()  # the host is last
+        self._vm = VirtualMachine(executable, devices, threads=threads, pools=pools)
+        self._main = partial(self._vm["main"], *inputs.sizes)
+        arrays = inputs.packed_as(built.panels)
+        self._arrays: Sequence[object] = arrays
+        if devices[0] == HOST.device:
+            self._arguments: Iterator[Sequence[object]] = inputs.with_cold_weights(arrays)
+        else:
+            self._arrays = [self._vm.to_device(each, devices[0]) for each in arrays]
+            self._arguments = repeat(self._arrays)
+        next(self._arguments)  # the first may have to allocate
+
+    def results(self) -> list[Array]:
+        self._vm.set_instrument(self._poison_outputs)
+        results = as_arrays(self._main(*self._arrays))
+        self._vm.set_instrument(None)
+        return results
+
+    def time_once(self) -> float:
+        start = perf_counter()
+        self._call()
+        self._vm.synchronize()
+        return perf_counter() - start
+
+    def time(self, job: Job, repeats: int) -> tuple[float, ...]:
+        wait = self._vm.synchronize
+        return make_timer(self._call, job.number, repeats, job.min_repeat_ms, wait)().results
+
+    def _call(self) -> None:
+        self._main(*next(self._arguments))
+
+    def _poison_outputs(
+        self, func: object, symbol: str, before_run: bool, ret: object, *args: Any
+    ) -> None:
+        """An element that a candidate forgets might otherwise hold an earlier one's answer."""
+        [kernel] = self._vm.executable.kernels
+        tensors = [each for each in args if hasattr(each, "fill")]
+        for output in tensors[-kernel.outputs :] if before_run and symbol == kernel.name else ():
+            if isinstance(output, np.ndarray):  # which an instrument is lent as read-only
+                byte = 0xFF if holds_floats(output) else 0x55  # 0xFF makes a NaN of any float
+                ctypes.memset(output.ctypes.data, byte, output.nbytes)
+            else:
+                output.fill(np.nan if holds_floats(output) else 0x55)
 
 
-def _made_ready(built: Built, inputs: Inputs, job: Job) -> Callable[[], object] | Result:
-    """Load a candidate and check it. Return the call to time, or how it failed."""
+def _made_ready(built: Built, inputs: Inputs, job: Job) -> _Loaded | Result:
     blame = ErrorNo.COMPILE_DEVICE
     try:
-        vm = self_contained(cloudpickle.loads(built.executable), job.threads)
-        blame, arrays = ErrorNo.RUNTIME_DEVICE, inputs.packed_as(built.panels)
-        vm.set_instrument(partial(_poison_outputs, vm))
-        results = as_arrays(vm["main"](*inputs.sizes, *arrays))
-        vm.set_instrument(None)
-        if job.tolerance is not None and (
-            wrong := _why_wrong(results, inputs.expected, job.tolerance)
-        ):
-            return Result((), ErrorNo.WRONG_ANSWER, wrong)
-        return _call_of(vm, inputs, arrays)
+        loaded = _Loaded(built, inputs, job.threads)
+        blame = ErrorNo.RUNTIME_DEVICE
+        results = loaded.results()
     except Exception as error:
         return Result((), blame, message_of(error))
-
-
-def _call_of(vm: VirtualMachine, inputs: Inputs, arrays: list[Array]) -> Callable[[], object]:
-    main, arguments = vm["main"], inputs.with_cold_weights(arrays)
-    next(arguments)  # the first may have to allocate
-    return lambda: main(*inputs.sizes, *next(arguments))
-
-
-def _poison_outputs(
-    vm: VirtualMachine, func: object, symbol: str, before_run: bool, ret: object, *args: Any
-) -> None:
-    """An element that a candidate forgets might otherwise hold the answer of the one before."""
-    for kernel in vm.executable.kernels:
-        if before_run and kernel.name == symbol:
-            for output in [each for each in args if isinstance(each, np.ndarray)][-kernel.outputs :]:
-                # An instrument is lent read-only views. Bytes of 0xFF make a NaN of any float.
-                ctypes.memset(output.ctypes.data, 0xFF if holds_floats(output) else 0x55, output.nbytes)
+    wrong = job.tolerance and _why_wrong(results, inputs.expected, job.tolerance)
+    return Result((), ErrorNo.WRONG_ANSWER, wrong) if wrong else loaded
 
 
 def _why_wrong(results: Sequence[Array], expected: Sequence[Array], tolerance: float) -> str:

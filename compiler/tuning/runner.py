@@ -37,7 +37,7 @@ class Runner(Resource):
         tolerance: float = TOLERANCE,
         threads: int | None = None,
     ) -> None:
-        make_timer(print, number, repeat, min_repeat_ms)  # checks them
+        make_timer(print, number, repeat, min_repeat_ms, print)  # checks them
         require_positive("timeout", timeout)
         require_positive("tolerance", tolerance)
         if threads is not None:

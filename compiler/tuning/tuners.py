@@ -173,6 +173,7 @@ class Tuner:
 def progress_text(tuner: Tuner, latest: Record, done: int, total: int, task: str = "1/1") -> str:
     filled = min(_BAR * done // max(total, 1), _BAR)
     speeds = f"{latest.gflops:.1f} GFLOPS, best {(tuner.best or latest).gflops:.1f}"
+    speeds += " (simulated)" * latest.is_simulated
     return f"task {task} [{'#' * filled:.<{_BAR}}] {done}/{total} trials, {speeds}"
 
 

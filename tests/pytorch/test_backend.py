@@ -118,7 +118,7 @@ def test_an_unsupported_graph_raises_unless_it_may_fall_back(compilations):
     ("model", "x", "settings", "message"),
     [
         (Net(), X, {"options": {"speed": 1}}, "no option 'speed'"),
-        (Net(), X, {"options": {"tuning_n_trials": 5}}, "asks for tuning"),
+        (Net(), X, {"options": {"tuning_n_trials": -5}}, "tuning_n_trials must be"),
         (Net(), X, {"options": {"target": "cuda"}}, "but the device is cpu:0"),
         (Net(), X, {"mode": "max-autotune"}, "no mode"),
         (Net(), X.clone().requires_grad_(), {}, "requires a gradient"),

@@ -7,7 +7,7 @@ time. The loops that move both factors, such as attention's heads, are the batch
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import takewhile
 from math import ceil, inf
 
@@ -19,6 +19,7 @@ from tensorglass.compiler.schedule.cooperating import loads_for_each_thread
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import split_at_quotient
+from tensorglass.compiler.strategies.knobs import AUTO, Knobs
 from tensorglass.compiler.target import Gpu
 
 _SYMBOLIC_SIZE = 1024  # what the choice of a tile takes an unknown size for
@@ -26,6 +27,7 @@ _SMALLEST_SIDE = 8  # under this, a tile would be mostly zeros
 _MOST_WASTE = 1.35
 _SHALLOWEST_TILE = 16
 _MOST_LOADS_AHEAD = 16
+_DEPTHS = (8, 16, 32, 64, 128)  # that a tuner may try
 _LONG_SUM = 1024
 _SHORTEST_PART = 256
 
@@ -105,7 +107,7 @@ def count_blocks(product: Product, tile: Tile) -> int:
     return batch * ceil(down) * ceil(across)
 
 
-def choose_tile(product: Product, largest_first: Sequence[Tile], gpu: Gpu) -> Tile:
+def choose_tile(product: Product, largest_first: Sequence[Tile], gpu: Gpu, knobs: Knobs) -> Tile:
     """A larger tile loads less for each product. But every multiprocessor needs a block."""
 
     def work(tile: Tile) -> int:
@@ -114,6 +116,10 @@ def choose_tile(product: Product, largest_first: Sequence[Tile], gpu: Gpu) -> Ti
     snug = [t for t in largest_first if work(t) <= _MOST_WASTE * min(map(work, largest_first))]
     enough = (tile for tile in snug if count_blocks(product, tile) >= gpu.multiprocessors)
     tile = next(enough, min(snug, key=lambda each: each.rows * each.columns))
+    tile = Tile(*knobs.define_knob("tile", map(astuple, [tile, *largest_first])))
+    depths = [each for each in _DEPTHS if each >= min(t.depth for t in largest_first) // 2]
+    if (chosen := knobs.define_knob("depth", [AUTO, *depths])) != AUTO:
+        return replace(tile, depth=chosen)
     depth = size_of(product.reduced)
     while tile.depth > _SHALLOWEST_TILE and -depth % tile.depth > depth // 8:  # too many zeros
         tile = replace(tile, depth=tile.depth // 2)
@@ -121,7 +127,7 @@ def choose_tile(product: Product, largest_first: Sequence[Tile], gpu: Gpu) -> Ti
 
 
 def cut_into_tiles(
-    schedule: Schedule, product: Product, tile: Tile, gpu: Gpu
+    schedule: Schedule, product: Product, tile: Tile, gpu: Gpu, knobs: Knobs
 ) -> tuple[Schedule, TileLoops]:
     """Bind the blocks. Each steps through the depth, with the loops of a tile inside."""
     blocks = count_blocks(product, tile)
@@ -132,7 +138,7 @@ def cut_into_tiles(
     schedule, n = nest.fuse(schedule, columns, "n")
     schedule, k = nest.fuse(schedule, nest.names_of(product.reduced), "k")
     is_static = nest.trips(*product.batch, *product.rows, *product.columns, *product.reduced) < inf
-    if is_static and (size := _part_of_sum(size_of(product.reduced), blocks, tile, gpu)):
+    if is_static and (size := _part_of_sum(size_of(product.reduced), blocks, tile, gpu, knobs)):
         schedule = schedule.split_sum(k, size)
         batch = [nest.first_nest(schedule)[0].var.name, *batch]
         what = f"has only {blocks} tiles, so each block takes {size} steps of a tile's sum."
@@ -153,11 +159,13 @@ def load_tiles(schedule: Schedule, tiles: Sequence[str], threads: tuple[int, int
     return schedule
 
 
-def _part_of_sum(depth: int, blocks: int, tile: Tile, gpu: Gpu) -> int | None:
+def _part_of_sum(depth: int, blocks: int, tile: Tile, gpu: Gpu, knobs: Knobs) -> int | None:
     """With few tiles and a long sum, several blocks share a tile. That costs a second launch."""
+    steps, counts = ceil(depth / tile.depth), (n for n in (2, 4, 8) if depth >= n * _DEPTHS[-1])
+    if (chosen := knobs.define_knob("parts", [AUTO, 1, *counts])) != AUTO:
+        return None if chosen == 1 else int(ceil(steps / chosen) * tile.depth)
     if blocks >= gpu.multiprocessors or depth < _LONG_SUM:
         return None
-    steps = ceil(depth / tile.depth)
     most = min(ceil(3 * gpu.multiprocessors / blocks), depth // _SHORTEST_PART)
     parts = max((count for count in range(2, most + 1) if steps % count == 0), default=most)
     return ceil(steps / parts) * tile.depth

@@ -13,6 +13,7 @@ from tensorglass.compiler.ir.accesses import accesses, stride_along
 from tensorglass.compiler.ir.loops import For, walk
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
+from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.vectors import merge_runs
 from tensorglass.compiler.target import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
@@ -23,7 +24,9 @@ _LONG_SUM = 256
 _SHORTEST_PART = 32
 
 
-def thread_for_each_result(schedule: Schedule, loops: list[For], gpu: Gpu) -> Schedule:
+def thread_for_each_result(
+    schedule: Schedule, loops: list[For], gpu: Gpu, knobs: Knobs
+) -> Schedule:
     """Prepare for `spread`, which makes the threads."""
     if not loops:
         return schedule
@@ -32,11 +35,13 @@ def thread_for_each_result(schedule: Schedule, loops: list[For], gpu: Gpu) -> Sc
         length = nest.trips(*reduced)
         if _LONG_SUM <= length < inf:
             size = max(ceil(length * results / (2 * enough)), int(length**0.5), _SHORTEST_PART)
+            size = knobs.define_knob("part", [size, 32, 64, 128, 256])
             schedule, whole = nest.fuse(schedule, nest.names_of(reduced), "k")
             return schedule.split_sum(whole, size)
     schedule, merged = merge_runs(schedule, loops)
     lanes = lanes_along(schedule, merged[-1], gpu)
-    if lanes > 1 and results >= enough * lanes:
+    has_spare = results >= enough * lanes
+    if lanes > 1 and knobs.define_knob("vectors", [has_spare, not has_spare]):
         schedule, _, lane = nest.split(schedule, merged[-1].var.name, lanes, "vector", "lane")
         schedule = schedule.vectorize(lane)
     return schedule

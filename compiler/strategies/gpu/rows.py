@@ -20,6 +20,7 @@ from tensorglass.compiler.schedule.padding import peeled
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.gpu.results import lanes_along, lone_reduction
+from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.vectors import has_contiguous_rows
 from tensorglass.compiler.target import Gpu
 
@@ -38,7 +39,7 @@ def suits_rows(schedule: Schedule, rows: list[For]) -> bool:
     return is_worth and length >= _SHORTEST_ROW
 
 
-def block_for_each_row(schedule: Schedule, rows: list[For], gpu: Gpu) -> Schedule:
+def block_for_each_row(schedule: Schedule, rows: list[For], gpu: Gpu, knobs: Knobs) -> Schedule:
     depth = len(rows)
     for loops in dict.fromkeys(_passes(schedule, depth)):
         schedule, _ = nest.fuse(schedule, loops, "element")
@@ -48,6 +49,8 @@ def block_for_each_row(schedule: Schedule, rows: list[For], gpu: Gpu) -> Schedul
     rows = nest.first_nest(schedule)[:depth]
     passes = {stmt.var.name: stmt for stmt in rows[-1].body if isinstance(stmt, For)}
     warps = _warps_for(max(map(nest.trips, passes.values())), nest.trips(*rows), gpu)
+    warps = knobs.define_knob("warps", [warps, 1, 2, 4, 8, 16])
+    has_vectors = knobs.define_knob("vectors", [True, False])
     reducing = {update.place.loops[-1].var.name for update in nest.updates(schedule)}
     schedule, block = nest.fuse(schedule, nest.names_of(rows), "row")
     schedule = _share_what_the_block_holds(schedule.bind(block, "block_x"))
@@ -55,7 +58,7 @@ def block_for_each_row(schedule: Schedule, rows: list[For], gpu: Gpu) -> Schedul
     bindings, folds, vectors = [], [], []
     for name, loop in passes.items():
         is_reduction, outer = name in reducing, name
-        if (lanes := lanes_along(schedule, loop, gpu)) > 1:
+        if has_vectors and (lanes := lanes_along(schedule, loop, gpu)) > 1:
             schedule, outer, element = nest.split(schedule, outer, lanes, "vector", "element")
             vectors.append(element)
         schedule, step, lane = nest.split(schedule, outer, gpu.warp_size, "step", "lane")

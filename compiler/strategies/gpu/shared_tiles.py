@@ -27,6 +27,7 @@ from tensorglass.compiler.strategies.gpu.products import (
     load_tiles,
 )
 from tensorglass.compiler.strategies.gpu.results import widest_vector
+from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.target import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
@@ -45,15 +46,15 @@ _SUM_BYTES = 256  # of one thread: half of its registers
 _PADDING = 4  # elements: rows stay aligned, and begin in different banks
 
 
-def schedule_shared_tiles(schedule: Schedule, product: Product, gpu: Gpu) -> Schedule:
+def schedule_shared_tiles(schedule: Schedule, product: Product, gpu: Gpu, knobs: Knobs) -> Schedule:
     lanes, width = (
         widest_vector(schedule, gpu),
         size_in_bytes(nest.updates(schedule)[0].element.dtype),
     )
     fitting = [tile for tile in TILES if tile.own_rows * tile.own_columns * width <= _SUM_BYTES]
-    tile = choose_tile(product, fitting, gpu)
+    tile = choose_tile(product, fitting, gpu, knobs)
     threads = (tile.columns // tile.own_columns, tile.rows // tile.own_rows)
-    schedule, loops = cut_into_tiles(schedule, product, tile, gpu)
+    schedule, loops = cut_into_tiles(schedule, product, tile, gpu, knobs)
     a, b, a_own, b_own = map(unused_names(schedule.kernel).fresh, ("a_tile", "b_tile", "a", "b"))
     layouts = ((loops.k, loops.row), (loops.k, loops.column))
     schedule = schedule.cache_factors(loops.step, layouts, names=(a, b), padding=_PADDING)

@@ -22,6 +22,7 @@ from tensorglass.compiler.strategies.gpu.products import (
     cut_into_tiles,
     load_tiles,
 )
+from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.target import Gpu
 
 TILES = (
@@ -36,9 +37,9 @@ TILES = (
 )
 
 
-def schedule_tensor_cores(schedule: Schedule, product: Product, gpu: Gpu) -> Schedule:
-    tile = choose_tile(product, TILES, gpu)
-    schedule, loops = cut_into_tiles(schedule, product, tile, gpu)
+def schedule_tensor_cores(schedule: Schedule, product: Product, gpu: Gpu, knobs: Knobs) -> Schedule:
+    tile = choose_tile(product, TILES, gpu, knobs)
+    schedule, loops = cut_into_tiles(schedule, product, tile, gpu, knobs)
     a, b = map(unused_names(schedule.kernel).fresh, ("a_tile", "b_tile"))
     as_in_memory = (loops.column, loops.k) if product.is_transposed else (loops.k, loops.column)
     # With 16 more bytes in a row, the 8 rows that `ldmatrix` reads at once fill all 32 banks.

@@ -77,6 +77,20 @@ def _make_parser() -> ArgumentParser:
     profile.add_argument("--seconds", type=float, default=1.0, help="to measure for (default 1)")
     _add_compiler_flags(profile)
 
+    tune = command("tune", "models:tune_model", "measure other schedules of a model's kernels")
+    tune.add_argument("model", help="an .onnx file, or IR text in a .tgir file")
+    tune.add_argument(
+        "--log", metavar="FILE", default="tuning.jsonl", help="to extend (default: tuning.jsonl)"
+    )
+    tune.add_argument("--trials", type=int, default=200, metavar="N", help="in all (default 200)")
+    tune.add_argument("--seconds", type=float, metavar="S", help="stop after about this long")
+    tune.add_argument("--tuner", default="xgb", choices=["xgb", "random", "grid", "genetic"])
+    tune.add_argument("--threads", type=int, metavar="N", help="default: one for each processor")
+    tune.add_argument("--seed", type=_seed, default=0, help="of the search (default 0)")
+    tune.add_argument("--scheduler", metavar="ADDRESS", help="measure on this Dask cluster")
+    tune.add_argument("--key", help="the resource that its devices declare")
+    _add_compiler_flags(tune, takes_records=False)
+
     report = command("report", "models:report_model", "write the workbench as one HTML file")
     report.add_argument("model", help="an .onnx file, or IR text in a .tgir file")
     report.add_argument(
@@ -88,7 +102,9 @@ def _make_parser() -> ArgumentParser:
     return parser
 
 
-def _add_compiler_flags(parser: ArgumentParser) -> None:
+def _add_compiler_flags(parser: ArgumentParser, takes_records: bool = True) -> None:
+    if takes_records:
+        parser.add_argument("--records", metavar="FILE", help="a log of `tensorglass tune` to use")
     parser.add_argument(
         "--shape",
         type=_named_shape,

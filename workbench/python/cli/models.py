@@ -32,13 +32,13 @@ def compile_model(arguments: Namespace) -> None:
         raise BadValueError("There is nothing to do.", remedy=remedy)
     if arguments.name is not None and arguments.export_c is None:
         raise BadValueError("--name is for an export.", remedy="Add --export-c FOLDER.")
-    check_outputs([arguments.output], [arguments.model, arguments.weights])
+    check_outputs([arguments.output], [arguments.model, arguments.weights, arguments.records])
     module = _read_shaped_module(arguments)
     if arguments.print == "ir":
         print(module, end="")
     elif arguments.print == "lowered":
         with _context(arguments):
-            print(lower(module, arguments.target or "cpu"), end="")
+            print(lower(module, arguments.target or "cpu", records=arguments.records), end="")
     if not writes_files and arguments.print in ("ir", "lowered"):
         return
     start = perf_counter()
@@ -62,16 +62,38 @@ def report_model(arguments: Namespace) -> None:
     from tensorglass.workbench.session.session import session_of
     from tensorglass.workbench.views.report import require_exportable, write_report
 
-    check_outputs([arguments.output], [arguments.model, arguments.weights])
+    check_outputs([arguments.output], [arguments.model, arguments.weights, arguments.records])
     module = _read_shaped_module(arguments)
     require_exportable(module)
     with _context(arguments):
-        trace = attempt(module, arguments.target or "cpu")
+        trace = attempt(module, arguments.target or "cpu", records=arguments.records)
     write_report(session_of(trace), arguments.output)
     size = as_path(arguments.output).stat().st_size / 1e6
     print(f"Wrote {arguments.output}: {len(trace.steps)} steps, {size:.1f} MB", file=sys.stderr)
     if trace.failure:  # The report shows it too, after the last good step.
         raise trace.failure.error
+
+
+def tune_model(arguments: Namespace) -> None:
+    from tensorglass.compiler.tuning import tune
+
+    check_outputs([arguments.log], [arguments.model, arguments.weights])
+    module = _read_shaped_module(arguments)
+    with _context(arguments):
+        outcome = tune(
+            module,
+            arguments.target or "cpu",
+            arguments.trials,
+            arguments.tuner,
+            arguments.log,
+            arguments.scheduler,
+            key=arguments.key,
+            seconds=arguments.seconds,
+            threads=arguments.threads,
+            random_state=arguments.seed,
+        )
+    print(outcome.table())
+    print(f"To use the winners, compile with --records {arguments.log}", file=sys.stderr)
 
 
 def trace_for(arguments: Namespace) -> Trace:
@@ -84,14 +106,14 @@ def trace_for(arguments: Namespace) -> Trace:
         )
     module = _read_module(arguments)
     with _context(arguments):
-        return trace(module, arguments.target or "cpu")
+        return trace(module, arguments.target or "cpu", records=arguments.records)
 
 
 def executable_for(arguments: Namespace) -> Executable:
     """Load the file that the command names, or compile it."""
     if _kind_of(arguments.model) != "executable":
         return _compile(_read_module(arguments), arguments)
-    for flag in ("target", "opt_level", "weights"):
+    for flag in ("target", "opt_level", "weights", "records"):
         if getattr(arguments, flag) is not None:
             raise BadValueError(
                 f"{arguments.model} is already compiled.",
@@ -162,7 +184,7 @@ def _compile(module: IRModule, arguments: Namespace) -> Executable:
     from tensorglass.compiler.driver.build import compile
 
     with _context(arguments):
-        return compile(module, arguments.target or "cpu")
+        return compile(module, arguments.target or "cpu", records=arguments.records)
 
 
 def _context(arguments: Namespace) -> PassContext:

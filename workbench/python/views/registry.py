@@ -23,6 +23,7 @@ VIEW_NAMES = (
     "llvm",
     "playground",
     "profile",
+    "tuner",
     "decisions",
     "whatif",
     "check",

@@ -22,6 +22,7 @@ class Subject:
     view: str = ""  # one that says more, and that a click brings forward
     origins: Origins = ()  # what a click selects, beside the calls
     nodes: tuple[str, ...] = ()
+    key: str = ""  # by which its view knows it, as a kernel's name or a trial's number
 
 
 @dataclass(frozen=True)

@@ -16,4 +16,5 @@ def subject_of(row: Row, calls: tuple[int, ...], *more: str) -> Subject:
         facts.append(f"{amount(row.executed_flops, 'FLOP')} executed, at {rate}")
     if row.bytes:
         facts.append(f"{amount(row.bytes, 'B')} moved (modelled)")
-    return Subject(row.name, (*facts, row.shapes) if row.shapes else tuple(facts), calls)
+    facts += [row.shapes] if row.shapes else []
+    return Subject(row.name, tuple(facts), calls, key=row.name if row.kind == "kernel" else "")

@@ -10,6 +10,7 @@ export interface Subject {
   nodes: string[];
   step: number | null;
   view: string;
+  key: string;
 }
 
 export interface Axis {

@@ -26,6 +26,8 @@ export class Sheet {
     button("−", "Zoom out", () => this.zoomBy(1 / 2)),
     button("+", "Zoom in", () => this.zoomBy(2)),
   ];
+  /** Called with what was chosen, once `details` describes it. */
+  onChoose: (subject: Subject) => void = () => undefined;
   private readonly watcher = new ResizeObserver(() => {
     if (this.el.clientWidth !== this.width) this.draw();
   });
@@ -140,6 +142,7 @@ export class Sheet {
     const subject = mark ? this.page?.subjects[Number(mark.dataset.subject)] : undefined;
     if (!subject) return;
     this.describe(subject);
+    this.onChoose(subject);
     if (subject.step !== null) this.host.update({ step: subject.step });
     // Not before the frame has seen the click.
     if (subject.view) setTimeout(() => this.host.show(subject.view));

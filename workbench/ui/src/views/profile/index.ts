@@ -4,7 +4,6 @@ import { Sheet } from "../../charts/sheet";
 import { button, chooser, element, fill, newestOnly } from "../../dom";
 import type { Host } from "../../host";
 import type { Page } from "./answers";
-import "./profile.css";
 
 const POLL_MILLISECONDS = 400;
 
@@ -23,6 +22,12 @@ const FILES: Record<string, [label: string, name: string, type: string]> = {
 
 export default function mount(el: HTMLElement, host: Host): () => void {
   const sheet = new Sheet(host);
+  sheet.onChoose = ({ key }) => {
+    if (!key || host.isOffline) return;
+    const tune = element("button", "tg-link", "Tune this kernel");
+    tune.onclick = () => host.show("tuner", key);
+    sheet.details.firstElementChild?.append(tune);
+  };
   let name = "overview";
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isClosed = false;
@@ -64,7 +69,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const controls = [measure, live, stop, threads, varied, others, activity];
   const spacer = element("span", "tg-spacer");
   const toolbar = element("div", "tg-toolbar", ...controls, spacer, ...sheet.zoomButtons, saving);
-  const tabs = element("div", "tg-profile-pages");
+  const tabs = element("div", "tg-sheet-pages");
   const notice = element("div", "tg-error");
   toolbar.hidden = true;
   el.append(toolbar, tabs, notice, sheet.summary, sheet.el, sheet.details);
