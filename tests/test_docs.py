@@ -24,6 +24,7 @@ SELF_CONTAINED = [
     "docs/schedules.md",
     "docs/simulator.md",
     "docs/packing.md",
+    "docs/tuning.md",
 ]
 
 

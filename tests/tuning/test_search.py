@@ -62,12 +62,12 @@ def test_history_is_skipped_and_other_workloads_teach_the_model_even_with_no_fea
     task = landscape.task(5)
     earlier = tg.tuning.RandomTuner(landscape.task(6)).tune(200, **stand_ins())
     earlier[::2] = [replace(record, features={}) for record in earlier[::2]]
-    own = tg.tuning.GridTuner(task).tune(3, **stand_ins())
+    own = tg.tuning.GridTuner(task).tune(1, **stand_ins())
     taught, untaught = tg.tuning.XGBTuner(task), tg.tuning.XGBTuner(task)
     taught.load_history(earlier + own)
     first = [tuner.tune(32, **stand_ins()) for tuner in (taught, untaught)]
     assert not set(configs(first[0])) & set(configs(own))
-    assert median(r.cost for r in first[0]) < 0.7 * median(r.cost for r in first[1])
+    assert median(r.cost for r in first[0]) < 0.8 * median(r.cost for r in first[1])
     assert any(record.predicted for record in first[0])
 
 

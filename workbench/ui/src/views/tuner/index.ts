@@ -68,9 +68,9 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   const toolbar = element("div", "tg-toolbar", ...controls, element("span", "tg-spacer"), save);
   const notice = element("div", "tg-error");
   const tabs = element("div", "tg-sheet-pages");
-  const [schedule, assembly] = ["Schedule", "Assembly"].map((label) =>
-    Object.assign(element("pre", "tg-code"), { ariaLabel: label, tabIndex: 0 }),
-  ) as [HTMLElement, HTMLElement];
+  const listing = (ariaLabel: string) =>
+    Object.assign(element("pre", "tg-code"), { ariaLabel, tabIndex: 0 });
+  const [schedule, assembly] = [listing("Schedule"), listing("Assembly")];
   const code = element("div", "tg-tuner-code", schedule, assembly);
   toolbar.hidden = code.hidden = true;
   el.append(toolbar, tabs, notice, sheet.summary, sheet.el, sheet.details, code);

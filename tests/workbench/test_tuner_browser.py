@@ -1,0 +1,72 @@
+"""From the profile to the Tuner view and back, in Chromium."""
+
+import os
+import re
+from dataclasses import replace
+
+import numpy as np
+from playwright.sync_api import expect
+from support.chromium import browser
+from support.harness import Bench
+from support.tuning import layers, wait_until, workers_under
+
+import tensorglass as tg
+from tensorglass.workbench.session.tuning import search_of
+
+
+def press(where, name):
+    where.get_by_role("button", name=name, exact=True).click()
+
+
+def test_tune_stop_resume_and_apply(monkeypatch):
+    race = tg.tuning.Runner.race
+
+    def rigged(runner, task, candidates, rounds):
+        """Who really wins depends on the machine, so here the default loses."""
+        first, *others = race(runner, task, candidates[:2], 1)
+        return [replace(first, costs=(2.0,) * rounds)] + [
+            replace(others[0], costs=(1.0,) * rounds) for _ in candidates[1:]
+        ]
+
+    monkeypatch.setattr(tg.tuning.Runner, "race", rigged)
+    monkeypatch.setattr("tensorglass.workbench.session.tuning._BATCH", 3)
+    module, reference = layers(rows="n")
+    x = np.random.default_rng(0).standard_normal((12, 56), np.float32)
+    profile = tg.profile(module, x, seconds=0, threads=1)
+    session, before = profile.session, workers_under(os.getpid())
+    search = search_of(session, 0, "softmax_kernel")
+    with Bench(browser(), session, ["profile", "tuner"]) as bench:
+        view, patience = bench.view("tuner"), {"timeout": 120_000}
+        bench.view("profile").get_by_label(re.compile("^softmax_kernel: ")).first.click()
+        press(bench.view("profile"), "Tune this kernel")
+        expect(view.get_by_label("Kernel")).to_have_value("softmax_kernel")
+        expect(view.get_by_label(re.compile("^Trial 3: ")).first).to_be_visible(**patience)
+        press(view, "Stop")
+        expect(view.get_by_role("button", name="Resume")).to_be_visible()
+        wait_until(lambda: workers_under(os.getpid()) == before)
+        kept = search.trials
+        assert search.verdict is None
+        expect(view).to_contain_text("n = 12")
+
+        view.get_by_label(re.compile("^Trial 1: ")).first.dispatch_event("click")
+        expect(view.get_by_label("Schedule")).to_contain_text("def softmax_kernel(", **patience)
+        expect(view.get_by_label("Assembly")).to_contain_text("ret")
+
+        view.get_by_label("Trials", exact=True).first.evaluate(
+            "menu => menu.add(new Option('4'), 0)"
+        )
+        view.get_by_label("Trials", exact=True).first.select_option("4")
+        press(view, "Resume")
+        expect(view).to_contain_text("50.0% less time", **patience)
+        configs = {tuple(trial.knobs.values()) for trial in search.trials}
+        assert search.trials[: len(kept)] == kept and len(configs) == len(kept) + 4
+        press(view, "Knobs")
+        expect(view).to_contain_text("rows = 4")
+
+        press(view, "Apply the winner")
+        expect(bench.view("profile")).to_contain_text("1 kernel tuned", **patience)
+        tuned = session.trace(session.state["branch"])
+        assert tuned.edit.args[0][0]["knobs"] == search.verdict.knobs != search.task.space[0]
+        actual = tg.VirtualMachine(tuned.executable)["main"](x)
+        np.testing.assert_allclose(actual, reference(x), atol=1e-6)
+        assert not bench.errors
