@@ -17,6 +17,8 @@ from tensorglass.compiler.strategies.knobs import Knobs
 
 # Waking the other threads costs about as much as this many element updates.
 PARALLEL_THRESHOLD = 16384
+_SURELY_PARALLEL = 4_000_000  # operations, above which a tuner need not try one thread
+GRAIN = "grain"  # the knob for which loops the threads share
 FEWEST_LANES = 4  # a shorter vector is no quicker than scalar code
 _MOST_FORMULAS = 8
 
@@ -87,7 +89,9 @@ def parallelize(schedule: Schedule, loops: Sequence[str], knobs: Knobs | None = 
         reason = few if loops else "it has no loop whose iterations are independent"
         explain(schedule.kernel, "threads", False, f"stays on one thread: {reason}.")
         return schedule
-    grain = (knobs or Knobs()).define_knob("grain", ["fine", "coarse", "one thread"])
+    flops = schedule.kernel.flops
+    is_small = isinstance(flops, int) and flops < _SURELY_PARALLEL
+    grain = (knobs or Knobs()).define_knob(GRAIN, ["fine", "coarse", *["one thread"] * is_small])
     if grain == "one thread":
         explain(schedule.kernel, "threads", False, "stays on one thread, as it was tuned to.")
         return schedule

@@ -134,7 +134,10 @@ def schedule_contraction(
     if order == "strips":
         tiles.reverse()
     is_panel_outside = tiles[0] == panel
-    if block := knobs.define_knob("block", [0, *_BLOCKS] if found.rows else [0]):
+    most_tiles = max(nest.trips(*found.rows) / _MOST_ROWS, nest.trips(found.column) / 2 / lanes)
+    if block := knobs.define_knob(
+        "block", [0, *(n for n in _BLOCKS if found.rows and n < most_tiles)]
+    ):
         # The outer loop sweeps over this many of the inner one's tiles, which stay in the cache.
         schedule, blocks, tiles[1] = nest.split(schedule, tiles[1], block, "block", "within")
         panel, strip = tiles if is_panel_outside else reversed(tiles)
@@ -170,11 +173,12 @@ def schedule_contraction(
     # The loop's own instructions, and the prefetch, compete with the multiply-adds.
     # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
     has_steps = found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1
+    counts = [int(min(each, depth)) for each in _STEPS]
     if is_short:
         is_small = nest.trips(*found.reduced) <= _SMALL_WINDOW
         loops = knobs.define_knob("unrolled_loops", [1, 0, *[len(reduced)] * is_small])
         unrolled += reduced[len(reduced) - loops :]
-    elif (steps := knobs.define_knob("steps", [at_once if has_steps else 1, *_STEPS])) > 1:
+    elif (steps := knobs.define_knob("steps", [at_once if has_steps else 1, *counts])) > 1:
         schedule, reduced[-1], step = nest.split(schedule, reduced[-1], steps, "ks", "step")
         unrolled.insert(0, step)
 

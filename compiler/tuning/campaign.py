@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from os.path import exists
 
@@ -56,6 +57,7 @@ class Campaign:
     ) -> None:
         require_choice("tuner", tuner, list(TUNERS))
         self.builder, self.runner = builder, runner
+        tasks = [replace(task, has_threads=runner.thread_count() > 1) for task in tasks]
         self.tuners: list[Tuner] = [TUNERS[tuner](task, random_state) for task in tasks]
         earlier = load_records(log) if log is not None and exists(as_path(log)) else []
         earlier = [record for record in earlier if record.threads == runner.thread_count()]

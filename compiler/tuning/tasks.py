@@ -19,6 +19,7 @@ from tensorglass.compiler.records.record import Key, Workload, processor_of
 from tensorglass.compiler.schedule.lookup import ScheduleError
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies.knobs import Config, InstantiationError, Knobs, plain
+from tensorglass.compiler.strategies.nest import GRAIN
 from tensorglass.compiler.strategies.tunable import BUILT_IN, Tunable
 from tensorglass.compiler.target import Target, Targets, TargetsLike, as_target, as_targets
 from tensorglass.compiler.tuning.space import DEFAULT, ConfigSpace
@@ -39,6 +40,7 @@ class Task:
     weight: int = 1  # how often the model calls it
     sizes: Mapping[Var, int] = field(default_factory=dict)  # at which to measure symbolic sizes
     model_bytes: int = 0  # of all its weights, which push this kernel's out of the caches
+    has_threads: bool = True  # whether it will be measured on several
 
     def __repr__(self) -> str:
         return f"<Task {self.name} on {self.target.description}, weight {self.weight}>"
@@ -56,6 +58,8 @@ class Task:
         knobs = Knobs(target=self.target)
         with suppress(InstantiationError, ScheduleError):  # other configs may do better
             self.make(knobs)
+        if self.tunable and not self.has_threads and GRAIN in knobs.options:
+            del knobs.options[GRAIN]  # one thread cannot tell its values apart
         return ConfigSpace(knobs.options)
 
     @cached_property
@@ -106,8 +110,12 @@ class Template:
     def __init__(self, function: Callable[..., Schedule], name: str) -> None:
         self.function, self.name, self.__doc__ = function, name, function.__doc__
         # A @kernel inside it is read from its source, which a worker has no file for in a notebook.
-        self._file = getattr(getattr(function, "__code__", None), "co_filename", "")
         self._lines = linecache.getlines(self._file)
+
+    @property
+    def _file(self) -> str:
+        """In a worker this is another name: cloudpickle gives all copied code the same."""
+        return str(getattr(getattr(self.function, "__code__", None), "co_filename", ""))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

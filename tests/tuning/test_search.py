@@ -6,11 +6,11 @@ from statistics import median
 
 import numpy as np
 import pytest
-from support.tuning import Describer, Surveyor, landscape, stand_ins
+from support.tuning import Describer, Surveyor, landscape, layers, stand_ins
 
 import tensorglass as tg
 from tensorglass.compiler.diagnostics import progress
-from tensorglass.compiler.tuning.campaign import TUNERS
+from tensorglass.compiler.tuning.campaign import TUNERS, Campaign
 
 
 def configs(records):
@@ -116,6 +116,14 @@ def test_a_winner_that_was_only_lucky_is_not_kept():
     outcome, batches = tune(task, 20, builder=Describer(), runner=Noisy())
     assert min(record.cost for batch in batches for record in batch) < batches[0][0].cost
     assert outcome[0].knobs == task.space[0] and "the default stays" in outcome.table()
+
+
+def test_one_thread_cannot_choose_how_threads_share_the_work():
+    task = tg.tuning.extract_tasks(layers()[0])[0]
+    spaces = [
+        Campaign([task], "grid", Describer(), Surveyor(threads=n)).tuners[0].space for n in (1, 2)
+    ]
+    assert ["grain" in space.knobs for space in spaces] == [False, True]
 
 
 def test_progress_updates_in_place(monkeypatch):

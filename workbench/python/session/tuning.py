@@ -1,6 +1,7 @@
 """The searches of a session: one for each kernel that has been tuned, kept to resume."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tensorglass.compiler.diagnostics.progress import listening_to_progress
 from tensorglass.compiler.driver.tracing import Trace
@@ -49,7 +50,8 @@ class Search:
     """Candidates are built and run in other processes, and a thread here only waits for them."""
 
     def __init__(self, trace: Trace, task: Task, threads: int) -> None:
-        self.task, self.threads, self.context = task, threads, trace.context
+        self.task = replace(task, has_threads=threads > 1)
+        self.threads, self.context = threads, trace.context
         self.background: Background | None = None
         self.activity = ""
         self._campaign: Campaign | None = None
