@@ -5,15 +5,16 @@
    helps to pick the batch. It knows what a knob does, and not just that it has been tried.
 """
 
-from collections.abc import Iterator
-from itertools import islice
-from math import inf
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from math import ceil, inf
 
 import numpy as np
 
 from tensorglass.compiler.tuning.builder import Builder
 from tensorglass.compiler.tuning.cost_model import (
     CostModel,
+    Features,
     config_features,
     knob_features,
     quickest,
@@ -26,7 +27,7 @@ from tensorglass.runtime.core.dtypes import Array
 
 _WALKERS, _STEPS = 64, 50
 _FIRST_TEMPERATURE = 0.1
-_SHORTLIST = 2  # batches
+_SHORTLIST, _MOST_LOOKED_AT = 1.5, 6  # batches
 _EXPLORING = 1 / 8  # of a batch, picked at random
 _NEARBY = 1 / 4  # of a batch, one knob away from the best few
 _MOST_OTHERS = 1500
@@ -47,23 +48,32 @@ class XGBTuner(Tuner):
             return
         exploring = list(islice(self.random_indices(), round(_EXPLORING * size)))
         nearby = list(islice(self._unseen(self._near_the_best(20 * size)), round(_NEARBY * size)))
-        promising = islice(self._unseen(self._annealed(by_knobs)), _SHORTLIST * size)
-        shortlist = list(dict.fromkeys([*nearby, *promising, *exploring]))
+        promising = self._unseen(self._annealed(by_knobs))
+        shortlist = self._shortlist(chain(exploring, nearby, promising), size, builder)
         if not shortlist:
             return
         digits = np.array([self.space.digits(index) for index in shortlist])
         speeds = by_knobs.predict(_rows_of(digits, self._tables(by_knobs)))
         by_loops = CostModel(task.key, task.flops, records, lambda record: record.features)
         if by_loops.is_fitted:
-            described = builder.describe(task, [self.space[index] for index in shortlist])
-            speeds = (speeds + by_loops.predict(by_loops.rows(described))) / 2
-            speeds[[not features for features in described]] = 0
+            speeds = (speeds + by_loops.predict(by_loops.rows(list(shortlist.values())))) / 2
         speed_of = dict(zip(shortlist, speeds.tolist(), strict=True))
         if by_knobs.best_seconds < inf:
             for index, speed in speed_of.items():
                 self.predicted[index] = by_knobs.best_seconds / max(speed, _SLOWEST_SHARE)
-        yield from (index for index in exploring + nearby if speed_of[index])
-        yield from sorted(shortlist, key=lambda index: -speed_of[index])
+        ranked = sorted(shortlist, key=lambda index: -speed_of[index])
+        others = [index for index in ranked if index in exploring or index in nearby]
+        best = [index for index in ranked if index not in others]
+        yield from best[: size - len(others)] + others + best
+
+    def _shortlist(self, wanted: Iterable[int], size: int, builder: Builder) -> dict[int, Features]:
+        """The first of these that make a schedule, with their features. Refusals are quick."""
+        shortlist: dict[int, Features] = {}
+        waiting = islice(self._unseen(wanted), _MOST_LOOKED_AT * size)
+        while indices := list(islice(waiting, ceil(_SHORTLIST * size) - len(shortlist))):
+            described = builder.describe(self.task, [self.space[index] for index in indices])
+            shortlist |= {i: each for i, each in zip(indices, described, strict=True) if each}
+        return shortlist
 
     def _near_the_best(self, count: int) -> Iterator[int]:
         ranked = sorted(self.trials, key=lambda index: quickest(self.trials[index]))

@@ -18,6 +18,7 @@ from tensorglass.compiler.tuning.resource import Resource
 from tensorglass.compiler.tuning.shipping import Parcel, packed_context, pickled, unpacked_context
 from tensorglass.compiler.tuning.tasks import Task
 from tensorglass.runtime.core.errors import Error
+from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.runtime.cpu.thread_pool import default_thread_count
 
 
@@ -76,6 +77,7 @@ def message_of(error: BaseException) -> str:
     return error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
+@without_collections()
 def _build(parcel: Parcel, context: bytes, config: Config) -> Built | Result:
     start, blame = perf_counter(), ErrorNo.UNKNOWN_ERROR
     try:
@@ -93,6 +95,7 @@ def _build(parcel: Parcel, context: bytes, config: Config) -> Built | Result:
         return Result((), blame, message_of(error), perf_counter() - start)
 
 
+@without_collections()
 def _describe(parcel: Parcel, context: bytes, config: Config) -> Mapping[str, float]:
     try:
         task: Task = parcel.open()

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import cycle, islice, repeat
 from math import inf
 from time import perf_counter
@@ -20,6 +20,7 @@ from tensorglass.compiler.tuning.shipping import Parcel
 from tensorglass.runtime.core.closeness import TOLERANCE, allowed_error, largest_error
 from tensorglass.runtime.core.devices import HOST
 from tensorglass.runtime.core.dtypes import Array, holds_floats
+from tensorglass.runtime.cpu.thread_pool import shared_pool
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.timing import make_timer
 
@@ -95,6 +96,10 @@ def _measure(job: Job) -> list[Result]:
     ]
 
 
+# A pool would end with its last machine, and each trial would meet threads that have just started.
+_kept_pool = cache(shared_pool)
+
+
 class _Loaded:
     """A candidate on its device, with its inputs there too: transfers are not timed."""
 
@@ -102,6 +107,7 @@ class _Loaded:
         executable = cloudpickle.loads(built.executable)
         devices, pools = executable.devices[::-1], executable.allocate_pools()  # the host is last
         self._vm = VirtualMachine(executable, devices, threads=threads, pools=pools)
+        _kept_pool(self._vm.threads)
         self._main = partial(self._vm["main"], *inputs.sizes)
         arrays = inputs.packed_as(built.panels)
         self._arrays: Sequence[object] = arrays

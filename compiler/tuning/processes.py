@@ -5,6 +5,7 @@ since a crash breaks a whole executor, and would take the other workers' candida
 """
 
 import faulthandler
+import gc
 import os
 import signal
 import threading
@@ -128,4 +129,5 @@ def _settle(parent: int) -> None:
 
 def _greet() -> int:
     faulthandler.disable()  # a crash is reported in its trial, not on the user's screen
+    gc.freeze()  # so that collections skip all that the imports have made
     return os.getpid()
