@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 from support.native import IS_FULL_RUN
-from support.node_suite import is_random, node_cases, outcome_of
+from support.node_suite import node_cases, outcome_of
 
 import tensorglass as tg
 
@@ -38,9 +38,7 @@ def chosen_names():
 def test_cases_pass(part):
     outcomes = {name: outcome_of(node_cases()[name]) for name in chosen_names()[part::PARTS]}
     assert outcomes
-    assert {
-        name: each for name, each in outcomes.items() if each[0] not in ("pass", "random")
-    } == {}
+    assert {name: each for name, each in outcomes.items() if each[0] != "pass"} == {}
 
 
 def test_known_refusals_give_their_reason():
@@ -58,10 +56,16 @@ def test_inexact_case_agrees_with_numpy_in_f64(name):
     np.testing.assert_allclose(actual @ [1, 1j], exact, rtol=1e-7, atol=1e-12)
 
 
+def test_random_results_can_be_asked_for():
+    model = node_cases()["test_bernoulli"].model
+    chances = np.arange(10, dtype=np.float64) % 2
+    (drawn,) = tg.OnnxBackend.prepare(model, random=True).run([chances])
+    assert drawn.tolist() == chances.tolist()
+
+
 def test_manual_gives_the_counts():
     cases = node_cases().values()
-    drawn = sum(map(is_random, cases))
-    passed = len(cases) - len(REFUSALS) - drawn - len(INEXACT)
+    passed = len(cases) - len(REFUSALS) - len(INEXACT)
     page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
     shown = re.findall(r"(?m)^\| ([\d,]+) \|", page)
-    assert shown == [f"{count:,}" for count in (passed, len(REFUSALS), drawn, len(INEXACT))]
+    assert shown == [f"{count:,}" for count in (passed, len(REFUSALS), len(INEXACT))]
