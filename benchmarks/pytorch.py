@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import transformers
 from models import CALLS_PER_ROUND, ROUNDS, THREADS, milliseconds, our_call, print_row, start_table
 from real_models import MODELS, Model
 from timing import take_turns
@@ -56,6 +57,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not set(arguments.models) <= set(MODELS):
         parser.error(f"the models are {', '.join(MODELS)}")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     print(f"{tg.Target().processor.name}, PyTorch {torch.__version__}")
     runs = ("`compile_torch`", "From ONNX", "Eager", "Our backend", "Inductor")
     start_table("Model", "Threads", *runs, "Over ONNX", "Over eager", "Error")

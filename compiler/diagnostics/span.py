@@ -18,7 +18,7 @@ class Span:
     scope: tuple[str, ...] = field(default=(), compare=False)
     # A node of a PyTorch model has a line too, and the lines whose calls led to that one.
     callers: tuple["Span", ...] = field(default=(), compare=False, repr=False)
-    # The whole Python function around such a line, as (number, text) for each of its lines.
+    # The Python function around such a line, and its class's heading, as (number, text) pairs.
     function: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
 
     @property

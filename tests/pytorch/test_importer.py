@@ -46,7 +46,7 @@ def test_selecting_a_kernel_marks_the_lines_of_forward(stack):
     marked = [row["text"].strip() for row in rows if selected & set(row["origins"])]
     assert marked == ["first = self.blocks[0](x)", "features = torch.relu(self.hidden(x))"]
     shown = [row["text"].strip() for row in rows]
-    assert shown.count("def forward(self, x):") == 2
+    assert shown[shown.index("class Net(torch.nn.Module):") + 1] == "def forward(self, x):"
     assert "# Both blocks see the same input." in shown
 
 

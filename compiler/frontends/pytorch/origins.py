@@ -24,7 +24,7 @@ class Locator:
 
     def __init__(self, title: str) -> None:
         self.title = title
-        self._functions: dict[str, list[Listing]] = {}
+        self._functions: dict[str, dict[range, Listing]] = {}
         self._stacks: dict[str, Span] = {}
 
     def span_of(self, node: torch.fx.Node, name: str) -> Span:
@@ -54,18 +54,25 @@ class Locator:
     def _function_around(self, file: str, number: int) -> Listing:
         if file not in self._functions:
             self._functions[file] = _functions_in(linecache.getlines(file))
-        around = (each for each in self._functions[file] if each[0][0] <= number <= each[-1][0])
-        return min(around, key=len, default=())
+        functions = self._functions[file]
+        around = min((lines for lines in functions if number in lines), key=len, default=range(0))
+        return functions.get(around, ())
 
 
-def _functions_in(lines: list[str]) -> list[Listing]:
+def _functions_in(lines: list[str]) -> dict[range, Listing]:
+    """By the numbers of their lines. A method is listed under the first line of its class."""
     try:
         tree = ast.parse("".join(lines))
     except SyntaxError:  # a notebook's cell may hold more than Python
-        return []
-    numbered = tuple(enumerate(map(str.rstrip, lines), 1))
-    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return [numbered[node.lineno - 1 : node.end_lineno] for node in functions]
+        return {}
+    functions = {}
+    for parent in ast.walk(tree):
+        heading = [parent.lineno] if isinstance(parent, ast.ClassDef) else []
+        for node in ast.iter_child_nodes(parent):
+            if isinstance(node, ast.FunctionDef):
+                own = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+                functions[own] = tuple((at, lines[at - 1].rstrip()) for at in (*heading, *own))
+    return functions
 
 
 def dotted_path(path: str) -> str:
