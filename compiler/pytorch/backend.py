@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -59,7 +60,8 @@ def compile_graph(
     try:
         # PyTorch compiles again whenever one of these conditions changes.
         refuse_gradients((node.name, x) for node, x in inputs if _is_data(x))
-        with _detached_inputs(graph, [n for n, x in inputs if getattr(x, "requires_grad", False)]):
+        trainable = [node for node, x in inputs if getattr(x, "requires_grad", False)]
+        with torch.no_grad(), _detached_inputs(graph, trainable):
             compiled: Callable[..., Any] = trace(graph, example_inputs)
             return compiled
     except (DiagnosticError, BadValueError) as error:
@@ -93,7 +95,7 @@ def _weight_names(inputs: Sequence[tuple[torch.fx.Node, Any]]) -> dict[int, str]
 def _detached_inputs(
     graph: torch.fx.GraphModule, inputs: Sequence[torch.fx.Node]
 ) -> Iterator[None]:
-    """Weights usually require gradients, and then PyTorch would trace a backward pass too."""
+    """A graph may turn gradients on itself, and then PyTorch would trace a backward pass too."""
     first = next(node for node in graph.graph.nodes if node.op != "placeholder")
     pairs = []
     for node in inputs:
@@ -122,6 +124,8 @@ def _compile_operators(
             parts.update(dict.fromkeys([node, *node.users], part + 1))
             compiled_parts.add(f"submod_{part + 1}")
             part += 2
+        elif node.op == "get_attr":  # a tensor of the graph's own may become the input of a part
+            node.meta.setdefault("val", attrgetter(node.target)(graph))
         parts.setdefault(node, part)
     if not compiled_parts:
         return make_boxed_func(prepare(graph))

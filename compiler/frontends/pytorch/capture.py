@@ -68,18 +68,20 @@ def capture(model: Any, example: Example | None, dynamic_shapes: Any) -> Any:
         with torch.no_grad(), warnings.catch_warnings():
             # PyTorch warns of what its own recurrent layers do.
             warnings.filterwarnings("ignore", "The tensor attribute.*_flat_weights")
-            return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+            return torch.export.export(
+                model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
+            )
     except Error:
         raise
     except Exception as error:
-        raise _not_captured(model, error) from error
+        raise not_captured(model, error) from error
 
 
 def _own_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone(memory_format=torch.contiguous_format)
 
 
-def _not_captured(model: torch.nn.Module, error: Exception) -> DiagnosticError:
+def not_captured(model: Any, error: Exception) -> DiagnosticError:
     quoted = "\n    ".join(str(error).strip().splitlines()[:MOST_LINES_QUOTED])
     remedy = "Check the example, or compile the submodules that it can capture."
     if "Cache" in quoted:

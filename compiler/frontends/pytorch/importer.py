@@ -8,7 +8,12 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
-from tensorglass.compiler.frontends.pytorch.capture import Example, capture, positional_names
+from tensorglass.compiler.frontends.pytorch.capture import (
+    Example,
+    capture,
+    not_captured,
+    positional_names,
+)
 from tensorglass.compiler.frontends.pytorch.decompositions import (
     decompositions,
     has_long_recurrence,
@@ -45,7 +50,10 @@ def import_model(
     table = decompositions(with_loops=allows_loops and has_long_recurrence(captured.graph))
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch warns itself of its own calls
-        program = captured.run_decompositions(table)
+        try:
+            program = captured.run_decompositions(table)
+        except Exception as error:
+            raise not_captured(model, error) from error
     title = type(model).__name__
     names = _size_names(positional_names(model), dynamic_shapes)
     graph, ranges = program.graph_module, program.range_constraints

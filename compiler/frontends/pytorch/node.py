@@ -63,6 +63,8 @@ class Node(Emitter):
             return as_dtype(value, dtype)
         if isinstance(value, Expr):
             return size_as(value, dtype)
+        if not isinstance(value, int | float):
+            raise self.unsupported(f"the operand {value!r}")
         with np.errstate(all="ignore"):  # as in PyTorch, -1 is a uint8 and 1e300 a float32
             return Constant("constant", np.array(value).astype(to_numpy(dtype)))
 
