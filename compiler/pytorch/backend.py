@@ -154,7 +154,7 @@ def _prepare(
     if not is_tensor:  # as when all that it does is to turn gradients off
         return lambda *args: returned
     with unset_fake_temporarily():  # the graph may hold real tensors, which are copied
-        module = import_graph(graph, TITLE, {}, {}, {})
+        module = import_graph(graph, TITLE, {}, {}, ranges=None)
     inputs = graph.graph.find_nodes(op="placeholder")
     taken = [at for at, node in enumerate(inputs) if isinstance(node.meta.get("val"), TRACED)]
     runner: FreezingRunner | None = None

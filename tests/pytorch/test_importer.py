@@ -118,7 +118,7 @@ def test_symbolic_sizes_keep_their_names_and_bounds():
 
 def test_assertions_and_indices_are_checked_when_the_program_runs():
     def model(x, ids):
-        torch._check(x.shape[0] != 5)
+        x = x if x.shape[0] % 5 else -x
         torch._assert_async(x.sum() > 0, "positive")
         return F.embedding(ids, x)
 
@@ -128,6 +128,8 @@ def test_assertions_and_indices_are_checked_when_the_program_runs():
     assert run(np.ones((1, 2), "f"), np.int64([0])).tolist() == [[1, 1]]
     with pytest.raises(tg.Error, match="_assert_async"):
         run(-np.ones((4, 2), "f"), np.int64([1]))
+    with pytest.raises(tg.Error, match=r"traced only for Ne\(Mod\(args_0_size0, 5\), 0\)"):
+        run(np.ones((5, 2), "f"), np.int64([1]))
     with pytest.raises(IndexError, match="-1"):
         run(np.ones((4, 2), "f"), np.int64([-1]))
 
@@ -201,6 +203,7 @@ def test_stock_transformer_and_recurrent_layers():
     assert_close(tg.interpret(module, x.numpy(), padding.numpy()), whole(x, padding))
 
 
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_long_recurrent_layers_are_loops():
     def model(lstm, gru, rnn, x):
         outputs, states = lstm(x)

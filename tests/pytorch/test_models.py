@@ -20,10 +20,16 @@ def no_gradients():
         yield
 
 
-@pytest.mark.parametrize("family", FAMILIES if IS_FULL else ["resnet", "wav2vec2"])
+@pytest.mark.parametrize("family", FAMILIES if IS_FULL else ["resnet"])
 def test_a_family(family):
     model, inputs = build(family)
     assert_close(tg.compile_torch(model, inputs)(**inputs), model(**inputs))
+
+
+def test_a_speech_model_imports():
+    model, inputs = build("wav2vec2")
+    result = tg.interpret(tg.from_torch(model, inputs), inputs["input_values"].numpy())
+    assert_close(result, model(**inputs).logits)
 
 
 @pytest.mark.parametrize("family", ["llama", "bert", "gpt2"] if IS_FULL else ["llama"])
@@ -36,7 +42,7 @@ def test_one_build_serves_every_length(family):
         assert_close(fast(*cut.values()), model(**cut))
 
 
-@pytest.mark.parametrize("family", ["bert", "resnet", "gpt2", "vit", "t5"] if IS_FULL else ["bert"])
+@pytest.mark.parametrize("family", ["bert", "resnet", "gpt2", "vit", "t5"] if IS_FULL else ["vit"])
 def test_the_backend(family):
     torch.compiler.reset()
     model, inputs = build(family)

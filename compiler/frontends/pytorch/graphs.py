@@ -8,6 +8,7 @@ import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -19,8 +20,13 @@ from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.frontends.emitter import Tensor
-from tensorglass.compiler.frontends.pytorch import converters  # noqa: F401  (fills the table)
-from tensorglass.compiler.frontends.pytorch.inputs import SizeNames, input_bounds, input_types
+from tensorglass.compiler.frontends.pytorch.converters.creation import require
+from tensorglass.compiler.frontends.pytorch.inputs import (
+    SizeNames,
+    assumptions,
+    input_bounds,
+    input_types,
+)
 from tensorglass.compiler.frontends.pytorch.node import Node
 from tensorglass.compiler.frontends.pytorch.origins import Locator
 from tensorglass.compiler.frontends.pytorch.refusals import (
@@ -54,11 +60,12 @@ def import_graph(
     title: str,
     weights: Mapping[str, Constant | Complex | None],
     size_names: SizeNames,
-    ranges: Mapping[Any, Any],
+    ranges: Mapping[Any, Any] | None,
 ) -> IRModule:
     """The inputs that are not `weights` or plain values become the parameters of "main".
 
-    Its results are the outputs that are not plain values. `ranges` bounds the symbolic sizes.
+    Its results are the outputs that are not plain values. `ranges` bounds the symbolic sizes, and
+    is None if it is PyTorch that checks the sizes before each call.
     """
     spans = dict(_located_calls(graph, Locator(title)))
     refuse_training(spans)
@@ -78,10 +85,12 @@ def import_graph(
         params = [main.builder.new_value(n.name, t) for n, t in zip(inputs, types, strict=True)]
         for node, param in zip(inputs, params, strict=True):
             main.values[node] = main.settle(main.node(node), param, node.meta["val"])
+        for condition in assumptions(inputs) if ranges is not None else ():
+            main.check(condition, inputs)
         results = main.convert(graph)
     if not results:
         raise DiagnosticError("The model returns no tensor.", origin, "Return what it computes.")
-    bounds = input_bounds(inputs, types, size_names, ranges)
+    bounds = input_bounds(inputs, types, size_names, ranges or {})
     return IRModule([*main.outlined.values(), main.finish(params, results, bounds)])
 
 
@@ -128,6 +137,18 @@ class _Function:
     ) -> GraphFunction:
         body = tuple(params), tuple(self.builder.bindings), tuple(results)
         return GraphFunction(self.name, *body, tuple(bounds), origins=(self.origin,))
+
+    def check(self, condition: Any, inputs: Sequence[torch.fx.Node]) -> None:
+        """The graph is right only for sizes that meet the condition, so others are an error."""
+        for fx in inputs:
+            if expression_of(fx.meta["val"]) in condition.free_symbols:
+                self.name_size(fx)
+        text = re.sub(r"\w+", lambda word: self.sizes.spelling(word[0]), str(condition))
+        if (truth := self.sizes.of_expression(condition)) is None:
+            cause = f"The model's code depends on whether {text}, which cannot be checked."
+            raise DiagnosticError(cause, remedy="Fix those sizes, or compare whole numbers.")
+        span = Span(self.origin.source, node=f"traced only for {text}")
+        require(replace(self.node(inputs[0]), span=span), truth)
 
     def convert(self, graph: torch.fx.GraphModule) -> list[Operand]:
         """Emit the whole graph, whose inputs have their values, and return its results."""

@@ -24,6 +24,7 @@ from tensorglass.compiler.frontends.pytorch.origins import Locator
 from tensorglass.compiler.frontends.pytorch.tensors import Complex, held_by_model
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
+from tensorglass.runtime.core.garbage import without_collections
 
 
 def from_torch(
@@ -42,6 +43,7 @@ def from_torch(
     return import_model(module, example, dynamic_shapes)[0]
 
 
+@without_collections()
 def import_model(
     model: Any, example: Example | None, dynamic_shapes: Any, allows_loops: bool = True
 ) -> tuple[IRModule, Any]:

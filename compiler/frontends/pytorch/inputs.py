@@ -54,3 +54,15 @@ def input_bounds(
                     lowest = 1
                 bounds.setdefault(dim, SizeRange(dim, int(lowest), int(highest)))
     return [each for each in bounds.values() if (each.lowest, each.highest) != (0, MAX_ELEMENTS)]
+
+
+def assumptions(inputs: Sequence[torch.fx.Node]) -> list[Any]:
+    """What tracing took for granted about the inputs' sizes, as at each `if x.shape[0] % 2`."""
+    values = [each for node in inputs for each in (node.meta["val"], *_shape(node))]
+    symbolic = [each for each in values if isinstance(each, torch.SymInt)]
+    if not symbolic:
+        return []
+    symbols = set().union(*(expression_of(each).free_symbols for each in symbolic))
+    environment = symbolic[0].node.shape_env
+    conditions = dict.fromkeys(environment.replace(guard.expr) for guard in environment.guards)
+    return [each for each in conditions if each.free_symbols and each.free_symbols <= symbols]

@@ -76,12 +76,18 @@ class Sizes:
         """A size or a condition as a dimension, or None if it cannot be written as one."""
         if isinstance(value, int):
             return int(value)
-        if (expression := expression_of(value)) is None:
-            return None
+        expression = expression_of(value)
+        return None if expression is None else self.of_expression(expression)
+
+    def of_expression(self, expression: Any) -> Dim | None:
         try:
             return self._convert(expression)
         except _UnknownSizeError:
             return None
+
+    def spelling(self, name: str) -> str:
+        """Our way to write the symbol that PyTorch calls `name`. Any other word stays."""
+        return next((str(dim) for symbol, dim in self.known.items() if str(symbol) == name), name)
 
     def learn(self, value: Any, dim: Dim) -> None:
         """Note that PyTorch's `value` is our `dim`. If that is 2 * n + 1, this also gives n."""

@@ -71,7 +71,8 @@ def require(node: Node, condition: Tensor | Dim, message: str = "") -> None:
     else:
         truth = node.as_size(ops.reshape(node.operand(condition, "bool"), shape=()))
     if truth != 1:
-        node.emit(ops.match_shape(ops.arange(size=truth), shape=(1,)))
+        holds = node.emit(ops.arange(size=truth), node.builder.names.fresh("condition_holds"))
+        node.emit(ops.match_shape(holds, shape=(1,)))
 
 
 @converter("hamming_window")
