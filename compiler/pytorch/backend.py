@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -61,7 +61,11 @@ def compile_graph(
         # PyTorch compiles again whenever one of these conditions changes.
         refuse_gradients((node.name, x) for node, x in inputs if _is_data(x))
         trainable = [node for node, x in inputs if getattr(x, "requires_grad", False)]
-        with torch.no_grad(), _detached_inputs(graph, trainable):
+        holds_weights = bool(list(graph.parameters()))  # in PyTorch 2.4, they are no inputs yet
+        with (
+            _detached_inputs(graph, trainable),
+            torch.no_grad() if holds_weights else nullcontext(),
+        ):
             compiled: Callable[..., Any] = trace(graph, example_inputs)
             return compiled
     except (DiagnosticError, BadValueError) as error:
@@ -95,7 +99,7 @@ def _weight_names(inputs: Sequence[tuple[torch.fx.Node, Any]]) -> dict[int, str]
 def _detached_inputs(
     graph: torch.fx.GraphModule, inputs: Sequence[torch.fx.Node]
 ) -> Iterator[None]:
-    """A graph may turn gradients on itself, and then PyTorch would trace a backward pass too."""
+    """Weights usually require gradients, and then PyTorch would trace a backward pass too."""
     first = next(node for node in graph.graph.nodes if node.op != "placeholder")
     pairs = []
     for node in inputs:

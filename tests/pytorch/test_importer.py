@@ -1,5 +1,7 @@
 """`from_torch`: origins, weights, symbolic sizes, branches, and what it refuses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from torch.export import Dim
 
 import tensorglass as tg
 from tensorglass.workbench.session.session import Session
+from tensorglass.workbench.views.report.paths import sources_of
 from tensorglass.workbench.views.source import VIEW as SOURCE
 
 
@@ -48,6 +51,8 @@ def test_selecting_a_kernel_marks_the_lines_of_forward(stack):
     shown = [row["text"].strip() for row in rows]
     assert shown[shown.index("class Net(torch.nn.Module):") + 1] == "def forward(self, x):"
     assert "# Both blocks see the same input." in shown
+    # An exported report hides the folder of a file that only holds a caller, too.
+    assert __file__ in sources_of(tg.IRModule([replace(stack["main"], bindings=tuple(calls))]))
 
 
 def test_a_profile_compares_with_what_pytorch_returned(stack):
@@ -154,6 +159,7 @@ def test_unsupported_operators_are_listed_together_with_their_lines():
         (nn.InstanceNorm2d(2, track_running_stats=True), "Instance normalisation"),
         (nn.Dropout(), "Dropout"),
         (nn.Dropout2d(), "Dropout"),
+        (Function(lambda rnn, x: rnn(x.view(48, 1, 2)), nn.RNN(2, 2, 2, dropout=0.5)), "Dropout"),
         (Function(lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.1)), "Dropout"),
     ],
 )
@@ -161,7 +167,7 @@ def test_training_mode_is_refused(layer, kind):
     model = nn.Sequential(nn.ReLU(), layer).train()
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     with pytest.raises(
-        tg.DiagnosticError, match=rf"(?s){kind} is in training mode.*\"1/.*eval\(\)"
+        tg.DiagnosticError, match=rf"(?s){kind} is in training mode.*\"1[./].*eval\(\)"
     ):
         tg.from_torch(model, (torch.randn(3, 2, 4, 4),))
     assert_close(dict(model.state_dict()), before, tolerance=0)

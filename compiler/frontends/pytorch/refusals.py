@@ -27,17 +27,22 @@ def arguments_by_name(node: torch.fx.Node) -> dict[str, Any]:
     return {formal.name: given.get(formal.name, formal.default_value) for formal in formals}
 
 
+def _drops(name: str, arguments: Mapping[str, Any]) -> bool:
+    if "dropout" in name:
+        return arguments.get("train") is not False and arguments.get("p") != 0
+    if "num_layers" in arguments:  # a recurrent layer drops between its layers
+        return all(map(arguments.get, ("train", "dropout"))) and arguments["num_layers"] > 1
+    return bool(arguments.get("dropout_p"))  # attention
+
+
 def _training_layer(node: torch.fx.Node) -> str | None:
     """The kind of layer, if the node does what that does only in training."""
     if not isinstance(node.target, torch._ops.OpOverload):
         return None
     name, arguments = name_of(node.target), arguments_by_name(node)
-    drops = "dropout" in name and arguments.get("train") is not False and arguments.get("p") != 0
-    drops_between_layers = arguments.get("train") and arguments.get("dropout")
-    drops = drops or (drops_between_layers and arguments["num_layers"] > 1)
     # Dropout of whole channels arrives as the random draw that it is made of.
     is_draw = name.startswith("bernoulli") and "dropout" in str(node.meta.get("torch_fn"))
-    if drops or is_draw or arguments.get("dropout_p"):
+    if is_draw or _drops(name, arguments):
         return "Dropout"
     measures = arguments.get("training") or arguments.get("use_input_stats") or "update" in name
     if measures and any(map(arguments.get, _KEEPS_STATISTICS)) and "no_update" not in name:
