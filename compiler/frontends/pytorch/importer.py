@@ -8,7 +8,12 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
-from tensorglass.compiler.frontends.pytorch.capture import Example, capture, positional_names
+from tensorglass.compiler.frontends.pytorch.capture import (
+    Example,
+    capture,
+    not_captured,
+    positional_names,
+)
 from tensorglass.compiler.frontends.pytorch.decompositions import (
     decompositions,
     has_long_recurrence,
@@ -19,6 +24,7 @@ from tensorglass.compiler.frontends.pytorch.origins import Locator
 from tensorglass.compiler.frontends.pytorch.tensors import Complex, held_by_model
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant
+from tensorglass.runtime.core.garbage import without_collections
 
 
 def from_torch(
@@ -37,6 +43,7 @@ def from_torch(
     return import_model(module, example, dynamic_shapes)[0]
 
 
+@without_collections()
 def import_model(
     model: Any, example: Example | None, dynamic_shapes: Any, allows_loops: bool = True
 ) -> tuple[IRModule, Any]:
@@ -45,7 +52,10 @@ def import_model(
     table = decompositions(with_loops=allows_loops and has_long_recurrence(captured.graph))
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch warns itself of its own calls
-        program = captured.run_decompositions(table)
+        try:
+            program = captured.run_decompositions(table)
+        except Exception as error:
+            raise not_captured(model, error) from error
     title = type(model).__name__
     names = _size_names(positional_names(model), dynamic_shapes)
     graph, ranges = program.graph_module, program.range_constraints
