@@ -15,8 +15,10 @@ from tensorglass.compiler.tuning.resource import Resource
 from tensorglass.compiler.tuning.shipping import Parcel
 from tensorglass.compiler.tuning.tasks import Task
 from tensorglass.runtime.core.closeness import TOLERANCE
+from tensorglass.runtime.core.devices import cuda
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.processor import why_host_cannot_run
+from tensorglass.runtime.cuda.discovery import find_card
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.runtime.vm.timing import make_timer
 
@@ -56,6 +58,8 @@ class Runner(Resource):
                 f"Code for {targets.host.description!r} cannot be measured here: {reason}.",
                 remedy="Pass executor=, with a Dask worker on such a machine.",
             )
+        if any(each.kind == cuda.name for each in targets.given):
+            find_card(cuda(0))  # raises now what every trial would
         return targets
 
     def thread_count(self) -> int:
