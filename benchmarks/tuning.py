@@ -146,7 +146,8 @@ def search(options: argparse.Namespace) -> None:
     goals = [min(costs(tg.tuning.RandomTuner, seed, [])) for seed in range(SEEDS)]
     print("Random search's best, in ms:", *(f"{1000 * goal:.4f}" for goal in goals))
     for title, history in (("XGBoost", []), ("With transfer", teacher)):
-        runs = [costs(tg.tuning.XGBTuner, seed, history) for seed in range(SEEDS)]
+        # Other seeds, or the first batch would be random search's own.
+        runs = [costs(tg.tuning.XGBTuner, 100 + seed, history) for seed in range(SEEDS)]
         for what, slack in (("reach it", 1), ("come within 1% of it", 1.01)):
             counts = [
                 next((n for n, cost in enumerate(run, start=1) if cost <= slack * goal), inf)

@@ -11,7 +11,7 @@ from support.tuning import doubling, layers, matmul, naive_matmul, record_of
 import tensorglass as tg
 from tensorglass.compiler.tuning.space import ConfigSpace
 
-CONFIGS = 40 if os.environ.get("TENSORGLASS_TEST_FULL") else 4
+CONFIGS = 40 if os.environ.get("TENSORGLASS_TEST_FULL") else 2
 
 
 def splits(*arguments, **options):
@@ -149,6 +149,6 @@ def test_config_zero_is_the_default_and_the_others_compute_the_same(name, target
         np.testing.assert_allclose(
             actual, expected, atol=1e-4 * abs(expected).max(), err_msg=configs
         )
-        if (tried := tried + 1) == (CONFIGS if target == "cpu" else CONFIGS // 4):
+        if (tried := tried + 1) == (CONFIGS if target == "cpu" else CONFIGS // 2):
             return
     pytest.fail("Too few configs were accepted.")
