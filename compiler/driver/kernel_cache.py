@@ -20,7 +20,7 @@ from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes import Pass
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Target, gpu_of
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.errors import Error
 
@@ -34,8 +34,9 @@ class KernelCache:
         bounds = [function.bounds for function in module.graphs if function.bounds]
         recipe = f"{_COMPILER} {target.processor} {target.l2_bytes} {names} {bounds}"
         self._processor = target.processor
-        # Another target's functions are the user's, and may have changed since.
-        usual = (k for k in module.kernels if _keeps_its_sizes(k) and not k.target)
+        # A registered target's functions are the user's, and may have changed since.
+        built_in = (k for k in module.kernels if not k.target or gpu_of(k.target))
+        usual = filter(_keeps_its_sizes, built_in)
         self._entries = {kernel.name: _entry(recipe, kernel) for kernel in usual}
         self.found: dict[str, vm.Kernel] = {}
         self._in_place: dict[str, tuple[int, ...]] = {}

@@ -10,7 +10,7 @@ from tensorglass.compiler.ir.loops import Body, Kernel, Stmt, walk, with_bodies
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.passes import PackWeights, Pass, ScheduleKernels
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import Target, gpu_of
 
 _MARK = "<statement>"
 
@@ -24,11 +24,14 @@ def steps_for(trace: Trace, target: Target, wanted: Callable[[Kernel], bool]) ->
     retargeted = {
         step: replace(each, target=target)
         for step, each in plan.items()
-        if isinstance(each, PackWeights | ScheduleKernels)
+        if isinstance(each, ScheduleKernels) or (isinstance(each, PackWeights) and not target.gpu)
     }
     first = min(retargeted, default=len(trace.steps) - 1)
     passes = [each for step, each in (plan | retargeted).items() if step >= first]
     module = trace.steps[first].before
+    if target.gpu:  # a GPU kernel names its own target
+        on_gpus = (kernel for kernel in module.kernels if gpu_of(kernel.target))
+        module = module.with_functions(replace(k, target=target.description) for k in on_gpus)
     with trace.context, record_passes() as records:
         for position, each in enumerate(passes):
             if isinstance(each, ScheduleKernels) and all(map(_is_standard, passes[position:])):
@@ -38,7 +41,7 @@ def steps_for(trace: Trace, target: Target, wanted: Callable[[Kernel], bool]) ->
 
 
 def _is_standard(candidate: Pass) -> bool:
-    names = (each.info.name for each in lowering_passes(Target()))
+    names = (each.info.name for each in lowering_passes(["cpu", "cuda"]))
     return candidate.is_builtin and candidate.info.name in names
 
 

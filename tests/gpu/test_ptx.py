@@ -15,15 +15,19 @@ import tensorglass as tg
 from tensorglass.compiler.target import GPUS
 
 
-@pytest.mark.parametrize("precision", ["float32", *["float16"] * IS_FULL_RUN])
+@pytest.mark.parametrize(
+    ("precision", "oldest"),
+    [("float32", "sm_80"), *[("float16", "sm_80"), ("float32", "sm_90")] * IS_FULL_RUN],
+)
 @pytest.mark.parametrize("name", ["minilm", "resnet"])
-def test_every_kernel_of_a_model_assembles_and_no_product_spills(name, precision):
+def test_every_kernel_of_a_model_assembles_and_no_product_spills(name, precision, oldest):
     shapes = {key: array.shape for key, array in MODELS[name].make_inputs().items()}
     with tg.PassContext(config={"precision": precision}):
-        executable = tg.compile(tg.from_onnx(MODELS[name].fetch(), shapes=shapes), "cuda")
+        module = tg.from_onnx(MODELS[name].fetch(), shapes=shapes)
+        executable = tg.compile(module, f"cuda -arch={oldest}")
     for kernel in executable.kernels:
         # A driver does just this with PTX for an older GPU than its own.
-        for arch in ("sm_80", "sm_90"):
+        for arch in {oldest, "sm_90"}:
             for entry in assemble(kernel.gpu.ptx, arch):
                 assert entry["stack"] == entry["spilled"] == 0, (kernel.name, arch)
     assert ("mma.sync" in executable.source("ptx")) == (precision == "float16")
@@ -118,6 +122,13 @@ def test_masked_and_scattered_vectors_go_lane_by_lane():
     assert "ramp(4)" in str(tg.lower(module, "cuda"))
     np.testing.assert_array_equal(nvptx_on_host.compiled(module)(x, at), x[at].T)
     assemble(tg.compile(module, "cuda").source("ptx"), "sm_80")
+
+
+def test_a_second_compilation_gives_the_same_kernels_from_the_cache():
+    module = program("softmax(matmul(a, b))", ["f32[9, 1030]", "f32[1030, 40]"])
+    first, second = (tg.compile(module, "cuda") for _ in range(2))
+    assert first.kernels == second.kernels and first.as_text() == second.as_text()
+    assert ".target sm_89" in tg.compile(module, "cuda -arch=sm_89").source("ptx")
 
 
 def test_ptx_is_saved_and_loaded_with_its_launches(tmp_path):

@@ -228,7 +228,6 @@ def test_places_survive_saving(tmp_path):
         ('"tpu:0"', "cpu", r"(?s)no target for tpu.*register_device"),
         ('"cpu:1", target="cuda"', "cpu", "target 'cuda' does not fit the device cpu"),
         ('"cpu:1", target="cpu -arch=riscv64"', "cpu", "does not fit the device"),
-        ('"cuda"', ["cpu", "cuda"], "cannot be compiled for cuda"),
         ('"cpu:1"', ["cpu", "cpu -arch=x86-64"], "one target for each kind"),
         ("3", "cpu", "3 is not a device"),
     ],

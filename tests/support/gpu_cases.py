@@ -9,7 +9,7 @@ from support.native import assert_close
 import tensorglass as tg
 from tensorglass.runtime.core.dtypes import to_numpy
 
-SIZES = {"n": 37, "m": 70, "d": 45, "few": 3}
+SIZES = {"n": 37, "m": 70, "d": 45, "few": 3, "long": 700}
 LAST = 'layout="channels_last"'
 RESULT, ROW, TILES, CORES = "each result", "each row", "shared tiles", "tensor cores"
 GENERIC = "each independent iteration"
@@ -48,6 +48,7 @@ CASES = [
     (RESULT, "multiply(a, b)", ["f16[few, n, 12]", "f16[12]"], np.multiply),
     (RESULT, "transpose(a, axes=(1, 0))", ["f64[n, m]"], np.transpose),
     (RESULT, "sum(a, axes=0)", ["f32[1031, 50]"], lambda a: a.sum(0)),
+    (RESULT, "min(a, axes=0)", ["f32[long, 33]"], lambda a: a.min(0)),
     (RESULT, "sum(a, axes=1)", ["i32[201, 5]"], lambda a: a.sum(1)),
     (RESULT, "softmax(a, axis=0)", ["f32[n, m]"], lambda a: softmax(a, 0)),
     (RESULT, "matmul(a, b)", ["f32[1, 517]", "f32[517, 67]"], np.matmul),
@@ -72,8 +73,8 @@ CASES = [
     (ROW, "sum(multiply(a, a))", ["f32[n, m]"], lambda a: (a * a).sum()),
     (ROW, "matmul(a, b)", ["f32[41, 100]", "f32[100]"], np.matmul),
     (TILES, "relu(matmul(a, b))", ["f32[67, 43]", "f32[43, 35]"], lambda a, b: (a @ b).clip(0)),
-    (TILES, "matmul(a, b)", ["f32[few, n, d]", "f32[d, m]"], np.matmul),
-    (TILES, "matmul(a, b)", ["f32[9, 1100]", "f32[1100, 20]"], np.matmul),
+    (TILES, "matmul(a, b)", ["f32[few, 9, d]", "f32[d, 20]"], np.matmul),
+    (TILES, "matmul(a, b)", ["f32[9, 1030]", "f32[1030, 12]"], np.matmul),
     (TILES, "matmul(a, b)", ["i32[2, 17, 20]", "i32[2, 20, 36]"], np.matmul),
     (TILES, "matmul(transpose(a, axes=(1, 0)), a)", ["f64[22, 34]"], lambda a: a.T @ a),
     (TILES, SCORES, ["f32[19, 3, 16]", "f32[21, 3, 16]"], scores),

@@ -34,7 +34,7 @@ def compiled(module, target="gpusim"):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(devices, "simulated", build)
-        return tg.VirtualMachine(tg.compile(module, target), tg.gpusim())["main"]
+        return tg.VirtualMachine(tg.trace(module, target).executable, tg.gpusim())["main"]
 
 
 def _run(kernel, *arguments):

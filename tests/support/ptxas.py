@@ -23,4 +23,6 @@ def assemble(ptx, arch):
     pattern = r"(\d+) bytes stack frame, (\d+) bytes spill stores.*?Used (\d+) registers"
     found = re.findall(pattern, done.stderr, re.DOTALL)
     assert len(found) == ptx.count(".entry")
-    return [dict(zip(("stack", "spilled", "registers"), map(int, each), strict=True)) for each in found]
+    return [
+        dict(zip(("stack", "spilled", "registers"), map(int, each), strict=True)) for each in found
+    ]

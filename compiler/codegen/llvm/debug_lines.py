@@ -103,8 +103,14 @@ def read_assembly(text: str) -> list[CodeLine]:
     return lines
 
 
+def read_ptx(text: str) -> list[CodeLine]:
+    """LLVM breaks the longest instructions into several lines, which are joined here."""
+    joined = re.sub(r"\n\t\t(?=\{)", " ", text)
+    return read_assembly(re.sub(r"(?m)^\$L__(tmp|func_begin|func_end)\d+:\n", "", joined))
+
+
 def is_instruction(assembly_line: str) -> bool:
-    return re.match(r"\s+\w", assembly_line) is not None
+    return re.match(r"\s+[\w@]", assembly_line) is not None
 
 
 def _statement(line_number: str) -> int | None:

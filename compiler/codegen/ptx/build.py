@@ -47,7 +47,7 @@ def _of_sizes(amount: Dim, kernel: Kernel) -> Formula:
     formula = formula_of(as_expr(amount), {var: at for at, var in enumerate(kernel.sizes)})
     if formula is None:
         raise DiagnosticError(
-            f"To launch {kernel.name}, the host needs `{amount}`, which the sizes do not tell it.",
-            remedy="Count blocks with +, -, *, //, %, min and max of sizes. Test the rest inside.",
+            f"To launch {kernel.name}, the host would have to work out `{amount}`.",
+            remedy="Use only +, -, *, //, %, min and max of sizes.",
         )
     return formula

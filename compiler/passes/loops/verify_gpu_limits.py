@@ -56,6 +56,10 @@ def VerifyGpuLimits(kernel: Kernel) -> Kernel:
 def verify_gpu_kernel(kernel: Kernel, gpu: Gpu) -> None:
     with located_at(kernel.origins):
         for launch in launches(kernel):
+            for loop in launch.block_loops:
+                if counters := loop.extent.variables - set(kernel.sizes):
+                    cause = f"has a grid that depends on {min(var.name for var in counters)}"
+                    raise _refusal(kernel, cause, loop, "Launch the most, and test inside.")
             for stmt, place in placed(launch.body, Place(launch.block_loops)):
                 if isinstance(stmt, Allocate):
                     _check_buffer(kernel, stmt)

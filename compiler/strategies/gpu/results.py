@@ -21,6 +21,7 @@ THREADS = 128
 _MOST_LANES = 4
 _LONG_SUM = 256
 _SHORTEST_PART = 32
+_PART_OF_UNKNOWN_SUM = 512
 
 
 def thread_for_each_result(schedule: Schedule, loops: list[For], gpu: Gpu) -> Schedule:
@@ -30,8 +31,10 @@ def thread_for_each_result(schedule: Schedule, loops: list[For], gpu: Gpu) -> Sc
     results, enough = nest.trips(*loops), gpu.multiprocessors * THREADS
     if results < enough and (reduced := lone_reduction(schedule, loops)):
         length = nest.trips(*reduced)
-        if _LONG_SUM <= length < inf:
-            size = max(ceil(length * results / (2 * enough)), int(length**0.5), _SHORTEST_PART)
+        if length >= _LONG_SUM:
+            size = _PART_OF_UNKNOWN_SUM
+            if length < inf:
+                size = max(ceil(length * results / (2 * enough)), int(length**0.5), _SHORTEST_PART)
             schedule, whole = nest.fuse(schedule, nest.names_of(reduced), "k")
             return schedule.split_sum(whole, size)
     schedule, merged = merge_runs(schedule, loops)

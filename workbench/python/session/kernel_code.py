@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tensorglass.compiler.codegen.llvm.debug_lines import CodeLine, read_assembly
+from tensorglass.compiler.codegen.llvm.debug_lines import CodeLine, read_assembly, read_ptx
 from tensorglass.compiler.codegen.llvm.kernels import generate_llvm
+from tensorglass.compiler.codegen.ptx.kernels import generate_gpu_llvm
 from tensorglass.compiler.driver.relowering import scheduling_step, steps_for
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
-from tensorglass.compiler.target import Target
+from tensorglass.compiler.target import GPUS, Target, gpu_of
 from tensorglass.runtime.core.errors import UnknownNameError
+from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.cpu.llvm_process import observe
 from tensorglass.workbench.session.session import Session
 
@@ -25,9 +27,16 @@ class KernelCode:
     is_rescheduled: bool  # whether that target got a schedule of its own
     _assembly: list[CodeLine] | None = field(default=None, repr=False)
 
+    @property
+    def processor(self) -> Processor:
+        """A kernel for the simulator is shown as the GPU that it simulates would get it."""
+        return self.target.gpu.processor if self.target.gpu else self.target.processor
+
     @cached_property
     def llvm(self) -> str:
         """The module, with the statement of each instruction."""
+        if self.target.gpu:
+            return generate_gpu_llvm(self.final, self.target.gpu, with_lines=True)[0]
         return generate_llvm(self.final, self.target.processor, with_lines=True)[0]
 
     @property
@@ -42,11 +51,12 @@ class KernelCode:
 
 
 def assemble(codes: Sequence[KernelCode]) -> None:
-    """Work out the assembly of kernels that have one target, with one start of LLVM."""
-    if waiting := [code for code in codes if code._assembly is None]:
-        outputs = observe([code.llvm for code in waiting], waiting[0].target.processor).outputs
+    """Work out the assembly of kernels, with one start of LLVM for each processor."""
+    for processor in {code.processor for code in codes if code._assembly is None}:
+        waiting = [c for c in codes if c._assembly is None and c.processor == processor]
+        outputs = observe([code.llvm for code in waiting], processor).outputs
         for code, text in zip(waiting, outputs, strict=True):
-            code._assembly = read_assembly(text)
+            code._assembly = read_ptx(text) if processor.is_gpu else read_assembly(text)
 
 
 def kernels_of(session: Session, branch: int) -> dict[str, KernelCode]:
@@ -75,7 +85,13 @@ def _retargeted(trace: Trace, kernel: Kernel, architecture: str) -> KernelCode:
         has_its_origins = bool(kernel.origins) and set(other.origins) == set(kernel.origins)
         return other.name == kernel.name or has_its_origins
 
-    target = Target(f"cpu -arch={architecture}")
+    is_for_gpu = gpu_of(kernel.target) is not None
+    if is_for_gpu != (architecture in GPUS):
+        raise UnknownNameError(
+            f"{kernel.name} is for a {'GPU' if is_for_gpu else 'CPU'}, and {architecture} is none.",
+            remedy="Choose another architecture, or place its operators on another device.",
+        )
+    target = Target(f"{Target(kernel.target).kind if is_for_gpu else 'cpu'} -arch={architecture}")
     codes = _kernels_in(steps_for(trace, target, is_counterpart), target, architecture)
     found = [code for code in codes.values() if is_counterpart(code.final)]
     if not found:
@@ -94,7 +110,11 @@ def _kernels_in(
     scheduled = {kernel.name: kernel for kernel in scheduling.after.kernels}
     return {
         final.name: KernelCode(
-            scheduled.get(final.name, final), final, target, architecture, final.name in waiting
+            scheduled.get(final.name, final),
+            final,
+            Target(final.target) if gpu_of(final.target) else target,
+            architecture,
+            final.name in waiting,
         )
         for final in steps[-1].after.kernels
     }

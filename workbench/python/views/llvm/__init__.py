@@ -39,7 +39,7 @@ def _static(session: Session, state: State) -> str:
     if code is None:
         return f"<p>{NO_KERNELS}</p>"
     # Every explorer waits for this, so it shows the passes' sum, which needs no child process.
-    with optimised(code.llvm, code.target.processor) as module:
+    with optimised(code.llvm, code.processor) as module:
         before, after = functions_of(code.llvm), functions_of(str(module))
     parts = [f"<p><b>{escape(code.final.name)}</b>, after LLVM's passes on its IR</p>"]
     for name, lines in after.items():
@@ -121,7 +121,7 @@ def flow(
 
 
 def _steps(code: KernelCode, phase: Phase) -> list[LlvmStep]:
-    return llvm_steps(code.llvm, code.target.processor, phase)
+    return llvm_steps(code.llvm, code.processor, phase)
 
 
 def _step(code: KernelCode, phase: Phase, index: int) -> LlvmStep:

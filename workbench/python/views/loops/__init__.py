@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from html import escape
 
-from tensorglass.compiler.codegen.llvm.debug_lines import is_instruction
+from tensorglass.compiler.codegen.llvm.debug_lines import is_instruction, read_ptx
+from tensorglass.compiler.codegen.ptx.build import build_for_cuda
 from tensorglass.compiler.text.printer import print_ir
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.workbench.session.kernel_code import assemble, kernel_code, kernels_of
@@ -31,10 +32,18 @@ def _static(session: Session, state: State) -> str:
     texts = {
         "Scheduled loops": print_ir(code.scheduled).splitlines(),
         "Final loops": print_ir(code.final).splitlines(),
-        "LLVM IR": executable.source("llvm", name).splitlines(),
-        "Assembly": list(filter(is_instruction, executable.source("asm", name).splitlines())),
     }
-    parts = [f"<p><b>{escape(name)}</b>, for {escape(code.target.processor.name)}</p>"]
+    if code.target.gpu:
+        built = build_for_cuda(code.final, code.target.gpu)
+        assert built.gpu
+        texts["LLVM IR"] = built.llvm_text.splitlines()
+        texts["PTX"] = [line.text for line in read_ptx(built.gpu.ptx) if is_instruction(line.text)]
+    else:
+        texts["LLVM IR"] = executable.source("llvm", name).splitlines()
+        texts["Assembly"] = list(
+            filter(is_instruction, executable.source("asm", name).splitlines())
+        )
+    parts = [f"<p><b>{escape(name)}</b>, for {escape(code.processor.name)}</p>"]
     for title, lines in texts.items():
         opening = "<details>" if parts[1:] else "<details open>"
         parts.append(f"{opening}<summary>{title}</summary>{excerpt(lines)}</details>")

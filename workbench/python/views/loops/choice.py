@@ -3,13 +3,17 @@
 from tensorglass.compiler.arith.expr import as_expr
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.ir.graph import FunctionRef
-from tensorglass.compiler.target import ARCHITECTURES
+from tensorglass.compiler.target import ARCHITECTURES, GPUS
+from tensorglass.runtime.core.devices import gpusim
 from tensorglass.workbench.session.kernel_code import KernelCode, kernels_of
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.registry import JSON
 
 NO_KERNELS = "There is no generated code to show: the compilation has no kernels, or did not end."
+_SIMULATED = (
+    "The LLVM IR and PTX are those of a real GPU. The simulator runs these loops as CPU code."
+)
 
 
 def kernels(session: Session, branch: int) -> JSON:
@@ -30,9 +34,10 @@ def kernels(session: Session, branch: int) -> JSON:
         }
         for name, code in codes.items()
     ]
-    processor = trace.target.processor
-    own = ["", f"{processor.name} (as compiled)"]
-    architectures = [own, *([name, name] for name in ARCHITECTURES)]
+    processors = [code.processor for code in codes.values()] or [trace.target.processor]
+    own = ["", f"{', '.join(dict.fromkeys(each.name for each in processors))} (as compiled)"]
+    others = (name for each in processors for name in (GPUS if each.is_gpu else ARCHITECTURES))
+    architectures = [own, *([name, name] for name in dict.fromkeys(others))]
     return {"kernels": listed, "architectures": architectures, "whyNone": NO_KERNELS}
 
 
@@ -57,11 +62,13 @@ def weight(code: KernelCode) -> int:
 
 
 def caption(code: KernelCode) -> str:
-    if not code.architecture:
-        return ""
     target = code.target
-    vectors = f"{target.vector_registers} vector registers of {target.vector_bytes} bytes"
-    how = f"Scheduled again for {code.architecture}, with its {vectors}."
+    if not code.architecture:
+        return _SIMULATED if target.kind == gpusim.name else ""
+    parts = f"{target.vector_registers} vector registers of {target.vector_bytes} bytes"
+    if target.gpu:
+        parts = f"{target.gpu.multiprocessors} multiprocessors"
+    how = f"Scheduled again for {code.architecture}, with its {parts}."
     if not code.is_rescheduled:
         how = f"Compiled again for {code.architecture}, with the loops as they were written."
     return f"{how} This is not the code in the executable."

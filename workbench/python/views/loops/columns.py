@@ -10,7 +10,7 @@ from tensorglass.compiler.codegen.llvm.debug_lines import is_instruction, read_l
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.driver.relowering import ancestors
 from tensorglass.compiler.driver.tracing import Trace
-from tensorglass.compiler.ir.loops import For, If, Kernel, Stmt, Store, walk
+from tensorglass.compiler.ir.loops import BLOCK_AXES, GPU_AXES, For, If, Kernel, Stmt, Store, walk
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.text.printer import function_lines
 from tensorglass.workbench.session.footprints import Footprint, footprints
@@ -93,16 +93,16 @@ def assembly_column(trace: Trace, code: KernelCode) -> Column:
         else:
             is_code_label = text.endswith(":") and not text.lstrip(".l").startswith(("LCPI", "Lfu"))
             rows.append(Row(html, None, "" if is_code_label else "noise"))
-    return _instructions(rows)
+    return _instructions(rows, "PTX instruction" if code.target.gpu else "instruction")
 
 
 def _instruction(html: str, statement: int | None, links: list[Link]) -> Row:
     return Row(html, None, "unknown") if statement is None else Row(html, links[statement])
 
 
-def _instructions(rows: list[Row]) -> Column:
+def _instructions(rows: list[Row], noun: str = "instruction") -> Column:
     unknown = sum(row.kind == "unknown" for row in rows)
-    total = _counted(unknown + sum(row.link is not None for row in rows), "instruction")
+    total = _counted(unknown + sum(row.link is not None for row in rows), noun)
     return Column(f"{total}, {unknown:,} of unknown origin (?)", rows)
 
 
@@ -136,6 +136,8 @@ def _binding(node: object) -> str:
     match node:
         case For(kind="parallel"):
             return "threads"
+        case For(kind=axis, extent=extent) if axis in GPU_AXES:
+            return f"{extent} {'blocks' if axis in BLOCK_AXES else 'threads'} along {axis[-1]}"
         case For(kind="vectorized", extent=extent):
             return f"{extent} vector lanes"
         case For(kind="unrolled"):
