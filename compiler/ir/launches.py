@@ -1,13 +1,13 @@
 """How a kernel runs on a GPU: each statement at its top is a launch, and they run in order."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Const
-from tensorglass.compiler.ir.accesses import allocated_buffers
+from tensorglass.compiler.ir.accesses import allocated_buffers, replace_buffers
 from tensorglass.compiler.ir.gpu import SHARED, axis_of
 from tensorglass.compiler.ir.loops import (
     BLOCK_AXES,
@@ -77,6 +77,11 @@ def launches(kernel: Kernel) -> list[Launch]:
 def temporaries(kernel: Kernel) -> list[Buffer]:
     """What the kernel allocates outside its launches, which is in global memory."""
     return list(dict.fromkeys(s.buffer for s in kernel.body if isinstance(s, Allocate)))
+
+
+def with_global_temporaries(kernel: Kernel) -> Kernel:
+    moved = {buffer: replace(buffer, scope="") for buffer in temporaries(kernel)}
+    return replace(kernel, body=replace_buffers(kernel.body, moved)) if moved else kernel
 
 
 def aligned_bytes(buffers: Iterable[Buffer]) -> Dim:

@@ -26,6 +26,7 @@ from tensorglass.compiler.ir.gpu import (
     is_thread_loop,
     misplaced_statements,
 )
+from tensorglass.compiler.ir.launches import with_global_temporaries
 from tensorglass.compiler.ir.loops import (
     BLOCK_AXES,
     Barrier,
@@ -61,6 +62,8 @@ def kept_in_step(before: Kernel, after: Kernel, step: str) -> Kernel:
     if step not in _SAFE_AFTER_BINDING and any(map(is_thread_loop, walk(before.body))):
         cause = f"Cannot {step}: {before.name} has thread loops already."
         raise refuse(cause, before, f"Take the {step} step first, and bind threads last.")
+    if any(map(is_thread_loop, walk(after.body))):
+        after = with_global_temporaries(after)
     bare = map_statements(after.body, lambda stmt: () if isinstance(stmt, Barrier) else stmt)
     # Each statement at the top is a launch, and a launch waits for the one before.
     body = tuple(each for stmt in bare for each in _with_barriers((stmt,), set())[0])

@@ -17,6 +17,7 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.expr import Expr, Var, apply, as_expr
 from tensorglass.compiler.ir.accesses import allocated_buffers, replace_buffers, widen_buffer
 from tensorglass.compiler.ir.gpu import has_bound_loops
+from tensorglass.compiler.ir.launches import with_global_temporaries
 from tensorglass.compiler.ir.loops import (
     Allocate,
     Body,
@@ -42,9 +43,7 @@ def spread(kernel: Kernel, threads: int) -> Kernel:
     for stmt in kernel.body:
         is_left = isinstance(stmt, Allocate) or has_bound_loops((stmt,))
         body += (stmt,) if is_left else _spread_one(stmt, threads, names)
-    between = [stmt.buffer for stmt in body if isinstance(stmt, Allocate)]
-    body = replace_buffers(body, {buffer: replace(buffer, scope="") for buffer in between})
-    return tidied(replace(kernel, body=body))
+    return tidied(with_global_temporaries(replace(kernel, body=body)))
 
 
 def _spread_one(stmt: Stmt, threads: int, names: NameSupply) -> Body:

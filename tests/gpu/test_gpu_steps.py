@@ -80,6 +80,13 @@ def test_binding_puts_barriers_where_threads_meet_and_nowhere_else():
     assert "barrier" not in str(own.bind("b", "block_x").bind("t", "thread_x"))
 
 
+def test_threads_wait_for_each_other_over_a_buffer_at_the_top_of_the_kernel():
+    declaration = '        held = alloc(f32[8], scope="shared")\n'
+    text = TURN.replace(declaration, "").replace("    for b", "    held = alloc(f32[8])\n    for b")
+    x = floats(3, 4, 8)
+    assert_close(checked(start(text).bind("t", "thread_x"), x), x[..., ::-1])
+
+
 def test_a_condition_that_every_thread_reads_waits_for_its_writer():
     schedule = start("""
         @kernel

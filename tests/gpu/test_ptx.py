@@ -13,6 +13,7 @@ from support.ptxas import assemble
 
 import tensorglass as tg
 from tensorglass.compiler.target import GPUS
+from tensorglass.runtime.core.dtypes import DTYPES, to_numpy
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,27 @@ def test_the_code_of_each_operator_is_right_and_needs_no_library(case):
     operator_cases.assert_same(result, case.expected())
     for kernel in tg.compile(case.module(), "cuda").kernels:
         assert ".extern" not in kernel.gpu.ptx
+        assemble(kernel.gpu.ptx, "sm_80")
+
+
+@needs_half_instructions
+@pytest.mark.parametrize("dtype", DTYPES if IS_FULL_RUN else ["i8"])
+def test_vectors_of_each_dtype_compute_what_the_cpu_does(dtype):
+    """LLVM packs narrow lanes into registers, and aborts on an operation that it cannot select."""
+    terms = ["maximum(a, b)", "where(less(a, b), a, b)", "equal(a, b)"]
+    terms += [f'cast(a, dtype="{other}")' for other in ("bool", "u8", "i64", "f16", "bf16", "f64")]
+    if dtype != "bool":
+        terms += ["abs(subtract(multiply(a, a), b))", "divide(a, b)"]
+    if "f" in dtype:
+        terms += ["tanh(round(a))", "log(abs(a))", "sqrt(abs(a))"]
+    module = program(", ".join(terms), [f"{dtype}[n, 4]"] * 2)
+    values = np.random.default_rng(0).integers(1, 100, (2, 9, 4)) * np.array([1, -1, 1, -1])
+    arrays = list((values % 2 if dtype == "bool" else values).astype(to_numpy(dtype)))
+    expected = tg.VirtualMachine(tg.compile(module))["main"](*arrays)
+    for ours, theirs in zip(nvptx_on_host.compiled(module)(*arrays), expected, strict=True):
+        np.testing.assert_allclose(ours.astype(np.float64), theirs.astype(np.float64), rtol=1e-6)
+    assert "ramp(" in str(tg.lower(module, "cuda"))
+    for kernel in tg.compile(module, "cuda").kernels:
         assemble(kernel.gpu.ptx, "sm_80")
 
 
