@@ -171,6 +171,9 @@ class _Emitter(BytecodeWriter):
                 return self.call(Builtin.MAKE_TUPLE, *args)
             case ops.tuple_item:
                 return self.call(Builtin.TUPLE_ITEM, args[0], attrs["index"])
+            case ops.device_copy if result.offset is not None:
+                place = self.tensor_for(result, type_.dtype, *map(self.size, type_.shape))
+                return self.call(Builtin.COPY_INTO, args[0], device, place, device=device)
             case ops.device_copy if device:
                 return self.call(Builtin.COPY_TO_DEVICE, args[0], device, device=device)
             case ops.call_external:
@@ -255,12 +258,7 @@ class _Emitter(BytecodeWriter):
             if at >= len(binding.results) - kernel.scratch:
                 # Plain bytes, so that a debugger does not take what is left there for values.
                 layout = ("u8", self.size(value.type.nbytes))
-            memory = memory_of(value.place)
-            if value.offset is None:
-                self.values[value] = self.call(Builtin.ALLOC_TENSOR, *layout, device=memory)
-            else:
-                where = (self.workspaces[workspace_of(value)], value.offset)
-                self.values[value] = self.call(Builtin.TENSOR_AT, *where, *layout)
+            self.values[value] = self.tensor_for(value, *layout)
         sizes = bind_first(kernel, [arg.type for arg in binding.args], binding.attrs)
         self.require_not_negative(binding)
         home = binding.results[0].place.device_only() if binding.results else VirtualDevice()
@@ -270,6 +268,13 @@ class _Emitter(BytecodeWriter):
         flops = self.size(substitute_dim(count_useful_flops(kernel), sizes))
         call = vm.Call(None, kernel.name, operands, self.origins, flops, memory_of(home))
         self.instructions.append(call)
+
+    def tensor_for(self, value: Value, *layout: vm.Operand) -> vm.Register:
+        """Where the plan has it, or else from the allocator. `layout` is a dtype, then sizes."""
+        if value.offset is None:
+            return self.call(Builtin.ALLOC_TENSOR, *layout, device=memory_of(value.place))
+        workspace = self.workspaces[workspace_of(value)]
+        return self.call(Builtin.TENSOR_AT, workspace, value.offset, *layout)
 
     def require_not_negative(self, call: Binding) -> None:
         """Kernels rely on it."""

@@ -47,6 +47,8 @@ def needed_until(function: GraphFunction, kernels: Container[str]) -> dict[Opera
 
 def _may_alias(binding: Binding, kernels: Container[str]) -> bool:
     if isinstance(op := binding.op, Operator):
+        if op.is_copy:
+            return isinstance(binding.result.type, Handle)
         return op.is_view or op.takes_handles
     return not isinstance(op, FunctionRef) or op.name not in kernels
 

@@ -73,6 +73,7 @@ class Operator:
     binds_sizes: bool = False  # a new symbol in its attributes gets its value here, at run time
     is_trusted: bool = True  # `compute` stays in range by construction, and needs no checks
     takes_handles: bool = False  # an input may be a tuple or a closure
+    is_copy: bool = False  # the VM fills its result from its argument, with no kernel
     host_inputs: tuple[int, ...] = ()  # those that the VM reads itself, wherever the result is
 
     functions = ()  # it names none of the module's, unlike the other things that a binding applies

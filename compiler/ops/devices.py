@@ -94,4 +94,5 @@ device_copy = define(
     device_copy_reference,
     canonical_attrs=device_copy_attrs,
     takes_handles=True,
+    is_copy=True,
 )

@@ -7,7 +7,14 @@ from typing import Any
 
 from tensorglass.runtime.builtins import sizes
 from tensorglass.runtime.builtins.registered import call_registered
-from tensorglass.runtime.builtins.tensors import Memory, reshape, reshape_by, tensor_at, tensor_in
+from tensorglass.runtime.builtins.tensors import (
+    Memory,
+    copy_into,
+    reshape,
+    reshape_by,
+    tensor_at,
+    tensor_in,
+)
 from tensorglass.runtime.executable.signatures import Builtin
 
 
@@ -24,6 +31,7 @@ def builtin_functions(memory: Memory) -> dict[str, Callable[..., Any]]:
         Builtin.RESHAPE_BY: reshape_by,
         Builtin.COPY: memory.copy,
         Builtin.COPY_TO_DEVICE: memory.copy_to_device,
+        Builtin.COPY_INTO: copy_into,
         Builtin.DIMENSION: sizes.dimension,
         Builtin.READ_SIZE: sizes.read_size,
         Builtin.ADD: sizes.add,

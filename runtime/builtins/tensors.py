@@ -124,6 +124,13 @@ def copy_elements(destination: Tensor, source: Tensor) -> None:
         copy_elements(destination, borrow(source.numpy(), source.dtype))
 
 
+def copy_into(source: Tensor, device: str, destination: Tensor) -> Tensor:
+    if (source.dtype, source.shape) != (destination.dtype, destination.shape):
+        raise BadValueError(f"A tensor of shape {source.shape} does not fit its place on {device}.")
+    copy_elements(destination, source)
+    return destination
+
+
 def checked_bytes(dtype: str, shape: tuple[int, ...]) -> int:
     """Return the size of a tensor, refusing a shape that no tensor can have."""
     size = _ELEMENT_BYTES[dtype]

@@ -32,7 +32,7 @@ from tensorglass.runtime.executable.pools import (
     decode_pools,
     encode_pools,
 )
-from tensorglass.runtime.executable.signatures import Builtin
+from tensorglass.runtime.executable.signatures import DEVICE_COPIES, Builtin
 from tensorglass.runtime.executable.text import disassemble
 from tensorglass.runtime.executable.validate import validate
 from tensorglass.runtime.executable.work import read_nest
@@ -87,7 +87,7 @@ class Executable(Displayable):
             "instructions": sum(len(function.instructions) for function in self.functions),
             "kernels": len(self.kernels),
             "kernel_calls": len(self._calls_of({kernel.name for kernel in self.kernels})),
-            "device_copies": len(self._calls_of({Builtin.COPY_TO_DEVICE})),
+            "device_copies": len(self._calls_of(set(DEVICE_COPIES))),
             "workspace_bytes": sum(size for size in workspaces if isinstance(size, int)),
             "constant_bytes": sum(constant.nbytes for constant in self.constants),
         }
@@ -120,7 +120,7 @@ class Executable(Displayable):
         return list(dict.fromkeys(each.device for each in (HOST, *self.locations)))
 
     def _find_locations(self) -> list[Location]:
-        names = {str(call.args[1]) for call in self._calls_of({Builtin.COPY_TO_DEVICE})}
+        names = {str(call.args[1]) for call in self._calls_of(set(DEVICE_COPIES))}
         names.update(pool.memory for pool in self.pools if pool.location != HOST)
         for function in self.functions:
             names.update(each.device for each in function.parameters)

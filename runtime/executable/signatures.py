@@ -40,6 +40,8 @@ class Builtin(StrEnum):
     COPY = "vm.copy", "tensor"
     # (tensor or tuple, device such as "cpu:1" or "cpu:1/A") -> a copy in that memory
     COPY_TO_DEVICE = "vm.copy_to_device", "tensor device"
+    # (tensor, device, tensor of the same shape in that memory) -> the latter, now a copy
+    COPY_INTO = "vm.copy_into", "tensor device register"
 
     # (tensor, axis) -> the length of that axis: how bytecode learns the value of a symbol
     DIMENSION = "vm.dimension", "tensor size"
@@ -71,6 +73,9 @@ class Builtin(StrEnum):
     # is called with NumPy arrays. The bytecode then reads or checks the result's dimensions.
     CALL_REGISTERED = "vm.call_registered", "text dtype size *value"
 
+
+DEVICE_COPIES = (Builtin.COPY_TO_DEVICE, Builtin.COPY_INTO)
+COPIES = (Builtin.COPY, *DEVICE_COPIES)
 
 BUILTINS: dict[str, Builtin] = {builtin.value: builtin for builtin in Builtin}
 

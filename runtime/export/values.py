@@ -48,6 +48,7 @@ class Builtins:
             Builtin.RESHAPE_BY: lambda tensor, shape: _reshape(tensor, *_known_sizes(shape)),
             Builtin.COPY: self.copy,
             Builtin.COPY_TO_DEVICE: lambda value, device: self.copy(value),
+            Builtin.COPY_INTO: lambda source, device, into: self.copy_into(source, into),
             Builtin.DIMENSION: sizes.dimension,
             Builtin.READ_SIZE: _read_size,
             Builtin.ADD: sizes.add,
@@ -76,9 +77,11 @@ class Builtins:
             return tuple(map(self.copy, value))
         if value.region.kind == "constant":
             return value  # nothing ever overwrites it
-        copied = self.alloc_tensor(value.dtype, *value.shape)
-        self.steps.append(Copy((value, copied)))
-        return copied
+        return self.copy_into(value, self.alloc_tensor(value.dtype, *value.shape))
+
+    def copy_into(self, source: Tensor, destination: Tensor) -> Tensor:
+        self.steps.append(Copy((source, destination)))
+        return destination
 
 
 def depends_on_data() -> NotExportableError:

@@ -20,13 +20,12 @@ from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadTypeError
 from tensorglass.runtime.cuda.arrays import is_cupy_array
 from tensorglass.runtime.executable import Builtin, Constant, Function, Kernel
+from tensorglass.runtime.executable.signatures import COPIES, DEVICE_COPIES
 from tensorglass.runtime.profiling.meter import Meter, busy_time
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.instrument import NO_OP, Instrument, Symbol, Verdict
 
 Record = TypeVar("Record")
-
-COPIES = (Builtin.COPY, Builtin.COPY_TO_DEVICE)
 
 
 def combine(*instruments: Instrument) -> Instrument:
@@ -134,7 +133,7 @@ class Operations(Recorder[CallWork]):
     def after(self, symbol: Symbol, ret: Any, args: Sequence[Any]) -> CallWork:
         name, kernel = str(symbol), self._kernels.get(symbol)
         if kernel is None:
-            moved = 2 * total_bytes(args) if name in COPIES else 0  # read, and then written
+            moved = 2 * total_bytes(args[:1]) if name in COPIES else 0  # read, and then written
             return CallWork(name, 0, 0, moved, 0, None)
         traffic = [each.nbytes for each in arrays_in(args)]
         executed, vector_share = symbol.flops, None
@@ -171,8 +170,8 @@ class Copies(Recorder[Copy]):
     def after(self, symbol: Symbol, ret: Any, args: Sequence[Any]) -> Copy | None:
         if (name := str(symbol)) not in COPIES:
             return None
-        destination = args[1] if name == Builtin.COPY_TO_DEVICE else ""
-        return Copy(name, total_bytes(args), destination, symbol.call.origins)
+        destination = args[1] if name in DEVICE_COPIES else ""
+        return Copy(name, total_bytes(args[:1]), destination, symbol.call.origins)
 
 
 def arrays_in(values: Sequence[Any]) -> Iterator[Array]:

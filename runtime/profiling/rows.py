@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from tensorglass.runtime.profiling.instruments import COPIES
+from tensorglass.runtime.executable.signatures import COPIES
 
 # Part of the device's name, so that every table, plot and file which shows the time says it.
 SIMULATED = " (simulated on the CPU)"

@@ -20,7 +20,7 @@ from tensorglass.runtime.cpu.call_table import (
 )
 from tensorglass.runtime.cpu.kernels import LoadedKernel, new_context
 from tensorglass.runtime.executable import Builtin, Call, Function, Goto, If, TensorSpec
-from tensorglass.runtime.executable.signatures import BUILTINS
+from tensorglass.runtime.executable.signatures import BUILTINS, COPIES
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.replay import Allocation, Piece, Plan, Result
 from tensorglass.runtime.vm.steps import RESULT, Frame, Step
@@ -31,7 +31,7 @@ PIECE_SECONDS = 0.02
 # These read the elements of a tensor in Python, and a plan only calls kernels.
 _READ_ELEMENTS = {
     *(Builtin.READ_SIZE, Builtin.RESHAPE_BY, Builtin.TENSOR_IN, Builtin.ALLOC_STORAGE),
-    *(Builtin.CALL_REGISTERED, Builtin.COPY, Builtin.COPY_TO_DEVICE),
+    *(Builtin.CALL_REGISTERED, *COPIES),
 }
 
 

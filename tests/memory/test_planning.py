@@ -114,6 +114,8 @@ def test_a_buffer_goes_to_a_pool_of_its_device_and_scope():
     pools = [tg.PoolInfo("host"), tg.PoolInfo("bank", device="cpu:1/A", external=True)]
     trace = check(module, [floats(4, 64)], chain(floats(4, 64)), pools)
     assert [tensors(trace)[name][0] for name in "bd"] == ["bank", "host"]
+    assert not trace.memory["main"].unplanned  # the copies are in the pools too
+    assert trace.executable.stats()["device_copies"] == 2
     bank = trace.executable.pools["bank"]
     assert (bank.device, bank.scope) == (tg.cpu(1), "A")
     with pytest.raises(tg.Error, match="'b' has no pool on cpu:1/A"):

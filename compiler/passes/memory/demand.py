@@ -84,6 +84,10 @@ def demand_of(
     for param in function.params if with_io else ():
         add(param, 0, function.origins)
     for position, binding in enumerate(function.bindings):
+        if binding.op is ops.device_copy and _makes_a_tensor(binding):
+            if last[binding.result] < end and binding.result not in handed_on:
+                add(binding.result, position, binding.origins)
+            continue
         if not isinstance(binding.op, FunctionRef) or binding.op.name not in kernels:
             if _makes_a_tensor(binding) and last[binding.result] < end:
                 unplanned.append(Unplanned(binding.result.name, f"{binding.op.name} allocates it"))

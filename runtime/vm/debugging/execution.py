@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.executable import Builtin, Call, Constant, Operand, Register
+from tensorglass.runtime.executable.signatures import COPIES
 from tensorglass.runtime.vm.debugging.ledger import Ledger, tensors_in
 from tensorglass.runtime.vm.debugging.nans import NanReport, find_nans
 from tensorglass.runtime.vm.debugging.text import operand_name
@@ -13,7 +14,7 @@ from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.results import export
 from tensorglass.runtime.vm.steps import RESULT, Enter, Frame, PreparedFunction
 
-_WRITING_BUILTINS = (Builtin.COPY, Builtin.COPY_TO_DEVICE, Builtin.CALL_REGISTERED)
+_WRITING_BUILTINS = (*COPIES, Builtin.CALL_REGISTERED)
 
 
 @dataclass

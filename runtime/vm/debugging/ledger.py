@@ -60,6 +60,9 @@ class Ledger:
                 pairs = zip(tensors_in(arguments[0]), tensors_in(result), strict=True)
                 for (_, original), (_, copy) in pairs:
                     self._entries[copy] = _Entry(self.state(original))
+            case Builtin.COPY_INTO:
+                self.note_writing(result)
+                self._entry(result).state = self.state(arguments[0])
 
     def outputs(self, kernel: Kernel, arguments: Sequence[Any]) -> list[int]:
         """The positions of the arguments that a kernel is about to write.

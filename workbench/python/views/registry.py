@@ -21,6 +21,7 @@ VIEW_NAMES = (
     "source",
     "loops",
     "llvm",
+    "gpu",
     "playground",
     "profile",
     "decisions",

@@ -1,6 +1,6 @@
 // The choosers of a kernel and an architecture. The kernel follows the linked state.
 
-import { chooser } from "../../dom";
+import { chooser, fill } from "../../dom";
 import type { Host, Selection } from "../../host";
 
 interface Kernel {
@@ -50,8 +50,8 @@ export function kernelChoosers(host: Host, show: (choice: Choice | string) => un
     ].find(Boolean);
     if (followed) Object.assign(seen, now);
     kernel = followed?.name ?? kernel;
-    fill(kernels, choices.kernels.map(({ name }) => [name, name]), kernel);
-    fill(architectures, choices.architectures, architectures.value);
+    choose(kernels, choices.kernels.map(({ name }) => [name, name]), kernel);
+    choose(architectures, choices.architectures, architectures.value);
     const choice = followed ? { branch, kernel, architecture: architectures.value } : choices.whyNone;
     if (JSON.stringify(choice) === shown) return;
     shown = JSON.stringify(choice);
@@ -79,11 +79,8 @@ function heaviest(kernels: Kernel[]): Kernel | undefined {
   return [...kernels].sort((a, b) => b.weight - a.weight)[0];
 }
 
-function fill(select: HTMLSelectElement, options: [string, string][], value: string): void {
-  const labels = options.map(([, label]) => label).join();
-  if (labels !== [...select.options].map((option) => option.text).join()) {
-    select.replaceChildren(...options.map(([each, label]) => new Option(label, each)));
-  }
+function choose(select: HTMLSelectElement, options: [string, string][], value: string): void {
+  fill(select, options, value);
   select.value = value;
   select.disabled = options.length === 0;
 }
