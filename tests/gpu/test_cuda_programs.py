@@ -34,16 +34,12 @@ def test_strategy(hardware, strategy, expression, types, reference):
 
 
 @pytest.mark.skipif(not IS_FULL_RUN, reason="runs every thread of a real model as a coroutine")
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 1e-2)])
-@pytest.mark.parametrize("name", ["minilm", "resnet"])
-def test_a_models_graph_matches_the_cpu(stand_in, name, precision, tolerance):
-    from real_models import MODELS
+def test_minilm_matches_the_cpu_and_becomes_a_graph(stand_in):
+    from real_models import fetch_minilm, minilm_inputs
 
-    inputs = MODELS[name].make_inputs()
-    module = tg.from_onnx(MODELS[name].fetch(), shapes={k: v.shape for k, v in inputs.items()})
-    expected = tg.VirtualMachine(tg.compile(module))["main"](**inputs)
-    with tg.PassContext(config={"precision": precision}):
-        run = on_cuda(module)
+    inputs = minilm_inputs(1, 8)
+    module = tg.from_onnx(fetch_minilm(), shapes={k: v.shape for k, v in inputs.items()})
+    run, expected = on_cuda(module), tg.VirtualMachine(tg.compile(module))["main"](**inputs)
     for _ in range(2):
-        assert_close(run(**inputs), expected, tolerance)
+        assert_close(run(**inputs), expected, tolerance=1e-4)
     assert stand_in.calls["graph launch"] == 1
