@@ -43,6 +43,16 @@ def dense_copy(array: Any) -> Any:
         return array.copy()
 
 
+def on_host(value: Any) -> Any:
+    """A result, with NumPy copies in place of its CuPy arrays."""
+    if isinstance(value, tuple):
+        return tuple(map(on_host, value))
+    if not is_cupy_array(value):
+        return value
+    with value.device:
+        return value.get()
+
+
 def start_of(array: Any) -> int:
     """The address of a NumPy or a CuPy array. CUDA never gives the two the same one."""
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)

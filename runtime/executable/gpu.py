@@ -17,6 +17,7 @@ The host reads the status only when it has to wait for the GPU anyway. So the ke
 one still run, and must stay in bounds whatever their inputs hold.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,4 +62,6 @@ def read_gpu_code(data: dict[str, Any]) -> GpuCode:
     for formula in (*temporaries, *(extent for each in launches for extent in each.grid)):
         check_formula(formula, size_count)
     architecture, ptx = str(data["architecture"]), str(data["ptx"])
+    if not re.fullmatch("sm_[0-9]+", architecture):
+        raise ValueError(f"{architecture!r} is no architecture of a GPU")
     return GpuCode(architecture, ptx, tuple(launches), size_count, temporaries)

@@ -163,6 +163,9 @@ class Walk:
                 f"Cannot export the kernel {kernel.name}: it is a Python function.",
                 remedy="Have the target's build function return a kernel.",
             )
+        if kernel.gpu:
+            cause = f"Cannot export the kernel {kernel.name}: it is for CUDA."
+            raise NotExportableError(cause, remedy='Compile with target="cpu".')
         if on_heap := [each.description for each in kernel.failures if each.kind == "memory"]:
             raise NotExportableError(
                 f"Cannot export the kernel {kernel.name}: it takes {on_heap[0]} from the heap.",

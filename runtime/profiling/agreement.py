@@ -10,6 +10,7 @@ import numpy as np
 from tensorglass.runtime.core.closeness import allowed_error, largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.cuda.arrays import on_host
 
 
 @dataclass(frozen=True)
@@ -49,4 +50,4 @@ def _arrays(value: Any) -> Iterator[Array]:
         for field in value:
             yield from _arrays(field)
     else:
-        yield np.asarray(value)
+        yield np.asarray(on_host(value))

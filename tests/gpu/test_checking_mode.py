@@ -91,9 +91,15 @@ def test_a_read_of_what_nothing_wrote(text, inputs, change, buffer):
     assert fault.kind == "uninitialised" and buffer in (None, fault.buffer)
 
 
-def test_a_buffer_that_is_not_shared_cannot_pass_values_between_threads():
-    [fault] = check(REVERSE, floats(2, 64), change=(', scope="shared"', "")).faults
-    assert (fault.kind, fault.buffer) == ("not shared", "row")
+def test_any_barrier_of_a_default_schedule_is_missed():
+    text = "@graph\ndef main(a: f32[64, 96], b: f32[96, 64]): return matmul(a, b)"
+    lowered = str(tg.lower(tg.parse(text), "gpusim"))
+    parts = lowered.split("barrier()")
+    assert len(parts) > 1
+    for at in range(1, len(parts)):
+        broken = "barrier()".join(parts[:at]) + "pass" + "barrier()".join(parts[at:])
+        report = check(broken, floats(64, 96), floats(96, 64))
+        assert "race" in {fault.kind for fault in report.faults}
 
 
 def test_an_access_out_of_bounds_names_its_thread_and_ends_the_run():

@@ -1,23 +1,18 @@
 """Operators, strategies and models, all the way through the CUDA code generator and runtime."""
 
-import numpy as np
 import pytest
 from support import gpu_cases, operator_cases
 from support.native import IS_FULL_RUN, assert_close
 
 import tensorglass as tg
+from tensorglass.runtime.cuda.arrays import on_host
 from tensorglass.runtime.cuda.discovery import find_card
 
 
 def on_cuda(module):
     executable = tg.compile(module, find_card(tg.cuda()).target)
     run = tg.VirtualMachine(executable, tg.cuda())["main"]
-
-    def to_the_host(*inputs, **inputs_by_name):
-        result = run(*inputs, **inputs_by_name)
-        return result if isinstance(result, np.ndarray) else result.get()
-
-    return to_the_host
+    return lambda *inputs, **by_name: on_host(run(*inputs, **by_name))
 
 
 @pytest.mark.gpu

@@ -12,12 +12,13 @@ from tensorglass.compiler.passes.infrastructure.records import inside_a_pass
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.cuda.arrays import on_host
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.machine import self_contained
 
 
 def run_native(machine: VirtualMachine, inputs: Sequence[Array]) -> tuple[Array, ...]:
-    return tuple(leaves_of(machine["main"](*inputs)))
+    return tuple(leaves_of(on_host(machine["main"](*inputs))))
 
 
 def run_as_it_stands(case: Case) -> tuple[Array, ...]:

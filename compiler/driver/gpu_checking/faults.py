@@ -43,10 +43,7 @@ class Describer:
         cause = f"{event} {_verb(event)} {site.buffer.name}.flat[{element}]"
         if other is None:
             cause += ", which nothing has written."
-            remedy = 'Write it first. A buffer outside the thread loops may need scope="shared".'
-        elif kind == "not shared":
-            cause += f", which is local memory of {other}."
-            remedy = 'Allocate it with scope="shared", and put a barrier between the two.'
+            remedy = "Write it first, and put a barrier before any other thread reads it."
         elif other.block != event.block:
             cause += f", and {other} writes it."
             remedy = (

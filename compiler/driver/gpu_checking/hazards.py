@@ -32,11 +32,12 @@ def in_shared_memory(events: Events, writes: Array) -> Iterator[Hazard]:
 
 
 def in_private_memory(events: Events, writes: Array, lifetimes: Array) -> Iterator[Hazard]:
-    """`lifetimes` tells which allocation of the buffer each event belongs to."""
+    """`lifetimes` tells which allocation of the buffer each event belongs to.
+
+    There can be no race: the compiler refuses a kernel whose threads share local memory.
+    """
     write = _first_write(writes, lifetimes, events.element)
-    is_foreign = (write >= 0) & (events.thread != events.thread[write])
-    yield from _first_of_each_site("not shared", events, is_foreign, write)
-    yield from _first_of_each_site("uninitialised", events, _comes_before(write) & ~is_foreign)
+    yield from _first_of_each_site("uninitialised", events, _comes_before(write))
 
 
 def in_global_memory(

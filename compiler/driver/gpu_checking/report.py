@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FaultKind = Literal[
-    "race", "divergent barrier", "out of bounds", "uninitialised", "not shared", "unwritten"
-]
+FaultKind = Literal["race", "divergent barrier", "out of bounds", "uninitialised", "unwritten"]
 Triple = tuple[int, ...]  # x, y and z
 
 

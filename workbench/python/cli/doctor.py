@@ -83,14 +83,13 @@ def _cuda() -> str:
 def _compile_and_run(target: str) -> str:
     from tensorglass.compiler.driver.build import compile
     from tensorglass.compiler.interpreter import interpret
-    from tensorglass.runtime.cuda.arrays import is_cupy_array
+    from tensorglass.runtime.cuda.arrays import on_host
     from tensorglass.runtime.vm import VirtualMachine
     from tensorglass.workbench.examples import stroke_classifier, stroke_images
 
     module, images = stroke_classifier(), stroke_images()
     executable = compile(module, target)
-    result = VirtualMachine(executable, executable.devices)["main"](images)
-    result = result.get() if is_cupy_array(result) else result
+    result = on_host(VirtualMachine(executable, executable.devices)["main"](images))
     error = abs(result - interpret(module, images)).max()
     if not error <= _TOLERANCE:
         raise Error(f"The compiled example differs from the interpreter by {error:.1e}.")

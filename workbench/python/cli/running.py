@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.cuda.arrays import on_host
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.machine import self_contained
@@ -52,4 +53,4 @@ def prepare(
 def _flattened(result: Any) -> list[Array]:
     if isinstance(result, tuple):
         return [array for field in result for array in _flattened(field)]
-    return [np.asarray(result)]
+    return [np.asarray(on_host(result))]
