@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from tensorglass.compiler.arith.expr import Apply, Cast, Expr, ExprLike, Load, Var, as_expr
+from tensorglass.compiler.arith.expr import Apply, Cast, Expr, ExprLike, Load, Ramp, Var, as_expr
 
 
 def subexpressions(*roots: Expr, only: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
@@ -45,6 +45,15 @@ def substitute(root: Expr, values: Mapping[Var, ExprLike]) -> Expr:
         return rebuilt[node]
 
     return visit(root)
+
+
+def in_lane(expr: Expr, lane: int) -> Expr:
+    """The scalar that one lane of a vector computes."""
+    if isinstance(expr, Ramp):
+        return as_expr(lane)
+    if expr.lanes == 1:
+        return expr
+    return expr.with_operands(tuple(in_lane(operand, lane) for operand in expr.operands))
 
 
 def is_op(expr: Expr, *ops: str) -> bool:

@@ -5,9 +5,9 @@ A vector that is whole, consecutive and aligned is one load or store. Any other 
 
 from dataclasses import dataclass, replace
 
-from tensorglass.compiler.arith.expr import Apply, Expr, Load, Ramp, as_expr, cast
+from tensorglass.compiler.arith.expr import Apply, Expr, Load, Ramp, cast
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
-from tensorglass.compiler.arith.walk import subexpressions
+from tensorglass.compiler.arith.walk import in_lane, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.codegen.llvm.arithmetic import convert, like
 from tensorglass.compiler.codegen.llvm.expressions import Scope
@@ -79,7 +79,7 @@ class ThreadScope(Scope):
         for lane in range(element.lanes):
             is_active, skipping = self._is_active(lane, element.lanes), out.block
             with out.only_if(is_active, "lane"):
-                value, loading = self._alone().value(_in_lane(element, lane)), out.block
+                value, loading = self._alone().value(in_lane(element, lane)), out.block
             phi = f"phi {type_} [{value.text}, %{loading}], [zeroinitializer, %{skipping}]"
             insertion = f"insertelement {vector}, {out.compute(phi, type_)}, i64 {lane}"
             vector = out.compute(insertion, type_, element.lanes)
@@ -104,7 +104,7 @@ class ThreadScope(Scope):
         self.fleeting.clear()
 
     def _lane_address(self, element: Load, lane: int) -> Operand:
-        out, one = self.out, _in_lane(element, lane)
+        out, one = self.out, in_lane(element, lane)
         assert isinstance(one, Load)
         is_active, skipping = self._is_active(lane, element.lanes), out.block
         with out.only_if(is_active, "lane"):
@@ -122,14 +122,6 @@ class ThreadScope(Scope):
 
 def _bytes(element: Load) -> int:
     return element.lanes * size_in_bytes(element.dtype)
-
-
-def _in_lane(expr: Expr, lane: int) -> Expr:
-    if isinstance(expr, Ramp):
-        return as_expr(lane)
-    if expr.lanes == 1:
-        return expr
-    return expr.with_operands(tuple(_in_lane(operand, lane) for operand in expr.operands))
 
 
 def _on_bits(out: FunctionWriter, op: str, x: Operand) -> Operand:

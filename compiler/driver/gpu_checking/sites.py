@@ -8,7 +8,7 @@ from tensorglass.compiler.arith.buffer import PRIVATE_SCOPES, Buffer
 from tensorglass.compiler.arith.expr import Expr, Load, Ramp, Var, apply, as_expr
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.simplifier import simplify
-from tensorglass.compiler.arith.walk import guarded_operands, loads, substitute
+from tensorglass.compiler.arith.walk import guarded_operands, in_lane, loads, substitute
 from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.compiler.ir.gpu import MMA, SHARED
 from tensorglass.compiler.ir.loops import For, Stmt, Store, expressions, walk
@@ -52,7 +52,7 @@ def transfers(stmt: Stmt, masks: tuple[Expr, ...]) -> Iterator[Transfer]:
 def _of_element(element: Load, is_write: bool, guards: tuple[Expr, ...]) -> Iterator[Transfer]:
     """A vector is one transfer if it is whole, consecutive and aligned, and else one a lane."""
     index, lanes = flat_index(element), element.lanes
-    whole = Transfer(element.buffer, _in_lane(index, 0), is_write, lanes, guards)
+    whole = Transfer(element.buffer, in_lane(index, 0), is_write, lanes, guards)
     if lanes == 1:
         # A lone element under a mask is moved if any lane is on.
         folded = (each if each.lanes == 1 else apply("reduce_max", each) for each in guards)
@@ -65,16 +65,8 @@ def _of_element(element: Load, is_write: bool, guards: tuple[Expr, ...]) -> Iter
         yield replace(whole, first=start.to_expr())
         return
     for lane in range(lanes):
-        own_guards = tuple(_in_lane(guard, lane) for guard in guards)
-        yield Transfer(element.buffer, _in_lane(index, lane), is_write, 1, own_guards)
-
-
-def _in_lane(expr: Expr, lane: int) -> Expr:
-    if isinstance(expr, Ramp):
-        return as_expr(lane)
-    if expr.lanes == 1:
-        return expr
-    return expr.with_operands(tuple(_in_lane(operand, lane) for operand in expr.operands))
+        own_guards = tuple(in_lane(guard, lane) for guard in guards)
+        yield Transfer(element.buffer, in_lane(index, lane), is_write, 1, own_guards)
 
 
 def warp_transfers(instruction: For) -> Iterator[tuple[Store, Transfer]]:

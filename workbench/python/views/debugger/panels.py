@@ -9,6 +9,7 @@ import numpy as np
 from tensorglass.compiler.driver.debugging import Debugging
 from tensorglass.runtime.builtins.tensors import borrow
 from tensorglass.runtime.core.dtypes import dtype_name
+from tensorglass.runtime.cuda.arrays import on_host
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm.debugger import Debugger
 from tensorglass.runtime.vm.debugging.ledger import Ledger
@@ -64,7 +65,7 @@ def with_fields(name: str, value: Snapshot) -> Iterator[tuple[str, Snapshot]]:
 def result_snapshot(result: Any) -> Snapshot:
     if isinstance(result, tuple):
         return tuple(map(result_snapshot, result))
-    if isinstance(result, np.ndarray):
+    if isinstance(result := on_host(result), np.ndarray):
         result = borrow(result, dtype_name(result.dtype))
     return snapshot(result, Ledger())
 
