@@ -327,7 +327,7 @@ class Module:
             assert np.prod(block) <= np.prod([int(n) for n in most.split(",")]) and not shared_mem
             assert grid[0] < 2**31 and max(grid[1:]) < 2**16
             _all.calls["launch"] += 1
-            grid = tuple(max(n, 1) for n in grid)  # as CuPy does
+            assert all(grid), "CuPy would launch one block in place of none."
             details = (self.code, self.state, self.device, name, grid, block, list(map(int, args)))
             (stream or get_current_stream()).add(lambda: _run_kernel(*details))
 
