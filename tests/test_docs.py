@@ -22,6 +22,7 @@ SELF_CONTAINED = [
     "docs/placement.md",
     "docs/pytorch.md",
     "docs/schedules.md",
+    "docs/gpu.md",
     "docs/simulator.md",
     "docs/packing.md",
 ]

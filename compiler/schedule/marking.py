@@ -26,6 +26,8 @@ _REMEDIES = {
 
 def mark(kernel: Kernel, loop: str, kind: LoopKind) -> Kernel:
     def mark_one(old: For, place: Place) -> For:
+        if old.kind in GPU_AXES:
+            raise refuse(f"The loop {loop} is already bound to {old.kind}.", old, _REMEDIES[kind])
         marked = replace(old, kind=kind)
         problem = obstacle(marked, place)
         if problem:

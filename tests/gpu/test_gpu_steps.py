@@ -129,6 +129,7 @@ def test_a_default_schedule_replays_at_other_sizes():
         (lambda s: s.bind("i", "thread_x").bind("j", "thread_x"), "both are bound"),
         (lambda s: s.vectorize("i").bind("j", "thread_x"), "inside the vectorized loop"),
         (lambda s: s.bind("i", "thread_x").reorder("j", "i"), "bind threads last"),
+        (lambda s: s.bind("i", "thread_x").unroll("i"), "already bound to thread_x"),
         (lambda s: s.reduce_in_warp("k"), "not 32 iterations"),
         (lambda s: s.tensorize_mma("i"), "loops are not of 32"),
         (lambda s: s.spread(0), "cannot have 0 threads"),

@@ -19,7 +19,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     value_type,
     vector_of,
 )
-from tensorglass.compiler.codegen.ptx import functions
+from tensorglass.compiler.codegen.ptx import functions, remainders
 from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
@@ -40,10 +40,13 @@ class ThreadScope(Scope):
             case Apply(op, operands) if op in functions.FUNCTIONS:
                 if op not in APPROXIMATIONS or expr.dtype == "f64":
                     return self._call(expr)
+            case Apply("fmod", operands):
+                x, y = (self.value(cast(operand, "f64"), expr.lanes) for operand in operands)
+                return convert(self.out, remainders.fmod(self.out, x, y), "f64", expr.dtype)
             case Apply(functions.FMA, operands):
                 return self.out.intrinsic("fma", *(self.value(x, expr.lanes) for x in operands))
-            case Apply(functions.POWER_OF_TWO | functions.EXPONENT | functions.FRACTION, (x,)):
-                return _on_bits(self.out, expr.op, self.value(x))
+            case Apply(functions.POWER_OF_TWO | functions.EXPONENT | functions.FRACTION, (one,)):
+                return _on_bits(self.out, expr.op, self.value(one))
         return super()._compute(expr)
 
     def _call(self, call: Apply) -> Operand:

@@ -107,6 +107,18 @@ def _wave(x: Expr, quarter_turns: float) -> Expr:
     return _select(turns - apply("floor", turns) < 0.5, size, -size)
 
 
+def atan(x: Expr) -> Expr:
+    """atan(a) is pi / 2 - atan(1 / a), and also pi / 4 + atan((a - 1) / (a + 1))."""
+    is_steep = abs(x) > 1.0
+    slope = _select(is_steep, 1.0 / abs(x), abs(x))
+    is_turned = slope > sqrt(2) - 1
+    near = _select(is_turned, (slope - 1.0) / (slope + 1.0), slope)
+    series = _series(near * near, [(-1) ** k / (2 * k + 1) for k in range(22)])
+    angle = _fma(near, series, _select(is_turned, pi / 4, 0.0))
+    size = _select(is_steep, pi / 2 - angle, angle)
+    return _select(x > 0.0, size, _select(x < 0.0, -size, x))
+
+
 def tanh(x: Expr) -> Expr:
     doubled = _clamped(x, 20.0) * 2.0
     near_zero = doubled * _series(doubled, [1 / factorial(power) for power in range(1, 20)])
@@ -128,6 +140,7 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "pow": power,
     "sin": lambda x: _select(apply("eq", x, 0.0), x, _wave(x, 0.0)),
     "cos": lambda x: _wave(x, 1.0),
+    "atan": atan,
     "tanh": tanh,
     "erf": erf,
 }

@@ -25,7 +25,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
 )
 from tensorglass.compiler.codegen.ptx import warps
 from tensorglass.compiler.codegen.ptx.expressions import ThreadScope
-from tensorglass.compiler.ir.accesses import Place, allocated_buffers
+from tensorglass.compiler.ir.accesses import Place, accesses, allocated_buffers
 from tensorglass.compiler.ir.gpu import MMA, SHARED, WARP_REDUCE, axis_of
 from tensorglass.compiler.ir.launches import Launch, aligned_bytes, launches, temporaries
 from tensorglass.compiler.ir.loops import (
@@ -49,6 +49,7 @@ from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 from tensorglass.runtime.executable.kernel import Failure
 
 _NEARLY_128_REGISTERS = range(256, 385)  # bytes of local buffers, to which addresses are added
+_FEW_ADDRESSES = 4
 
 
 def launch_symbol(number: int) -> str:
@@ -208,7 +209,9 @@ def _register_hints(launch: Launch, body: Body) -> str:
     """From these, the assembler works out how many registers a thread may have."""
     hints = f'"nvvm.maxntid"="{",".join(map(str, launch.block))}"'
     own = aligned_bytes({each for each in allocated_buffers(body) if each.scope != SHARED})
-    if launch.threads == 256 and own in _NEARLY_128_REGISTERS:
+    repeated = tuple(stmt for stmt in body if isinstance(stmt, For) and stmt.kind == "serial")
+    addresses = sum(access.buffer.scope == "" for access in accesses(repeated))
+    if launch.threads == 256 and own in _NEARLY_128_REGISTERS and addresses <= _FEW_ADDRESSES:
         # With one register more, a multiprocessor holds one block, and idles at its barriers.
         hints += ' "nvvm.minctasm"="2"'
     return hints
