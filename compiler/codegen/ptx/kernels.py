@@ -112,7 +112,7 @@ class _Thread:
         out.start_block("leave")
         out.do("ret void")
         signature = ", ".join([*params, "ptr %failures", "i64 %call"])
-        hints = _register_hints(launch, body)
+        hints = _register_hints(launch, body, has_sizes=bool(kernel.sizes))
         out.finish(f"define ptx_kernel void @{out.name}({signature}) convergent nounwind {hints}")
 
     def statements(self, body: Body, scope: ThreadScope, unbound: frozenset[str]) -> None:
@@ -205,13 +205,14 @@ class _Thread:
         return slot
 
 
-def _register_hints(launch: Launch, body: Body) -> str:
+def _register_hints(launch: Launch, body: Body, has_sizes: bool) -> str:
     """From these, the assembler works out how many registers a thread may have."""
     hints = f'"nvvm.maxntid"="{",".join(map(str, launch.block))}"'
     own = aligned_bytes({each for each in allocated_buffers(body) if each.scope != SHARED})
     repeated = tuple(stmt for stmt in body if isinstance(stmt, For) and stmt.kind == "serial")
     addresses = sum(access.buffer.scope == "" for access in accesses(repeated))
-    if launch.threads == 256 and own in _NEARLY_128_REGISTERS and addresses <= _FEW_ADDRESSES:
+    needs_little_else = addresses <= _FEW_ADDRESSES and not has_sizes
+    if launch.threads == 256 and own in _NEARLY_128_REGISTERS and needs_little_else:
         # With one register more, a multiprocessor holds one block, and idles at its barriers.
         hints += ' "nvvm.minctasm"="2"'
     return hints
