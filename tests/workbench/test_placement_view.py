@@ -87,7 +87,7 @@ def test_placing_an_operator_in_the_browser():
 
         page.get_by_label("Device for the selection").select_option("cuda:0")
         page.get_by_role("button", name="Place", exact=True).click()
-        page.get_by_text("generates no code for it").first.wait_for()
+        panel.get_by_text("scores is placed on cuda:0").wait_for()
         page.locator(".tg-where", has_text="cuda:0").first.wait_for()
         assert bench.errors == []
 
