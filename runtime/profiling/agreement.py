@@ -10,6 +10,7 @@ import numpy as np
 from tensorglass.runtime.core.closeness import allowed_error, largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.cuda.arrays import on_host
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,4 @@ def _arrays(value: Any) -> Iterator[Array]:
             yield from _arrays(field)
     else:
         # PyTorch refuses to make an array of a result that has a gradient.
-        yield np.asarray(value.detach() if hasattr(value, "detach") else value)
+        yield np.asarray(on_host(value.detach() if hasattr(value, "detach") else value))

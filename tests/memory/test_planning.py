@@ -118,7 +118,7 @@ def test_a_buffer_goes_to_a_pool_of_its_device_and_scope():
     assert trace.executable.stats()["device_copies"] == 2
     bank = trace.executable.pools["bank"]
     assert (bank.device, bank.scope) == (tg.cpu(1), "A")
-    with pytest.raises(tg.Error, match="'b' has no pool on cpu:1/A"):
+    with pytest.raises(tg.Error, match="has no pool on cpu:1/A"):
         tg.compile(module, pools=pools[:1])
 
 

@@ -5,9 +5,9 @@ A vector that is whole, consecutive and aligned is one load or store. Any other 
 
 from dataclasses import dataclass, replace
 
-from tensorglass.compiler.arith.expr import Apply, Expr, Load, Ramp, as_expr, cast
+from tensorglass.compiler.arith.expr import Apply, Expr, Load, Ramp, cast
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
-from tensorglass.compiler.arith.walk import subexpressions
+from tensorglass.compiler.arith.walk import in_lane, subexpressions
 from tensorglass.compiler.codegen.approximations import APPROXIMATIONS
 from tensorglass.compiler.codegen.llvm.arithmetic import convert, like
 from tensorglass.compiler.codegen.llvm.expressions import Scope
@@ -19,7 +19,7 @@ from tensorglass.compiler.codegen.llvm.writer import (
     value_type,
     vector_of,
 )
-from tensorglass.compiler.codegen.ptx import functions
+from tensorglass.compiler.codegen.ptx import functions, remainders
 from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
@@ -40,10 +40,13 @@ class ThreadScope(Scope):
             case Apply(op, operands) if op in functions.FUNCTIONS:
                 if op not in APPROXIMATIONS or expr.dtype == "f64":
                     return self._call(expr)
+            case Apply("fmod", operands):
+                x, y = (self.value(cast(operand, "f64"), expr.lanes) for operand in operands)
+                return convert(self.out, remainders.fmod(self.out, x, y), "f64", expr.dtype)
             case Apply(functions.FMA, operands):
                 return self.out.intrinsic("fma", *(self.value(x, expr.lanes) for x in operands))
-            case Apply(functions.POWER_OF_TWO | functions.EXPONENT | functions.FRACTION, (x,)):
-                return _on_bits(self.out, expr.op, self.value(x))
+            case Apply(functions.POWER_OF_TWO | functions.EXPONENT | functions.FRACTION, (one,)):
+                return _on_bits(self.out, expr.op, self.value(one))
         return super()._compute(expr)
 
     def _call(self, call: Apply) -> Operand:
@@ -79,7 +82,7 @@ class ThreadScope(Scope):
         for lane in range(element.lanes):
             is_active, skipping = self._is_active(lane, element.lanes), out.block
             with out.only_if(is_active, "lane"):
-                value, loading = self._alone().value(_in_lane(element, lane)), out.block
+                value, loading = self._alone().value(in_lane(element, lane)), out.block
             phi = f"phi {type_} [{value.text}, %{loading}], [zeroinitializer, %{skipping}]"
             insertion = f"insertelement {vector}, {out.compute(phi, type_)}, i64 {lane}"
             vector = out.compute(insertion, type_, element.lanes)
@@ -104,7 +107,7 @@ class ThreadScope(Scope):
         self.fleeting.clear()
 
     def _lane_address(self, element: Load, lane: int) -> Operand:
-        out, one = self.out, _in_lane(element, lane)
+        out, one = self.out, in_lane(element, lane)
         assert isinstance(one, Load)
         is_active, skipping = self._is_active(lane, element.lanes), out.block
         with out.only_if(is_active, "lane"):
@@ -122,14 +125,6 @@ class ThreadScope(Scope):
 
 def _bytes(element: Load) -> int:
     return element.lanes * size_in_bytes(element.dtype)
-
-
-def _in_lane(expr: Expr, lane: int) -> Expr:
-    if isinstance(expr, Ramp):
-        return as_expr(lane)
-    if expr.lanes == 1:
-        return expr
-    return expr.with_operands(tuple(_in_lane(operand, lane) for operand in expr.operands))
 
 
 def _on_bits(out: FunctionWriter, op: str, x: Operand) -> Operand:
