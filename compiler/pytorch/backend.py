@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -61,7 +62,12 @@ def compile_graph(
     try:
         # PyTorch compiles again whenever one of these conditions changes.
         refuse_gradients((node.name, x) for node, x in inputs if _is_data(x))
-        with _detached_inputs(graph, [n for n, x in inputs if getattr(x, "requires_grad", False)]):
+        trainable = [node for node, x in inputs if getattr(x, "requires_grad", False)]
+        holds_weights = bool(list(graph.parameters()))  # in PyTorch 2.4, they are no inputs yet
+        with (
+            _detached_inputs(graph, trainable),
+            torch.no_grad() if holds_weights else nullcontext(),
+        ):
             compiled: Callable[..., Any] = trace(graph, example_inputs)
             return compiled
     except (DiagnosticError, BadValueError) as error:
@@ -124,6 +130,8 @@ def _compile_operators(
             parts.update(dict.fromkeys([node, *node.users], part + 1))
             compiled_parts.add(f"submod_{part + 1}")
             part += 2
+        elif node.op == "get_attr":  # a tensor of the graph's own may become the input of a part
+            node.meta.setdefault("val", attrgetter(node.target)(graph))
         parts.setdefault(node, part)
     if not compiled_parts:
         return make_boxed_func(prepare(graph))
@@ -152,7 +160,7 @@ def _prepare(
     if not is_tensor:  # as when all that it does is to turn gradients off
         return lambda *args: returned
     with unset_fake_temporarily():  # the graph may hold real tensors, which are copied
-        module = import_graph(graph, TITLE, {}, {}, {})
+        module = import_graph(graph, TITLE, {}, {}, ranges=None)
     inputs = graph.graph.find_nodes(op="placeholder")
     taken = [at for at, node in enumerate(inputs) if isinstance(node.meta.get("val"), TRACED)]
     runner: FreezingRunner | None = None
