@@ -104,8 +104,9 @@ def _made(report: KernelReport) -> list[AccessCounts]:
 
 
 def _cost(access: AccessCounts) -> str:
-    unit = "passes" if access.scope == "shared" else "sectors"
     spent, ideal = (n / access.requests for n in (access.transactions, access.ideal_transactions))
+    one, many = ("pass", "passes") if access.scope == "shared" else ("sector", "sectors")
+    unit = one if spent == 1 else many
     return f"{spent:.3g} {unit}" + (f", for {ideal:.3g} at best" if spent > ideal else "")
 
 
