@@ -22,6 +22,7 @@ THREADS = 128
 _MOST_LANES = 4
 _LONG_SUM = 256
 _SHORTEST_PART = 32
+_PART_OF_UNKNOWN_SUM = 512
 
 
 def thread_for_each_result(
@@ -33,8 +34,10 @@ def thread_for_each_result(
     results, enough = nest.trips(*loops), gpu.multiprocessors * THREADS
     if results < enough and (reduced := lone_reduction(schedule, loops)):
         length = nest.trips(*reduced)
-        if _LONG_SUM <= length < inf:
-            size = max(ceil(length * results / (2 * enough)), int(length**0.5), _SHORTEST_PART)
+        if length >= _LONG_SUM:
+            size = _PART_OF_UNKNOWN_SUM
+            if length < inf:
+                size = max(ceil(length * results / (2 * enough)), int(length**0.5), _SHORTEST_PART)
             size = knobs.define_knob("part", [size, 32, 64, 128, 256])
             schedule, whole = nest.fuse(schedule, nest.names_of(reduced), "k")
             return schedule.split_sum(whole, size)
