@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from multiprocessing.util import Finalize
 from typing import Any
 
 from tensorglass.compiler.records.record import ErrorNo, Result
@@ -226,9 +228,7 @@ def _describe_machine() -> Machine:
 
 
 def _measure_here(job: Job) -> list[Result]:
-    # Dask's workers are daemons, which Python allows no children lest those be left behind.
-    # Ours ends by itself when its parent does.
-    multiprocessing.current_process().daemon = False
+    _allow_a_child()
     with _using:
         while _idle_timers:
             _idle_timers.pop().cancel()
@@ -238,6 +238,16 @@ def _measure_here(job: Job) -> list[Result]:
             _idle_timers.append(timer := threading.Timer(_IDLE_SECONDS, _rest))
             timer.daemon = True
             timer.start()
+
+
+@cache
+def _allow_a_child() -> None:
+    """Dask's workers are daemons, which Python allows no children lest those be left behind.
+
+    Ours ends with its parent. On leaving, Python waits for children, so we end it before that.
+    """
+    multiprocessing.current_process().daemon = False
+    Finalize(None, _process.stop, exitpriority=100)
 
 
 def _rest() -> None:
