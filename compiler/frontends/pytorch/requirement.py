@@ -6,7 +6,7 @@ from importlib import import_module
 from tensorglass.runtime.core.errors import PackageError
 
 OLDEST_VERSION = (2, 4)
-_INSTALL = 'Run: pip install --upgrade "tensorglass[torch]"'
+_INSTALL = 'Run: pip install "tensorglass[torch]"'
 
 
 def require_torch() -> None:
