@@ -3,29 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 from support.chromium import browser
+from support.gpu_kernels import TRANSPOSE
 from support.harness import Bench
 
 import tensorglass as tg
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views import gpu
 
-TRANSPOSE = """
-@kernel
-def turn(x: f32[32, 32], y: Out[f32[32, 32]]):
-    for b in block_x(1):
-        tile = alloc(f32[32, 32], scope="shared")
-        for i in thread_y(32):
-            for j in thread_x(32):
-                tile[i, j] = x[i, j]
-        barrier()
-        for i in thread_y(32):
-            for j in thread_x(32):
-                y[i, j] = tile[j, i]
-"""
-
 
 def session_for(text, target="cuda"):
-    return session_of(tg.trace(tg.parse(text), target))
+    return session_of(tg.trace(tg.parse(text.replace("def main", "def turn")), target))
 
 
 @pytest.mark.parametrize("target", ["cuda", "gpusim"])
