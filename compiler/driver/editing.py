@@ -27,7 +27,7 @@ class EditIR(Pass):
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
         return module.with_functions(
-            _with_old_origins(function, module.functions.get(function.name))
+            with_old_origins(function, module.functions.get(function.name))
             for function in changed_functions(self.text, module)
         )
 
@@ -70,7 +70,7 @@ def _with_old_constants(function: Function, module: IRModule) -> Function:
     return replace(function, bindings=tuple(bindings), results=results)
 
 
-def _with_old_origins(function: Function, old: Function | None) -> Function:
+def with_old_origins(function: Function, old: Function | None) -> Function:
     """What keeps its name keeps its origins, so it stays linked to the model that it came from."""
     if old is None:
         return function

@@ -32,7 +32,7 @@ from tensorglass.compiler.passes.memory.replanning import changed_pools
 from tensorglass.compiler.passes.memory.report import MemoryReport, report_of, report_replanned
 from tensorglass.compiler.records.logs import RecordsLike, load_records
 from tensorglass.compiler.records.record import best_records
-from tensorglass.compiler.target import Targets
+from tensorglass.compiler.target import Targets, as_targets
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.executable import Executable
@@ -92,6 +92,13 @@ class Trace(Displayable):
         # make several steps, if it is a Sequential, or none, if an instrument refused it.
         self._ends: list[int] = []
         self._memo: Memo = {}
+
+    @classmethod
+    def of_one_step(cls, step: PassRecord) -> Trace:
+        """Just to be looked at: the pass ran elsewhere, and nothing is compiled."""
+        trace = cls(step.before, as_targets("cpu"), PassContext(), [])
+        trace.steps, trace._ends, trace.is_running = (step,), [1], False
+        return trace
 
     def __repr__(self) -> str:
         seconds = sum(step.seconds for step in self.steps)

@@ -2,7 +2,7 @@
 
 tasks        what to tune: a user's template, or a kernel that `extraction` finds in a model
 tuners       which configs of its `space` to try; `boosting` is the one with a cost model
-builder      compiles them, in `processes` of their own
+builder      compiles them, in processes of their own
 runner       checks and times them, here or on a `cluster`
 campaign     shares a budget among tasks, and confirms the winners
 """

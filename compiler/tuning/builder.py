@@ -7,13 +7,13 @@ from time import perf_counter
 from typing import Any
 
 from tensorglass.compiler.driver import build
+from tensorglass.compiler.driver.processes import Lost, Process, share_out
 from tensorglass.compiler.passes.loops.verify_gpu_limits import GpuLimitError
 from tensorglass.compiler.records.record import ErrorNo, Result
 from tensorglass.compiler.strategies.knobs import Config, InstantiationError, Knobs
 from tensorglass.compiler.strategies.panels import Panels
 from tensorglass.compiler.tuning.checks import require_count, require_positive
 from tensorglass.compiler.tuning.features import loop_features
-from tensorglass.compiler.tuning.processes import Lost, Process, share_out
 from tensorglass.compiler.tuning.resource import Resource
 from tensorglass.compiler.tuning.shipping import Parcel, packed_context, pickled, unpacked_context
 from tensorglass.compiler.tuning.tasks import Task

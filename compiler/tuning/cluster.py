@@ -15,11 +15,11 @@ from functools import cache
 from multiprocessing.util import Finalize
 from typing import Any
 
+from tensorglass.compiler.driver.processes import Process
 from tensorglass.compiler.records.record import ErrorNo, Result
 from tensorglass.compiler.target import ARCHITECTURES, Target, Targets
 from tensorglass.compiler.tuning.checks import import_extra, require_positive
 from tensorglass.compiler.tuning.measuring import REFERENCE_SECONDS, Job, measure_in
-from tensorglass.compiler.tuning.processes import Process
 from tensorglass.compiler.tuning.runner import Runner
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
 from tensorglass.runtime.core.processor import Processor, host_processor

@@ -12,10 +12,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from tensorglass.compiler.driver.processes import Lost, Process
 from tensorglass.compiler.records.record import ErrorNo, Result
 from tensorglass.compiler.tuning.builder import Built, message_of
 from tensorglass.compiler.tuning.inputs import Inputs, as_arrays
-from tensorglass.compiler.tuning.processes import Lost, Process
 from tensorglass.compiler.tuning.shipping import Parcel
 from tensorglass.runtime.core.closeness import TOLERANCE, allowed_error, largest_error
 from tensorglass.runtime.core.devices import HOST

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import inf
 
+from tensorglass.compiler.driver.processes import Process
 from tensorglass.compiler.records.record import Key, Result
 from tensorglass.compiler.target import Targets
 from tensorglass.compiler.tuning.builder import Built
 from tensorglass.compiler.tuning.checks import require_count, require_positive
 from tensorglass.compiler.tuning.inputs import Problem
 from tensorglass.compiler.tuning.measuring import Job, measure_in
-from tensorglass.compiler.tuning.processes import Process
 from tensorglass.compiler.tuning.resource import Resource
 from tensorglass.compiler.tuning.shipping import Parcel
 from tensorglass.compiler.tuning.tasks import Task

@@ -15,6 +15,7 @@ from tensorglass.runtime.core.hooks import provide_hook
 _MODULES = {
     "accelerator": "workbench.accelerator",
     "arith": "compiler.arith",
+    "course": "workbench.course",
     "examples": "workbench.examples",
     "instruments": "compiler.passes.instruments",
     "ops": "compiler.ops",

@@ -36,7 +36,8 @@ class _Comparison:
         self.before, self.after = session.module(*self.left), session.module(*self.right)
         trace = session.trace(branch)
         is_done = not trace.is_running and not trace.failure
-        self.has_bytecode = is_done and compare is None and step == len(trace.steps) - 1
+        has_code = is_done and trace.step_names[-1:] == ["GenerateCode"]
+        self.has_bytecode = has_code and compare is None and step == len(trace.steps) - 1
 
     def statuses(self) -> dict[str, Status]:
         """Those of the changed functions come first."""

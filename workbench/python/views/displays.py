@@ -17,7 +17,7 @@ from tensorglass.compiler.text.printer import function_lines
 from tensorglass.runtime import executable as vm
 from tensorglass.workbench.session.edits import describe_edit
 from tensorglass.workbench.session.labels import failure_message, option_labels
-from tensorglass.workbench.views.highlight import split_words
+from tensorglass.workbench.views.highlight import Language, split_text
 from tensorglass.workbench.views.static import shortened
 
 _MOST_LINES = 200
@@ -158,9 +158,16 @@ def _heading(title: str, facts: Sequence[str]) -> Part:
 
 def listing(lines: Iterable[str], where_the_rest_is: str) -> Part:
     """The start of some IR, highlighted."""
-    shown = _clipped(lines, where_the_rest_is)
-    html = "\n".join(map(_highlighted, shown))
-    return Part("\n".join(shown), f'<pre style="{_BOX}; {_EDGE} #999">{html}</pre>')
+    text = "\n".join(_clipped(lines, where_the_rest_is))
+    return Part(text, code_box(text, "ir"))
+
+
+def code_box(text: str, language: Language) -> str:
+    html = "".join(
+        f'<span style="color:{_COLOURS[style]}">{escape(word)}</span>' if style else escape(word)
+        for word, style in split_text(text, language)
+    )
+    return f'<pre style="{_BOX}; {_EDGE} #999">{html}</pre>'
 
 
 def _clipped(lines: Iterable[str], where_the_rest_is: str) -> list[str]:
@@ -172,13 +179,6 @@ def _clipped(lines: Iterable[str], where_the_rest_is: str) -> list[str]:
         shown.append(shortened(line, _LINE_WIDTH))
         length += len(shown[-1])
     return shown
-
-
-def _highlighted(line: str) -> str:
-    return "".join(
-        f'<span style="color:{_COLOURS[style]}">{escape(text)}</span>' if style else escape(text)
-        for text, style in split_words(line, "ir")
-    )
 
 
 def _table(headings: list[str], rows: list[list[str]], total: int, left: Sequence[int]) -> Part:

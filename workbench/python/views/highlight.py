@@ -1,4 +1,4 @@
-"""Colour one line of code."""
+"""Colour code."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers.asm import GasLexer, LlvmLexer
+from pygments.lexers.python import PythonLexer
 from pygments.token import (
     Comment,
     Keyword,
@@ -20,7 +21,7 @@ from pygments.token import (
 
 from tensorglass.runtime.core.dtypes import DTYPES, INDEX
 
-Language = Literal["ir", "llvm", "asm"]
+Language = Literal["ir", "llvm", "asm", "python"]
 
 
 class Word(NamedTuple):
@@ -50,6 +51,7 @@ _LEXERS: dict[Language, type[Lexer]] = {
     "ir": _IrLexer,
     "llvm": LlvmLexer,
     "asm": GasLexer,
+    "python": PythonLexer,
 }
 
 # The first that fits is taken.
@@ -67,8 +69,14 @@ _STYLES = (
 
 
 def split_words(text: str, language: Language) -> list[Word]:
-    tokens = _lexer(language).get_tokens_unprocessed(text + "\n")
-    return [Word(word.rstrip("\n"), _style(kind)) for _, kind, word in tokens if word != "\n"]
+    words = split_text(text + "\n", language)
+    return [Word(word.rstrip("\n"), style) for word, style in words if word != "\n"]
+
+
+def split_text(text: str, language: Language) -> list[Word]:
+    """Several lines at once, for a language whose strings may span them."""
+    tokens = _lexer(language).get_tokens_unprocessed(text)
+    return [Word(word, _style(kind)) for _, kind, word in tokens]
 
 
 def words_html(words: Sequence[Word]) -> str:

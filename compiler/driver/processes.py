@@ -1,4 +1,4 @@
-"""Worker processes, in which a candidate can crash or hang at no cost but its own trial.
+"""Worker processes, in which a tuner's candidate or a student's answer can crash or hang.
 
 They are started afresh, never forked from a notebook's kernel. Each has a loky executor to itself,
 since a crash breaks a whole executor, and would take the other workers' candidates with it.
@@ -60,7 +60,7 @@ class Process:
                     return future
             self.stop()
         remedy = "Check that `python -c 'import tensorglass'` works, and that memory is not short."
-        raise Error("A worker process for tuning does not start.", remedy=remedy)
+        raise Error("A worker process does not start.", remedy=remedy)
 
     def outcome(self, future: Future[Any], timeout: float) -> Any:
         deadline = time.monotonic() + timeout

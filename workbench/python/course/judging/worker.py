@@ -1,0 +1,190 @@
+"""A whole check: every case, a counterexample, and the marks."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib import import_module
+from math import floor
+from threading import Lock
+from typing import Any
+
+import cloudpickle
+
+from tensorglass.compiler.diagnostics.progress import report_progress, showing_progress
+from tensorglass.compiler.driver.processes import POLL_SECONDS, Lost, Process
+from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
+from tensorglass.workbench.course.base import Exercise
+from tensorglass.workbench.course.judging import lines
+from tensorglass.workbench.course.judging.cases import (
+    DO_NOTHING,
+    Trial,
+    counterexample,
+    ever_smaller,
+    try_case,
+)
+from tensorglass.workbench.course.judging.limits import limit_memory, run_in_child, time_limit
+from tensorglass.workbench.course.report import NOT_RUN, QUESTIONS, Counterexample, Outcome, Report
+
+_MOST_LOST = 3  # after so many cases that hang or crash, the rest are not run
+
+_worker, _in_use = Process(), Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the child needs. The worker never opens it, so no answer can leave a mark there."""
+
+    exercise: bytes  # with its cases
+    answer: bytes
+    labels: Sequence[str]
+    cells: lines.Cells
+    folder: str
+    paths: Sequence[str]
+
+    def open(self) -> tuple[Exercise, dict[str, Any]]:
+        os.chdir(self.folder)
+        sys.path[:] = self.paths
+        lines.learn_cells(self.cells)
+        exercise, cases = cloudpickle.loads(self.exercise)
+        limit_memory(exercise.megabytes)
+        return exercise, cases
+
+
+def judge(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> Report:
+    try:
+        packed = lines.packed(answer, "The answer, or something that it uses,")
+    except BadTypeError as error:
+        return refused(exercise, cases, f"{error.cause} {error.remedy}")
+    found = _in_worker(_check, exercise, packed, cases)
+    if isinstance(found, Lost):
+        return refused(exercise, cases, found.message)
+    outcomes, failure, share = found
+    marks = floor(100 * exercise.points * share) / 100 if share < 1 else exercise.points
+    return Report(exercise.name, exercise.points, marks, outcomes, failure, tuple(exercise.hints))
+
+
+def passes_all(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> bool:
+    return _in_worker(_passes_all, exercise, lines.packed(answer, "A wrong answer"), cases) is True
+
+
+def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
+    outcomes = tuple(Outcome(label, NOT_RUN) for label in cases)
+    failure = Counterexample("", NOT_RUN, why)
+    return Report(exercise.name, exercise.points, 0, outcomes, failure, tuple(exercise.hints))
+
+
+def _in_worker(
+    work: Callable[[Job], Any], exercise: Exercise, answer: bytes, cases: dict[str, Any]
+) -> Any:
+    packed = lines.packed((exercise, cases), f"The exercise {exercise.name}")
+    job = Job(packed, answer, list(cases), lines.notebook_cells(), os.getcwd(), sys.path)
+    with _in_use, showing_progress("Checking"):
+        try:
+            future = _worker.submit(work, job)
+            while not wait([future], POLL_SECONDS * 5).done:
+                report_progress(exercise.name)
+        except BaseException:  # an interrupt ends the child too
+            _worker.stop()
+            raise
+        return _worker.outcome(future, 0)
+
+
+# The rest runs in the worker, and the generators in its children.
+
+
+def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]:
+    outcomes, lost = _outcomes(job, job.labels)
+    passed = sum(not each.failed for each in outcomes)
+    if passed == len(outcomes):
+        return outcomes, None, 1
+    worst = next(each for question in QUESTIONS for each in outcomes if each.failed == question)
+    examples = _from_child(partial(_shrink, job, worst, worst.case in lost))[0]
+    failure = Counterexample(**examples[-1] if examples else asdict(worst))
+    # Cases with nothing to do are traps: they earn no marks, but falling into one costs some.
+    free = sum(not each.failed for each in _outcomes(job, job.labels, True)[0]) if passed else 0
+    return outcomes, failure, max(passed - free, 0) / max(len(outcomes) - free, 1)
+
+
+def _passes_all(job: Job) -> bool:
+    items, cause = _from_child(partial(_try_cases, job, job.labels, False, False))
+    return not cause and not any(each["failed"] for each in items)
+
+
+def _outcomes(
+    job: Job, labels: Sequence[str], does_nothing: bool = False
+) -> tuple[tuple[Outcome, ...], list[str]]:
+    """An outcome for each case, and the cases that hung or crashed. Those end their child."""
+    outcomes: list[Outcome] = []
+    lost: list[str] = []
+    while (rest := labels[len(outcomes) :]) and len(lost) < _MOST_LOST:
+        items, cause = _from_child(partial(_try_cases, job, rest, does_nothing))
+        outcomes += [Outcome(each["case"], each["failed"], each["message"]) for each in items]
+        if cause and len(items) < len(rest):
+            outcomes.append(Outcome(rest[len(items)], "validity", cause))
+        if cause or items[-1]["is_lost"]:
+            lost.append(outcomes[-1].case)
+    why = f"{_MOST_LOST} earlier cases hung or crashed."
+    return (*outcomes, *(Outcome(label, NOT_RUN, why) for label in rest)), lost
+
+
+def _from_child(work: Callable[[], Iterator[Any]]) -> tuple[list[Any], str]:
+    import_module("tensorglass.compiler.driver.gpu_checking.check")  # once, not in every child
+    items, cause = run_in_child(work)
+    if items and "error" in items[-1]:
+        raise Error(f"The exercise itself is broken.\n{items[-1]['error']}")
+    return items, cause
+
+
+def _try_cases(
+    job: Job, labels: Sequence[str], does_nothing: bool, may_fail: bool = True
+) -> Iterator[dict[str, Any]]:
+    exercise, cases = job.open()
+    answer = DO_NOTHING if does_nothing else _answer_of(job, exercise)
+    for label in labels:
+        trial = try_case(exercise, answer, _prepared(exercise, cases, label))
+        yield {
+            **asdict(Outcome(label, trial.failed, trial.message)),
+            "is_lost": trial.is_out_of_time,
+        }
+        if trial.is_out_of_time or (trial.failed and not may_fail):
+            return
+
+
+def _shrink(job: Job, worst: Outcome, is_lost: bool) -> Iterator[dict[str, Any]]:
+    """Each counterexample is sent at once, since the next idea may crash the answer."""
+    exercise, cases = job.open()
+    case = _prepared(exercise, cases, worst.case)
+    untried = Trial(case, None, worst.failed, worst.message)
+    yield asdict(counterexample(exercise, worst.case, untried, False))
+    if is_lost:
+        return
+    answer = _answer_of(job, exercise)
+    first = try_case(exercise, answer, case)
+    if first.failed == worst.failed:  # an answer that keeps state may act otherwise now
+        yield asdict(counterexample(exercise, worst.case, first, False))
+        for trial in ever_smaller(exercise, answer, first):
+            yield asdict(counterexample(exercise, worst.case, trial, True))
+
+
+def _prepared(exercise: Exercise, cases: dict[str, Any], label: str) -> Any:
+    with time_limit(10 * exercise.seconds):
+        try:
+            return exercise.prepare(cases[label])
+        except Error as error:
+            raise BadValueError(f"Its {label} cannot be used. {error}") from None
+
+
+def _answer_of(job: Job, exercise: Exercise) -> Any:
+    """Unpacking imports what the answer uses, such as a file of the student's, which may fail."""
+    try:
+        with time_limit(10 * exercise.seconds):
+            return cloudpickle.loads(job.answer)
+    except Exception as error:
+        return partial(_raise, error)
+
+
+def _raise(error: Exception, *args: object) -> None:
+    raise error

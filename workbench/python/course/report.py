@@ -1,0 +1,105 @@
+"""The verdict on an answer. It is plain data, so it can be kept in a notebook and read back."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tensorglass.runtime.core.errors import FormatError
+
+if TYPE_CHECKING:
+    from tensorglass.workbench.widgets.explorer import Explorer
+
+MIME_TYPE = "application/vnd.tensorglass.report+json"
+VERSION = 1
+
+QUESTIONS = ("validity", "equivalence", "goal")
+NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: str  # such as "given case 2"
+    failed: str = ""  # the first of QUESTIONS that it failed, NOT_RUN, or "" if it passed
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    case: str  # the one that it was shrunk from
+    failed: str
+    message: str
+    is_shrunk: bool = False
+    sections: dict[str, str] = field(default_factory=dict)  # titled texts
+    before: str = ""  # IR text, if the case is a program
+    after: str = ""
+    constants: dict[str, Any] = field(default_factory=dict)  # for each: dtype, shape, hex bytes
+    rewrites: list[list[str]] = field(default_factory=list)  # for each: rule, before, after
+
+
+@dataclass(frozen=True)
+class Report:
+    exercise: str
+    points: float
+    marks: float
+    outcomes: tuple[Outcome, ...]
+    failure: Counterexample | None = None
+    hints: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.outcomes) and not any(each.failed for each in self.outcomes)
+
+    def explore(self) -> Explorer:
+        """The counterexample in the pass view."""
+        from tensorglass.workbench.course.pass_view import pass_view
+
+        return pass_view(self)
+
+    def to_json(self) -> dict[str, Any]:
+        lists = {"outcomes": list(map(asdict, self.outcomes)), "hints": list(self.hints)}
+        return {"version": VERSION, **asdict(self), **lists}
+
+    @staticmethod
+    def from_json(data: Any) -> Report:
+        """The data may come from a student's notebook, so every type is checked."""
+        version = data.get("version") if isinstance(data, dict) else None
+        if version != VERSION:
+            raise FormatError(
+                f"This report has the version {version!r}, and we read version {VERSION}.",
+                remedy="Upgrade Tensorglass, or check the answer again.",
+            )
+        try:
+            failure = Counterexample(**data["failure"]) if data["failure"] else None
+            outcomes = tuple(Outcome(**each) for each in data["outcomes"])
+            numbers = float(data["points"]), float(data["marks"])
+            report = Report(data["exercise"], *numbers, outcomes, failure, tuple(data["hints"]))
+            if all(isinstance(each, str) for each in report._texts()):
+                return report
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+            pass
+        raise FormatError("This report is damaged.", remedy="Check the answer again.")
+
+    def _texts(self) -> list[object]:
+        texts: list[object] = [self.exercise, *self.hints]
+        texts += [text for each in self.outcomes for text in asdict(each).values()]
+        if it := self.failure:
+            texts += [it.case, it.failed, it.message, it.before, it.after]
+            texts += [*it.sections, *it.sections.values(), *it.constants.keys()]
+            texts += [text for rule, before, after in it.rewrites for text in (rule, before, after)]
+        return texts
+
+    def __repr__(self) -> str:
+        from tensorglass.workbench.course.feedback import feedback_text
+
+        return feedback_text(self)
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+        """nbgrader takes the plain text of a cell's result for its marks."""
+        from tensorglass.workbench.course.feedback import marks_html
+
+        return {
+            "text/plain": str(float(self.marks)),
+            "text/html": marks_html(self),
+            MIME_TYPE: self.to_json(),
+        }
