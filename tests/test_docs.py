@@ -13,6 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The examples on the other pages name files that only the reader has.
 SELF_CONTAINED = [
     "README.md",
+    "docs/exercises.md",
     "docs/export.md",
     "docs/language.md",
     "docs/memory.md",

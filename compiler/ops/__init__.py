@@ -9,6 +9,7 @@ from tensorglass.compiler.ops.composites import (
     sigmoid,
 )
 from tensorglass.compiler.ops.contractions import conv, matmul
+from tensorglass.compiler.ops.copying import close_built_ins
 from tensorglass.compiler.ops.devices import device_copy, on_device
 from tensorglass.compiler.ops.elementwise import abs_ as abs
 from tensorglass.compiler.ops.elementwise import (
@@ -72,6 +73,8 @@ from tensorglass.compiler.ops.storage import (
 from tensorglass.compiler.ops.suppression import suppress_overlaps
 from tensorglass.compiler.ops.tuples import make_tuple, split, tuple_item
 from tensorglass.compiler.ops.winograd import repair_conv, winograd_input, winograd_output
+
+close_built_ins()
 
 __all__ = [
     "abs",

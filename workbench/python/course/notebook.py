@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from tensorglass.compiler.text.source import suggestion
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error, UnknownNameError
@@ -19,7 +20,7 @@ from tensorglass.workbench.widgets.live_passes import is_in_kernel
 Answer = TypeVar("Answer")
 
 _answers: dict[str, Any] = {}
-_checked_cases: dict[str, dict[str, Any]] = {}  # those of each exercise's latest check
+_checked_cases: WeakKeyDictionary[Exercise, dict[str, Any]] = WeakKeyDictionary()
 
 
 def exercise(name: str | Exercise) -> Exercise:
@@ -56,7 +57,7 @@ def answer(name: str | Exercise) -> Callable[[Answer], Answer]:
 def check(name: str | Exercise, hidden: Iterable[Any] = (), seed: int = 0) -> Report:
     """Judge the answer that was handed in, and show why it fails, if it does."""
     task = exercise(name)
-    cases = _checked_cases[task.name] = task.labelled_cases(hidden, seed)
+    cases = _checked_cases[task] = task.labelled_cases(hidden, seed)
     if task.name in _answers:
         report = judge(task, _answers[task.name], cases)
     else:
@@ -73,7 +74,7 @@ def validate(name: str | Exercise, wrong: Iterable[Any] = ()) -> None:
     They are tried on the cases of the latest `check`, so its hidden ones count.
     """
     task = exercise(name)
-    cases = _checked_cases.get(task.name) or task.labelled_cases((), 0)
+    cases = _checked_cases.get(task) or task.labelled_cases((), 0)
     if task.name not in _answers:
         raise BadValueError("No solution is handed in.", task.name, "Use @course.answer on it.")
     if not (report := judge(task, _answers[task.name], cases)).passed:

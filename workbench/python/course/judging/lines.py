@@ -1,21 +1,16 @@
 """Which line of the student's code is to blame, though the code runs in another process."""
 
-import io
 import linecache
-import marshal
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partialmethod
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 from unittest.mock import patch
 
-import cloudpickle
-
 from tensorglass.compiler.text.decorators import source_name
-from tensorglass.runtime.core.errors import BadTypeError
 
 Cells = dict[str, tuple[str, list[str]]]  # by file name: what to call it, and its lines
 
@@ -27,25 +22,6 @@ def notebook_cells() -> Cells:
     """In the kernel: the cells that have run. They are no files, so the child cannot read them."""
     entries = {file: entry for file, entry in list(linecache.cache.items()) if len(entry) == 4}
     return {file: (source_name(file), it[2]) for file, it in entries.items() if it[1] is None}
-
-
-def packed(content: object, what: str) -> bytes:
-    """In the kernel: as cloudpickle would, but functions keep the names of their files."""
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, thing: object) -> Any:
-            if isinstance(thing, CodeType):
-                return marshal.loads, (marshal.dumps(thing),)
-            return super().reducer_override(thing)
-
-    try:
-        Pickler(data := io.BytesIO()).dump(content)
-    except Exception as error:
-        raise BadTypeError(
-            f"{what} cannot be copied to the process that checks it: {error}.",
-            remedy="Keep widgets, locks, open files and the like out of it.",
-        ) from None
-    return data.getvalue()
 
 
 def learn_cells(cells: Cells) -> None:

@@ -15,6 +15,7 @@ import cloudpickle
 
 from tensorglass.compiler.diagnostics.progress import report_progress, showing_progress
 from tensorglass.compiler.driver.processes import POLL_SECONDS, Lost, Process
+from tensorglass.compiler.ops.copying import users_operators
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
 from tensorglass.workbench.course.base import Exercise
 from tensorglass.workbench.course.judging import lines
@@ -26,6 +27,7 @@ from tensorglass.workbench.course.judging.cases import (
     try_case,
 )
 from tensorglass.workbench.course.judging.limits import limit_memory, run_in_child, time_limit
+from tensorglass.workbench.course.judging.packing import packed
 from tensorglass.workbench.course.report import NOT_RUN, QUESTIONS, Counterexample, Outcome, Report
 
 _MOST_LOST = 3  # after so many cases that hang or crash, the rest are not run
@@ -37,7 +39,7 @@ _worker, _in_use = Process(), Lock()
 class Job:
     """All that the child needs. The worker never opens it, so no answer can leave a mark there."""
 
-    exercise: bytes  # with its cases
+    exercise: bytes  # with its cases, and the operators that their text may name
     answer: bytes
     labels: Sequence[str]
     cells: lines.Cells
@@ -48,26 +50,26 @@ class Job:
         os.chdir(self.folder)
         sys.path[:] = self.paths
         lines.learn_cells(self.cells)
-        exercise, cases = cloudpickle.loads(self.exercise)
+        exercise, cases, _ = cloudpickle.loads(self.exercise)
         limit_memory(exercise.megabytes)
         return exercise, cases
 
 
 def judge(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> Report:
     try:
-        packed = lines.packed(answer, "The answer, or something that it uses,")
+        data = packed(answer, "The answer, or something that it uses,")
     except BadTypeError as error:
         return refused(exercise, cases, f"{error.cause} {error.remedy}")
-    found = _in_worker(_check, exercise, packed, cases)
+    found = _in_worker(_check, exercise, data, cases)
     if isinstance(found, Lost):
         return refused(exercise, cases, found.message)
     outcomes, failure, share = found
-    marks = floor(100 * exercise.points * share) / 100 if share < 1 else exercise.points
+    marks = exercise.points if failure is None else floor(100 * exercise.points * share) / 100
     return Report(exercise.name, exercise.points, marks, outcomes, failure, tuple(exercise.hints))
 
 
 def passes_all(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> bool:
-    return _in_worker(_passes_all, exercise, lines.packed(answer, "A wrong answer"), cases) is True
+    return _in_worker(_passes_all, exercise, packed(answer, "A wrong answer"), cases) is True
 
 
 def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
@@ -79,8 +81,8 @@ def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
 def _in_worker(
     work: Callable[[Job], Any], exercise: Exercise, answer: bytes, cases: dict[str, Any]
 ) -> Any:
-    packed = lines.packed((exercise, cases), f"The exercise {exercise.name}")
-    job = Job(packed, answer, list(cases), lines.notebook_cells(), os.getcwd(), sys.path)
+    data = packed((exercise, cases, users_operators()), f"The exercise {exercise.name}")
+    job = Job(data, answer, list(cases), lines.notebook_cells(), os.getcwd(), sys.path)
     with _in_use, showing_progress("Checking"):
         try:
             future = _worker.submit(work, job)
@@ -105,7 +107,9 @@ def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]
     failure = Counterexample(**examples[-1] if examples else asdict(worst))
     # Cases with nothing to do are traps: they earn no marks, but falling into one costs some.
     free = sum(not each.failed for each in _outcomes(job, job.labels, True)[0]) if passed else 0
-    return outcomes, failure, max(passed - free, 0) / max(len(outcomes) - free, 1)
+    share = max(passed - free, 0) / max(len(outcomes) - free, 1)
+    # A compiler that is right nine times in ten is not nine tenths of a compiler.
+    return outcomes, failure, share if worst.failed == "goal" else share / 2
 
 
 def _passes_all(job: Job) -> bool:
@@ -142,9 +146,10 @@ def _try_cases(
     job: Job, labels: Sequence[str], does_nothing: bool, may_fail: bool = True
 ) -> Iterator[dict[str, Any]]:
     exercise, cases = job.open()
+    prepared = {label: _prepared(exercise, cases, label) for label in labels}
     answer = DO_NOTHING if does_nothing else _answer_of(job, exercise)
-    for label in labels:
-        trial = try_case(exercise, answer, _prepared(exercise, cases, label))
+    for label, case in prepared.items():
+        trial = try_case(exercise, answer, case)
         yield {
             **asdict(Outcome(label, trial.failed, trial.message)),
             "is_lost": trial.is_out_of_time,
@@ -164,9 +169,13 @@ def _shrink(job: Job, worst: Outcome, is_lost: bool) -> Iterator[dict[str, Any]]
     answer = _answer_of(job, exercise)
     first = try_case(exercise, answer, case)
     if first.failed == worst.failed:  # an answer that keeps state may act otherwise now
-        yield asdict(counterexample(exercise, worst.case, first, False))
-        for trial in ever_smaller(exercise, answer, first):
-            yield asdict(counterexample(exercise, worst.case, trial, True))
+        yield asdict(example := counterexample(exercise, worst.case, first, False))
+        try:
+            for trial in ever_smaller(exercise, answer, first):
+                yield asdict(example := counterexample(exercise, worst.case, trial, True))
+        except Exception as error:
+            example.sections["Shrinking stopped"] = repr(error)
+            yield asdict(example)
 
 
 def _prepared(exercise: Exercise, cases: dict[str, Any], label: str) -> Any:
