@@ -4,12 +4,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm
 NPM_PROJECTS := workbench/ui workbench/labextension
+NPM_CHECKS := $(NPM_PROJECTS:workbench/%=check-%)
 # Installing the package also builds the views and the JupyterLab extension.
 PACKAGE := pyproject.toml workbench/hatch_build.py workbench/ui/bundle.mjs \
 	$(NPM_PROJECTS:=/package-lock.json) $(shell find $(NPM_PROJECTS:=/src) 2>/dev/null)
 
-.PHONY: help lab test test-full check benchmark
+.PHONY: help lab test test-full check check-python $(NPM_CHECKS) benchmark
+# Two goals could install into .venv at once.
+ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
+endif
+# Or each of the many processes that the tests start would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 help:
 	@echo "make lab        set up, and open JupyterLab on the tour (ARGS go to JupyterLab)"
@@ -27,13 +33,16 @@ test: check
 test-full: export TENSORGLASS_TEST_FULL = 1
 test-full: test
 
-check: .venv/installed-dev $(NPM_PROJECTS:=/node_modules/.package-lock.json)
+check: check-python $(NPM_CHECKS)
+
+check-python: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	cd workbench/ui && $(NPM) run check
-	cd workbench/labextension && $(NPM) run check
+
+$(NPM_CHECKS): check-%: workbench/%/node_modules/.package-lock.json
+	cd workbench/$* && $(NPM) run check
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet openvino
@@ -47,6 +56,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/placement.py
 	$(BIN)/python benchmarks/profiling.py
 	$(BIN)/python benchmarks/browser.py
+	$(BIN)/python benchmarks/lessons.py
 
 $(BIN)/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

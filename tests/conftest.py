@@ -1,8 +1,13 @@
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+pytest_plugins = ["support.workers"]
+
+IS_ONE_OF_SEVERAL_WORKERS = "PYTEST_XDIST_WORKER" in os.environ
 
 # A machine that is borrowed for its GPU may have just a clone, and few packages.
 if find_spec("tensorglass") is None:
@@ -18,9 +23,15 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.fixture(autouse=True, scope="session")
 def empty_kernel_cache(tmp_path_factory):
-    """Tests neither rely on nor fill the user's own cache."""
+    """Tests neither rely on nor fill the user's own cache. The workers of a run share one."""
+    folder = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TENSORGLASS_CACHE", str(tmp_path_factory.mktemp("kernel-cache")))
+        if IS_ONE_OF_SEVERAL_WORKERS:
+            folder = folder.parent
+            # No core is free, so a second process to fill the cache would only add work.
+            filler = "tensorglass.compiler.codegen.cache_filler"
+            patch.setattr(f"{filler}.default_thread_count", lambda: 1)
+        patch.setenv("TENSORGLASS_CACHE", str(folder / "kernel-cache"))
         yield
 
 

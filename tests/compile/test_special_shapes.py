@@ -1,6 +1,7 @@
 """Shapes that get a treatment of their own: that it is chosen, and that it is right."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -81,8 +82,13 @@ def test_a_transpose_is_copied_if_a_tile_would_read_across_it():
     assert "would read across its rows" in remarks[0].message
 
 
-def test_the_second_process_fills_the_cache_and_ends(monkeypatch):
+@pytest.fixture
+def spare_core(monkeypatch, tmp_path):
     monkeypatch.setattr(cache_filler, "default_thread_count", lambda: 2)
+    monkeypatch.setenv("TENSORGLASS_CACHE", str(tmp_path))
+
+
+def test_the_second_process_fills_the_cache_and_ends(spare_core):
     processor = tg.Target().processor
     texts = [f"define i32 @kernel() {{ ret i32 {number} }}" for number in range(6)]
     with cache_filler.CacheFiller(processor) as filler:
@@ -95,8 +101,11 @@ def test_the_second_process_fills_the_cache_and_ends(monkeypatch):
     assert not os.path.exists(filler._folder)
 
 
-def test_compiling_goes_on_if_the_second_process_cannot_start(monkeypatch):
-    monkeypatch.setattr("sys.executable", "no such program")
+@pytest.mark.parametrize("python", [sys.executable, "no such program"], ids=["starts", "cannot"])
+def test_compiling_goes_on_whether_or_not_the_second_process_starts(
+    python, spare_core, monkeypatch
+):
+    monkeypatch.setattr("sys.executable", python)
     results = ", ".join(f"x * {number}.25" for number in range(8))
     x = floats(7)
     expected = tuple(x * (number + 0.25) for number in range(8))
