@@ -6,14 +6,29 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
+from lessons import HOW_TOS, NOTEBOOKS, SOURCES, STUDENT_VERSIONS
 
 from tensorglass.workbench.cli import main
 
 ROOT = Path(__file__).parents[2]
+
+COURSE = {"tour.ipynb", "nbgrader_config.py"} | {
+    path.relative_to(NOTEBOOKS).as_posix() for path in [*SOURCES, *STUDENT_VERSIONS, *HOW_TOS]
+}
+# What a checkout gathers while a class is taught from it.
+PRIVATE = [
+    "gradebook.db",
+    "grades.csv",
+    "student/.ipynb_checkpoints/lesson-checkpoint.ipynb",
+    "release/lesson/lesson.ipynb",
+    *(f"{step}/student_1/lesson/lesson.ipynb" for step in ["submitted", "autograded", "feedback"]),
+]
 
 CHECKS = """
 import pathlib, sys
@@ -26,7 +41,6 @@ package = pathlib.Path(tg.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / "py.typed").exists()
 assert notebook_folder(None) == pathlib.Path("tensorglass-notebooks").resolve()
-assert (notebook_folder(None) / "tour.ipynb").exists()
 assert all(read_asset(f"views/{name}.js") for name in VIEW_NAMES) and read_asset("frame.js")
 assert all(getattr(tg, name) for name in tg.__all__)
 
@@ -51,6 +65,9 @@ def repository(tmp_path):
     built = shutil.ignore_patterns("static", "dist", "lib", "node_modules", "__pycache__")
     for name in ["compiler", "runtime", "workbench", "notebooks", ".dev"]:
         shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=built)
+    for path in (copy / "notebooks" / name for name in PRIVATE):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("private")
     for name in ["pyproject.toml", "README.md", ".gitignore"]:
         shutil.copy(ROOT / name, copy)
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
@@ -71,14 +88,22 @@ def check_installation(requirement, folder):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     cache = {"TENSORGLASS_CACHE": str(folder / "cache")}
     assert run(python, "-c", CHECKS, cwd=folder, **cache) == "[0 1 2 3 4 5]\n"
+    copied = folder / "tensorglass-notebooks"
+    assert {path.relative_to(copied).as_posix() for path in copied.rglob("*.*")} == COURSE
     report = run(home / "bin" / "tensorglass", "doctor", cwd=folder, **cache)
     assert "agrees with the interpreter" in report
     assert f"ok: {home / 'share/jupyter/labextensions/tensorglass'}" in report
 
 
+def notebooks_among(names):
+    return {name.split("/notebooks/", 1)[1] for name in names if "/notebooks/" in name}
+
+
 def test_a_wheel_built_from_the_sdist(repository, tmp_path):
     run(sys.executable, "-m", "build", "--outdir", tmp_path, repository, cwd=tmp_path)
-    [wheel] = tmp_path.glob("*.whl")
+    [sdist], [wheel] = tmp_path.glob("*.tar.gz"), tmp_path.glob("*.whl")
+    with tarfile.open(sdist) as sources, zipfile.ZipFile(wheel) as package:
+        assert notebooks_among(sources.getnames()) == notebooks_among(package.namelist()) == COURSE
     check_installation(wheel, tmp_path)
 
 

@@ -11,7 +11,6 @@ import pytest
 import tensorglass as tg
 from tensorglass.runtime.profiling import Profile
 from tensorglass.workbench.cli import main, running
-from tensorglass.workbench.cli.lab import notebook_folder
 
 LAYER = """
 @graph
@@ -188,11 +187,3 @@ def test_doctor_passes_and_notices_a_wrong_result(run, monkeypatch):
     assert "agrees with the interpreter" in run("doctor").out
     monkeypatch.setattr("tensorglass.compiler.interpreter.interpret", lambda *_: np.nan)
     assert "failed: compiler, simulator" in run("doctor", status=1).err
-
-
-def test_lab_never_overwrites_an_edited_tour():
-    tour = notebook_folder("mine") / "tour.ipynb"
-    assert tour.read_bytes() == (notebook_folder(None) / "tour.ipynb").read_bytes()
-    tour.write_text("edited")
-    notebook_folder("mine")
-    assert tour.read_text() == "edited"

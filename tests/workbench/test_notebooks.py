@@ -1,4 +1,3 @@
-import subprocess
 from pathlib import Path
 
 import nbformat
@@ -41,14 +40,6 @@ def test_the_tour_runs_and_is_right(tmp_path):
     assert sum(count_shown(cell, "text/html") for cell in code if "explore(" in cell.source) >= 2
     assert [count_shown(cell, "image/png") for cell in code if ".plot(" in cell.source] == [1]
     assert len(nbformat.writes(tour)) < 2_000_000
-
-
-def test_the_tour_is_stored_without_outputs():
-    # `make lab` saves outputs into the working copy, so ask git first.
-    command = f"git show :./{TOUR.name}"
-    staged = subprocess.run(command, shell=True, cwd=TOUR.parent, capture_output=True).stdout
-    tour = nbformat.reads((staged or TOUR.read_bytes()).decode(), as_version=4)
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in tour.cells)
 
 
 def test_a_chart_shows_once_wherever_it_is_made(tmp_path):

@@ -1,4 +1,4 @@
-"""The `lab` command: JupyterLab, opened on the tour."""
+"""The `lab` command: JupyterLab, opened on the tour, with the course beside it."""
 
 import os
 import sys
@@ -12,6 +12,8 @@ TOUR = "tour.ipynb"
 DEFAULT_FOLDER = "tensorglass-notebooks"
 
 _PACKAGE = Path(__file__).resolve().parents[2]
+# In a checkout the same folder may hold a class's submissions and marks, which stay there.
+_COPIED = (TOUR, "nbgrader_config.py", "source/*/*.ipynb", "student/*.ipynb", "howto/*.ipynb")
 
 
 def open_lab(arguments: Namespace) -> None:
@@ -33,17 +35,30 @@ def notebook_folder(chosen: str | None) -> Path:
         bundled = _PACKAGE.parent / "notebooks"
         if chosen is None:
             return bundled
-    folder = as_path(chosen or DEFAULT_FOLDER).resolve()
-    if chosen is None and folder.parent.name == DEFAULT_FOLDER:
-        folder = folder.parent
+    folder = as_path(chosen).resolve() if chosen else _default_folder()
+    for pattern in _COPIED:
+        for original in sorted(bundled.glob(pattern)):
+            name = original.relative_to(bundled)
+            is_hidden = any(part.startswith(".") for part in name.parts)  # such as a checkpoint
+            if not is_hidden and not os.path.lexists(folder / name):
+                _make_folder(folder / name.parent)
+                write_bytes(folder / name, original.read_bytes())
+    return folder
+
+
+def _default_folder() -> Path:
+    """The copy that the user is already in, if any, so that copies do not nest."""
+    here = Path.cwd()
+    around = (folder for folder in (here, *here.parents) if folder.name == DEFAULT_FOLDER)
+    return next(around, here / DEFAULT_FOLDER).resolve()
+
+
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
+        reason = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
         raise FileAccessError(
-            f"Cannot make the folder {folder}: {error.strerror}.",
+            f"Cannot make the folder {folder}: {reason}.",
             remedy="Choose another with --folder.",
         ) from None
-    for notebook in bundled.glob("*.ipynb"):
-        if not os.path.lexists(folder / notebook.name):
-            write_bytes(folder / notebook.name, notebook.read_bytes())
-    return folder
