@@ -202,3 +202,19 @@ def test_some_blocks_are_watched_but_all_run():
 def test_bad_options(options, cause):
     with pytest.raises(tg.Error, match=cause):
         check(REVERSE, floats(1, 64), **options)
+
+
+@pytest.mark.parametrize(
+    ("block", "thread", "element"),
+    [("b", "tx", "x.flat[b * 32 + tx]"), ("tx", "t", "x.flat[tx * 32 + tx_1]")],
+)
+def test_the_thread_is_called_tx_unless_that_is_something_else(block, thread, element):
+    text = f"""
+        @kernel
+        def main(x: f32[2, 32], y: Out[f32[2, 32]]):
+            for {block} in block_x(2):
+                for {thread} in thread_x(32):
+                    y[{block}, {thread}] = x[{block}, {thread}]
+    """
+    [load] = counts(check(text, floats(2, 32)), "x")
+    assert load.element == element

@@ -11,6 +11,7 @@ import numpy as np
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import Dim, substitute_dim
 from tensorglass.compiler.arith.expr import Load, Var
+from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.diagnostics.span import Origins, Span
@@ -146,12 +147,19 @@ class _LoggedLaunch(LoggedBlock):
                 each.buffer.name,
                 "shared" if each.buffer.scope == SHARED else "global",
                 each.is_write,
-                str(Load(each.buffer, (each.first,))),
+                self._spelled(Load(each.buffer, (each.first,))),
                 each.width,
             )
             for number, site in enumerate(self.sites)
             if site.line and (each := site.transfer) and not each.is_private
         }
+
+    def _spelled(self, element: Load) -> str:
+        """Call the thread's indices tx, ty and tz, even if its loops have taken those names."""
+        plain = {index: Var(f"t{axis[-1]}") for axis, index in self._threads.indices.items()}
+        others = element.variables - set(plain)
+        free = {index: name for index, name in plain.items() if name not in others}
+        return str(substitute(element, free))
 
     def run(
         self,
