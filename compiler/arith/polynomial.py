@@ -94,8 +94,10 @@ class Polynomial:
 
     def partition(self, wanted: Callable[[Monomial], bool]) -> tuple[Polynomial, Polynomial]:
         """Split into the terms that are `wanted` and the rest."""
-        chosen = Polynomial(term for term in self.terms.items() if wanted(term[0]))
-        return chosen, self - chosen
+        chosen, rest = Polynomial(), Polynomial()
+        for monomial, coefficient in self.terms.items():
+            (chosen if wanted(monomial) else rest).terms[monomial] = coefficient
+        return chosen, rest
 
     def divide(self, factors: Monomial, coefficient: int = 1) -> tuple[Polynomial, Polynomial]:
         """Return the quotient of the terms that `coefficient * factors` divides, and the rest."""

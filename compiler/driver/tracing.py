@@ -106,10 +106,16 @@ class Trace(Displayable):
         return f"<Trace: {len(self.steps)} steps, {seconds:.2f} s{failed}>"
 
     @property
+    def has_code(self) -> bool:
+        return not self.is_running and not self.failure and hasattr(self._generate, "executable")
+
+    @property
     def executable(self) -> Executable:
         """Raises the error that ended the compilation, if one did."""
         if self.failure:
             raise self.failure.error
+        if not hasattr(self._generate, "executable"):
+            raise BadValueError("This trace has not generated code.", remedy="Use tg.trace.")
         return self._generate.executable
 
     @property

@@ -237,9 +237,11 @@ class Scope:
         # Add the terms of outer loops first, so that LLVM can hoist those sums, and the constant
         # last, where it becomes part of the load instruction.
         address = self.addresses[buffer]
-        for counter in self.bounds.extents:
-            inner = list(self.bounds.extents)[list(self.bounds.extents).index(counter) :]
-            outer, uniform = _terms_outside(uniform, inner)
+        counters = list(self.bounds.extents)
+        for depth in range(len(counters)):
+            if uniform.is_constant:
+                break
+            outer, uniform = _terms_outside(uniform, counters[depth:])
             address = self._offset(address, buffer, outer)
         address = self._offset(address, buffer, uniform - uniform.offset)
         address = self._offset(address, buffer, Polynomial.constant(uniform.offset))

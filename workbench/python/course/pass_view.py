@@ -30,7 +30,8 @@ def pass_view(report: Report) -> Explorer:
         after = IRModule(with_old_origins(f, before.functions.get(f.name)) for f in changed)
     rewrites = tuple(Rewrite(rule, old, new) for rule, old, new in failure.rewrites)
     step = PassRecord("your answer", before, after, 0, (), rewrites)
-    return explore(Trace.of_one_step(step), views="diff")
+    lines = max(failure.before.count("\n"), failure.after.count("\n"))
+    return explore(Trace.of_one_step(step), views="diff")._fit_to(lines)
 
 
 def _array(stored: Any) -> Array:

@@ -62,7 +62,7 @@ def assemble(codes: Sequence[KernelCode]) -> None:
 def kernels_of(session: Session, branch: int) -> dict[str, KernelCode]:
     """By name. A trace has none until it has generated code."""
     trace = session.trace(branch)
-    if trace.is_running or trace.failure:
+    if not trace.has_code:
         return {}
     return session.remember(("code", branch), lambda: _kernels_in(trace.steps, trace.target, ""))
 

@@ -24,7 +24,7 @@ _LAST_STEP_SECONDS = 10  # that a stopped search may need in order to wind up
 def tasks_by_kernel(session: Session, branch: int) -> dict[str, Task]:
     """Symbolic sizes are those of the inputs that were last profiled."""
     trace = session.trace(branch)
-    if trace.is_running or trace.failure:
+    if not trace.has_code:
         cause = "This branch has not compiled to the end, so there is nothing to tune."
         raise BadValueError(cause, remedy="Choose another branch.")
     shapes = [getattr(each, "shape", ()) for each in desk_of(session).inputs or ()]

@@ -35,9 +35,7 @@ class _Comparison:
         self.right = (branch, step)
         self.before, self.after = session.module(*self.left), session.module(*self.right)
         trace = session.trace(branch)
-        is_done = not trace.is_running and not trace.failure
-        has_code = is_done and trace.step_names[-1:] == ["GenerateCode"]
-        self.has_bytecode = has_code and compare is None and step == len(trace.steps) - 1
+        self.has_bytecode = trace.has_code and compare is None and step == len(trace.steps) - 1
 
     def statuses(self) -> dict[str, Status]:
         """Those of the changed functions come first."""

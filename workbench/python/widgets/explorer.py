@@ -117,6 +117,11 @@ class Explorer(anywidget.AnyWidget):
         """Another widget with just these views, linked with this one."""
         return Explorer(self._session, _views_named(names))
 
+    def _fit_to(self, lines: int) -> Explorer:
+        """Open just high enough for a listing, if that is lower than usual."""
+        self._options = self._options | {"height": min(640, 200 + 18 * lines)}
+        return self
+
     def to_python(self) -> str:
         """A script that makes the current branch."""
         from tensorglass.workbench.session.script import to_python

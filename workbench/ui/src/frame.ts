@@ -14,6 +14,8 @@ export interface Options {
   opening?: Opening;
   /** Fill the parent element, as in a tab or a page, rather than have a height of its own. */
   fill?: boolean;
+  /** Its own height in pixels, if what it shows is known to be short. */
+  height?: number;
 }
 
 /** Returns a function that takes the workbench down again. */
@@ -33,6 +35,7 @@ export function mountWorkbench(
   void link.opened.then((opening) => {
     if (!isMounted) return;
     workbench = new Workbench(link, opening, options.views, !options.fill);
+    if (options.height) workbench.el.style.height = `${options.height}px`;
     root.replaceChildren(workbench.el);
     workbench.start();
   });

@@ -32,7 +32,7 @@ def desk_of(session: Session) -> "Desk":
 
 
 def machine_for(trace: Trace, threads: int | None) -> VirtualMachine:
-    if trace.is_running or trace.failure:
+    if not trace.has_code:
         cause = "This branch has not compiled to the end, so there is nothing to run."
         raise BadValueError(cause, remedy="Choose another branch.")
     return self_contained(trace.executable, threads)

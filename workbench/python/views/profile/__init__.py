@@ -122,7 +122,7 @@ def page(session: Session, branch: int, name: str, other: int | None = None) -> 
 
 def _symbols(session: Session, branch: int) -> list[str]:
     trace = session.trace(branch)
-    if trace.is_running or trace.failure or "main" not in trace.source:
+    if not trace.has_code or "main" not in trace.source:
         return []
     return list(dict.fromkeys(name for name, _, _ in symbolic_axes(main_of(trace.executable))))
 

@@ -82,7 +82,7 @@ def static(session: Session, state: State) -> str:
 
 def _stats(trace: Trace) -> dict[str, Dim]:
     """Tensors of symbolic size lie outside the workspace. The intermediates' total has them too."""
-    if not _is_built(trace):
+    if not trace.has_code:
         return {}
     sizes = Counter[Dim]()
     for graph in trace.steps[-1].after.graphs:
@@ -106,10 +106,6 @@ def _signed(change: Dim) -> str:
         return "same"
     sign, text = ("-", loss) if loss.count("-") < gain.count("-") else ("+", gain)
     return f"{sign}({text})" if " + " in text or " - " in text else sign + text
-
-
-def _is_built(trace: Trace) -> bool:
-    return not trace.failure and not trace.is_running
 
 
 def _counted(calls: list[KernelCall]) -> list[tuple[str, int]]:
