@@ -9,7 +9,7 @@ NPM_CHECKS := $(NPM_PROJECTS:workbench/%=check-%)
 PACKAGE := pyproject.toml workbench/hatch_build.py workbench/ui/bundle.mjs \
 	$(NPM_PROJECTS:=/package-lock.json) $(shell find $(NPM_PROJECTS:=/src) 2>/dev/null)
 
-.PHONY: help lab test test-full check check-python $(NPM_CHECKS) benchmark
+.PHONY: help lab test test-full check check-python $(NPM_CHECKS) student benchmark
 # Two goals could install into .venv at once.
 ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -22,6 +22,7 @@ help:
 	@echo "make test       run the checks and the tests (ARGS go to pytest)"
 	@echo "make test-full  the same, with the long suites run whole"
 	@echo "make check      run only the linters and type checkers"
+	@echo "make student    generate notebooks/student from notebooks/source"
 	@echo "make benchmark  measure every figure of docs/performance.md"
 
 lab: .venv/installed
@@ -43,6 +44,9 @@ check-python: .venv/installed-dev
 
 $(NPM_CHECKS): check-%: workbench/%/node_modules/.package-lock.json
 	cd workbench/$* && $(NPM) run check
+
+student: .venv/installed-dev
+	$(BIN)/python -m tensorglass.workbench.course.grading.student_versions notebooks
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet openvino

@@ -4,9 +4,12 @@ base.py       what an exercise is; `kinds` has the ready-made ones, and `catalog
 judging       runs an answer in a child process, and shrinks a case on which it fails
 report.py     the verdict, as plain data; feedback.py shows it
 notebook.py   what a lesson's cells call
+grading       releases and grades assignments through nbgrader
 """
 
 from tensorglass.workbench.course.base import Exercise
+from tensorglass.workbench.course.grading.config import configure_nbgrader
+from tensorglass.workbench.course.grading.failures import failures
 from tensorglass.workbench.course.kinds.analyses import AnalysisExercise
 from tensorglass.workbench.course.kinds.passes import PassExercise
 from tensorglass.workbench.course.kinds.planners import PlannerExercise
@@ -27,7 +30,9 @@ __all__ = [
     "ScheduleExercise",
     "answer",
     "check",
+    "configure_nbgrader",
     "exercise",
+    "failures",
     "random_graph",
     "source",
     "validate",
