@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 from onnx import TensorProto, helper
 
 import tensorglass as tg
+from tensorglass.workbench.extension.compilations import Compilations
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views import pipeline, source
 from tensorglass.workbench.views.registry import VIEW_NAMES, find_view
@@ -70,6 +71,13 @@ def test_it_opens_at_the_first_step_that_changes_something(trace, explorer):
     changed = [not tg.structural_equal(step.before, step.after) for step in trace.steps]
     assert [step["isChanged"] for step in pipeline.steps(session_of(trace), 0)] == changed
     assert explorer.step == changed.index(True)
+
+
+def test_a_branch_that_the_side_panel_lists_opens_at_its_own_first_change():
+    trace = tg.trace(tg.parse("@graph\ndef main(x: f32[4]):\n    return relu(exp(x))"))
+    Compilations(on_change=lambda *what: None).keep(session_of(trace))
+    explorer = tg.explore(trace.without("FuseOps"))
+    assert explorer.trace.steps[explorer.step].name == "LowerOperators"
 
 
 def test_renaming_alone_is_no_change_and_a_users_pass_is_verified(trace):

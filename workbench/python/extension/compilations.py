@@ -59,7 +59,7 @@ class Compilations:
             oldest = min(self._by_id.values(), key=lambda each: each.connection is not None)
             self.drop(oldest.session.id)
         self._by_id[session.id] = Compilation(session, cell)
-        session.observe(self._on_change)
+        session.observe(self._on_change, is_view=False)
         self._on_change()
 
     def drop(self, id: str) -> None:

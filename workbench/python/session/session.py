@@ -43,7 +43,7 @@ class Session:
             branch=0, step=0, function=None, compare=None, selection={"origins": [], "nodes": []}
         )
         self.measurements = 0  # counts their starts and ends, so that views know to ask again
-        self._observers: list[Observer] = []
+        self._observers: dict[Observer, bool] = {}  # and whether each is a view
         self._remembered: dict[object, Any] = {}
 
     def trace(self, branch: int) -> Trace:
@@ -110,15 +110,14 @@ class Session:
         self.refresh()
 
     @property
-    def is_observed(self) -> bool:
-        return bool(self._observers)
+    def is_on_show(self) -> bool:
+        return any(self._observers.values())
 
-    def observe(self, observer: Observer) -> None:
-        self._observers.append(observer)
+    def observe(self, observer: Observer, is_view: bool = True) -> None:
+        self._observers[observer] = is_view
 
     def unobserve(self, observer: Observer) -> None:
-        if observer in self._observers:
-            self._observers.remove(observer)
+        self._observers.pop(observer, None)
 
     def _tell(self, what: Literal["state", "branches"]) -> None:
         for observer in list(self._observers):

@@ -68,7 +68,7 @@ def explore(
     if isinstance(program, Schedule):
         start_from(session, program)
     branch = session.branches.index(trace)
-    if not session.is_observed:
+    if not session.is_on_show:
         session.update(branch=branch, step=choices.opening_step(session, branch))
     session.update(branch=branch)
     return Explorer(session, shown)
