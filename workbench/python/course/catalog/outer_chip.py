@@ -90,7 +90,8 @@ def _placed(case: Case, on_chip: Collection[str]) -> IRModule:
 
 
 def _bytes_copied(case: Case, on_chip: Collection[str]) -> int:
-    return sum(int(copy.nbytes or 0) for copy in plan_devices(_placed(case, on_chip)).copies)
+    copies = plan_devices(_placed(case, on_chip)).copies
+    return sum(evaluate_dim(copy.nbytes or 0, {}) for copy in copies)
 
 
 def uses_the_instruction(before: Kernel, after: Kernel) -> str | None:
