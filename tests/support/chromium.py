@@ -10,12 +10,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = 120
+# The first is the same engine without the browser's own windows, which cost time for each page.
+_PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 
 
 @cache
 def browser():
     """Without Chromium the test that asks is skipped, or in CI, fails."""
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    path = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
