@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support.native import TARGETS, assert_close, floats, native, step_named
+from support.native import TARGETS, after_pass, assert_close, floats, native
 
 import tensorglass as tg
 from tensorglass.compiler.ops.winograd import POINTS, transform_weights
@@ -19,7 +19,7 @@ def direct(x, w, padding=1):
 
 
 def tiles_of(module):
-    lowered = step_named(tg.trace(module), "UseWinograd").after
+    lowered = after_pass(module, "UseWinograd")
     return [b.attrs["tile"] for b in lowered["main"].bindings if b.op is tg.ops.winograd_input]
 
 

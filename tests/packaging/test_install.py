@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from lessons import HOW_TOS, NOTEBOOKS, SOURCES, STUDENT_VERSIONS
+from support.native import IS_FULL_RUN
 
 from tensorglass.workbench.cli import main
 
@@ -107,6 +108,7 @@ def test_a_wheel_built_from_the_sdist(repository, tmp_path):
     check_installation(wheel, tmp_path)
 
 
+@pytest.mark.skipif(not IS_FULL_RUN, reason="builds the same front end once more")
 def test_a_git_url(repository, tmp_path):
     check_installation(f"git+{repository.as_uri()}", tmp_path)
 

@@ -6,14 +6,19 @@ import numpy as np
 import pytest
 
 import tensorglass as tg
+from tensorglass.compiler.driver.pipeline import Pipeline, lowering_passes
+from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
 from tensorglass.runtime.core.processor import why_host_cannot_run
 
 IS_FULL_RUN = os.environ.get("TENSORGLASS_TEST_FULL") == "1"
 
 # Vectors of 16, 8 and 4 lanes, with and without masks and fused multiply-adds.
+_NAMES = ["cpu", "cpu -arch=x86-64-v3", "cpu -arch=x86-64"]
+if tg.Target("cpu").lanes("f32") == 8 and not IS_FULL_RUN:
+    _NAMES.remove("cpu -arch=x86-64-v3")  # This host is such a processor itself.
 TARGETS = [
     pytest.param(name, marks=pytest.mark.skipif(reason is not None, reason=str(reason)))
-    for name in ("cpu", "cpu -arch=x86-64-v3", "cpu -arch=x86-64")
+    for name in _NAMES
     for reason in [why_host_cannot_run(tg.Target(name).processor)]
 ]
 
@@ -52,3 +57,10 @@ def assert_close(actual, expected, tolerance=1e-5, at_least=1e-30):
 
 def step_named(trace, name):
     return next(step for step in trace.steps if step.name == name)
+
+
+def after_pass(module, name):
+    """The module as that pass of the pipeline leaves it, without the slow passes that follow."""
+    plan = plan_passes(lowering_passes("cpu"), tg.PassContext.current())
+    end = 1 + [each.info.name for each in plan].index(name)
+    return Pipeline(plan[:end])(module)
