@@ -55,3 +55,22 @@ def test_a_race_and_a_request_in_the_browser():
         expect(view.locator(".tg-now")).to_have_text([str(thread) for thread in range(64, 96)])
         assert session.state["selection"]["nodes"][0].startswith("turn#")
         assert not bench.errors
+
+
+def test_at_a_notebooks_width_the_limits_and_the_chosen_request_are_in_sight():
+    down_a_column = """
+        @kernel
+        def main(x: f32[64, 64], y: Out[f32[64, 64]]):
+            for j in block_x(64):
+                for i in thread_x(64):
+                    y[j, i] = x[i, j]
+    """
+    with Bench(browser(), session_for(down_a_column), "gpu", width=860) as bench:
+        view = bench.view("gpu")
+        view.get_by_role("slider", name="Warp").fill("1")
+        first = view.locator(".tg-now").first
+        expect(first).to_have_text("32")
+        expect(first).to_be_in_viewport(ratio=0.9)
+        limits = view.locator(".tg-gpu-resources > div").first
+        assert limits.evaluate("table => table.scrollWidth <= table.clientWidth")
+        assert not bench.errors

@@ -31,7 +31,7 @@ export default function mount(el: HTMLElement, host: Host): void {
     method.textContent = `${watched.method} ${watched.faults.length ? "" : "No faults."}`;
     faults.append(...watched.faults.map((f) => linked(element("div", "", f.text), f.origins, f.node)));
     const rows = watched.accesses.map(({ scope, text, width, cost, efficiency, origins, node }) => {
-      const code = element("code", "", width > 1 ? `${text}, ${String(width)} wide` : text);
+      const code = element("code", "", width > 1 ? `${String(width)} wide: ${text}` : text);
       code.title = code.textContent;
       const verdict = element("span", efficiency < 1 ? "tg-costly" : "", cost);
       return linked(row(scope, code, verdict), origins, node);

@@ -49,6 +49,7 @@ export class TouchGrid {
     const part = touches.isWhole ? "" : " Only the start is shown.";
     this.caption.textContent = `${buffer}, in rows of ${String(rowLength)}. Filled cells are one request.${part}`;
     this.paint();
+    this.revealRequest();
   }
 
   private paint(): void {
@@ -68,10 +69,27 @@ export class TouchGrid {
     }
   }
 
+  /** Scrolls the grid alone: `scrollIntoView` would move the notebook under the slider too. */
+  private revealRequest(): void {
+    const cell = this.scroller.querySelector(".tg-now")?.getBoundingClientRect();
+    const frame = this.scroller.getBoundingClientRect();
+    if (!cell) return;
+    const margin = 2 * cell.height;
+    if (cell.top < frame.top || cell.bottom + margin > frame.bottom) {
+      this.scroller.scrollTop += cell.top - frame.top - margin;
+    }
+    if (cell.left < frame.left || cell.right + margin > frame.right) {
+      this.scroller.scrollLeft += cell.left - frame.left - margin;
+    }
+  }
+
   private slider(name: string) {
     const input = element("input", "");
     Object.assign(input, { type: "range", min: 0, ariaLabel: name });
-    input.oninput = () => this.paint();
+    input.oninput = () => {
+      this.paint();
+      this.revealRequest();
+    };
     const shown = element("span", "");
     return { input, shown, label: element("label", "tg-option", name, input, shown) };
   }
