@@ -34,6 +34,15 @@ def test_the_figure_draws_each_tensor_where_the_executable_has_it(session):
         assert top == pytest.approx(pool.size / 1000)
 
 
+def test_a_cap_too_high_to_draw_hides_no_name(session):
+    branch = session.trace(0).replanning({"<b>ram": 10**6})
+    figure = branch.memory.plot()
+    pyplot.close(figure)
+    [pool] = branch.memory["main"].pools
+    shown = {text.get_text().strip() for text in figure.axes[0].texts}
+    assert {tensor.name for tensor in pool.tensors} <= shown
+
+
 @pytest.mark.parametrize("spills", [True, False])
 def test_a_preview_is_the_plan_that_keeping_gives(session, spills):
     wishes = {"caps": {"<b>ram": 2048}, "algorithm": "greedy_by_size", "spills": spills}

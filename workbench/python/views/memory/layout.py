@@ -28,7 +28,7 @@ def pool_chart(function: FunctionReport, pool: PoolReport) -> Chart:
     limit = "no cap" if cap is None else f"cap {cap:,} B"
     where = f" on {pool.info.memory}"  # which a default pool's name may say already
     title = f"Pool {pool.name.removesuffix(where)}{where}: {pool.size:,} B, {limit}"
-    chart = Chart(title, x, y, list(_boxes(function, pool, scale)), can_zoom=True)
+    chart = Chart(title, x, y, list(_boxes(function, pool, scale, highest)), can_zoom=True)
 
     def level(size: int) -> list[tuple[float, float]]:
         return [(x.low, size / scale), (x.high, size / scale)]
@@ -64,7 +64,7 @@ def subject_of(function: FunctionReport, pool: PoolReport, tensor: PlacedTensor)
     return Subject(tensor.name, tuple(facts), origins=tensor.origins, nodes=(node,))
 
 
-def _boxes(function: FunctionReport, pool: PoolReport, scale: float) -> Iterator[Box]:
+def _boxes(function: FunctionReport, pool: PoolReport, scale: float, highest: int) -> Iterator[Box]:
     replaced, peak = {each.replaces for each in pool.tensors}, pool.peak
 
     def area(tensor: PlacedTensor) -> int:
@@ -81,7 +81,7 @@ def _boxes(function: FunctionReport, pool: PoolReport, scale: float) -> Iterator
         if _is_over_cap(pool, each):
             tone = "bad"
         bottom, top = each.offset / scale, (each.offset + each.size) / scale
-        label = each.name if each.size >= 0.06 * max(pool.size, pool.info.size_cap or 0) else ""
+        label = each.name if each.size >= 0.06 * highest else ""
         yield Box(left, right, bottom, top, tone, label, subject_of(function, pool, each))
 
 
