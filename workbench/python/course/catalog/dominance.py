@@ -100,6 +100,9 @@ class PhiPlacement(_LlvmFlowExercise):
                 return f"`{block}` needs no phi: it always gets the value that leaves `{gate}`."
         return None
 
+    def describe(self, case: FlowGraph, result: Any) -> dict[str, str]:
+        return {"Assigned in": ", ".join(_assigned(case))} | super().describe(case, result)
+
 
 def _assigned(graph: FlowGraph) -> list[str]:
     return list(dict.fromkeys([ENTRY, *graph.writers_of(_VARIABLE)]))
