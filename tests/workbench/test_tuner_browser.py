@@ -2,16 +2,20 @@
 
 import os
 import re
+import sys
 from dataclasses import replace
 
 import numpy as np
 from playwright.sync_api import expect
 from support.chromium import browser
 from support.harness import Bench
-from support.tuning import layers, wait_until, workers_under
+from support.tuning import Describer, Surveyor, layers, wait_until, workers_under
 
 import tensorglass as tg
+from tensorglass.compiler.tuning.builder import Built
+from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.session.tuning import search_of
+from tensorglass.workbench.views.tuner.pages import search_chart
 
 
 def press(where, name):
@@ -51,6 +55,7 @@ def test_tune_stop_resume_and_apply(monkeypatch):
         view.get_by_label(re.compile("^Trial 1: ")).first.dispatch_event("click")
         expect(view.get_by_label("Schedule")).to_contain_text("def softmax_kernel(", **patience)
         expect(view.get_by_label("Assembly")).to_contain_text("ret")
+        expect(view.get_by_label("Assembly")).not_to_contain_text(".cfi")
 
         view.get_by_label("Trials", exact=True).first.evaluate(
             "menu => menu.add(new Option('4'), 0)"
@@ -69,4 +74,36 @@ def test_tune_stop_resume_and_apply(monkeypatch):
         assert tuned.edit.args[0][0]["knobs"] == search.verdict.knobs != search.task.space[0]
         actual = tg.VirtualMachine(tuned.executable)["main"](x)
         np.testing.assert_allclose(actual, reference(x), atol=1e-6)
+        expect(view.get_by_role("button", name="Apply the winner")).to_be_hidden()
         assert not bench.errors
+
+
+def test_without_xgboost_another_tuner_is_chosen(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    session = session_of(tg.trace(layers()[0]))
+    with Bench(browser(), session, ["tuner"]) as bench:
+        menu = bench.view("tuner").get_by_label("Tuner", exact=True)
+        expect(menu).to_have_value("genetic")
+        expect(menu).not_to_contain_text("XGBoost")
+
+
+def test_an_interrupted_repeat_does_not_count_as_a_slow_schedule():
+    timings = [(9.0, 2.0, 30.0), (2.0, 2.0, 2.0), (1.0, 50.0, 1.5)]
+    trials = [tg.tuning.Record("cpu", "", ("w",), {}, tg.tuning.Result(each)) for each in timings]
+    assert [dot.y for dot in search_chart(trials).dots] == [1, 1, 2]
+
+
+def test_the_default_is_trial_1_though_others_fail_before_it_runs(monkeypatch):
+    class Refuser(Describer):
+        def build(self, task, configs):
+            refusal = tg.tuning.Result((), tg.tuning.ErrorNo.INSTANTIATION_ERROR, "No.")
+            return [Built(b"", None, {}, 0) if x == task.space[0] else refusal for x in configs]
+
+    monkeypatch.setattr("tensorglass.workbench.session.tuning.Builder", Refuser)
+    monkeypatch.setattr("tensorglass.workbench.session.tuning.Runner", Surveyor)
+    search = search_of(session_of(tg.trace(layers()[0])), 0, "softmax_kernel")
+    search.start("random", 4)
+    wait_until(lambda: not search.is_running)
+    assert not search.background.problem
+    assert [bool(each.result.error_no) for each in search.trials] == [False, True, True, True]
+    assert search.trials[0].knobs == search.task.space[0]

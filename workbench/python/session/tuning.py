@@ -11,6 +11,7 @@ from tensorglass.compiler.tuning.campaign import TUNERS, Campaign
 from tensorglass.compiler.tuning.entry import TIMING
 from tensorglass.compiler.tuning.extraction import sizes_for, tasks_of
 from tensorglass.compiler.tuning.runner import Runner
+from tensorglass.compiler.tuning.space import DEFAULT
 from tensorglass.compiler.tuning.tasks import Task
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.workbench.session.profiling.background import Background
@@ -58,7 +59,9 @@ class Search:
 
     @property
     def trials(self) -> list[Record]:
-        return self._campaign.tuners[0].records if self._campaign else []
+        """The default comes first, though its batch's failed builds are recorded before it runs."""
+        trials = dict(self._campaign.tuners[0].trials) if self._campaign else {}
+        return [trials.pop(DEFAULT), *trials.values()] if DEFAULT in trials else []
 
     @property
     def verdict(self) -> Record | None:

@@ -4,13 +4,18 @@ The search runs in the background. The front end asks for the `page` until it en
 """
 
 from collections import Counter
+from importlib.util import find_spec
 from math import inf
 
+from tensorglass.compiler.codegen.llvm.debug_lines import read_assembly, read_ptx
 from tensorglass.compiler.driver import build
+from tensorglass.compiler.driver.tracing import Trace
+from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.records.logs import as_lines
-from tensorglass.compiler.records.record import SIMULATED, ErrorNo
+from tensorglass.compiler.records.record import SIMULATED, ErrorNo, Record
 from tensorglass.compiler.tuning.campaign import TUNERS, require_choice, verdict_text
 from tensorglass.compiler.tuning.checks import require_count
+from tensorglass.compiler.tuning.cost_model import quickest
 from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.session.session import Session
@@ -22,6 +27,7 @@ from tensorglass.workbench.views.static import count
 from tensorglass.workbench.views.tuner.pages import PAGES
 
 _UNBUILT = (ErrorNo.COMPILE_HOST, ErrorNo.BUILD_TIMEOUT, ErrorNo.UNKNOWN_ERROR)
+_TUNER_TITLES = {"xgb": "XGBoost", "genetic": "Genetic", "random": "Random", "grid": "Grid"}
 
 
 def _static(session: Session, state: State) -> str:
@@ -36,6 +42,12 @@ def kernels(session: Session, branch: int) -> JSON:
     """Those that have knobs, the most work first."""
     tasks = tasks_by_kernel(session, branch)
     return sorted(tasks, key=lambda name: -tasks[name].flops * tasks[name].weight)
+
+
+@VIEW.performs
+def tuners(session: Session) -> JSON:
+    """Those that can run here, the best first."""
+    return [each for each in _TUNER_TITLES.items() if each[0] != "xgb" or find_spec("xgboost")]
 
 
 @VIEW.performs
@@ -55,8 +67,18 @@ def page(session: Session, branch: int, kernel: str, name: str) -> JSON:
         "activity": search.activity.removeprefix("task 1/1 ").rpartition("] ")[2],
         "failure": search.background.problem if search.background else "",
         "isConfirmed": verdict is not None,
-        "hasWinner": verdict is not None and verdict.cost != verdict.default_cost,
+        "hasWinner": verdict is not None and _would_change(session.trace(branch), verdict),
     }
+
+
+def _would_change(trace: Trace, verdict: Record) -> bool:
+    """Not if the default schedule won, or if this branch has the winner already."""
+    if verdict.cost == verdict.default_cost:
+        return False
+    # Of several records for one kernel, the first in the plan schedules it.
+    appliers = (each for each, _ in trace.plan if isinstance(each, ApplyRecords))
+    in_use = next(filter(None, (each.records.get(verdict.key) for each in appliers)), None)
+    return in_use is None or in_use.knobs != verdict.knobs
 
 
 def _summary(search: Search) -> dict[str, str]:
@@ -72,7 +94,7 @@ def _summary(search: Search) -> dict[str, str]:
             f"default {duration(1e6 * verdict.default_cost)}, best {duration(1e6 * verdict.cost)}"
         )
         summary["Measured again, in turns"] = f"{times}: {verdict_text(verdict)}"
-    elif (best := min((each.cost for each in trials), default=inf)) < inf:
+    elif (best := min(map(quickest, trials), default=inf)) < inf:
         summary["Best trial"] = f"{duration(1e6 * best)}, not yet measured again"
     return summary | ({"Simulated": SIMULATED} if trials and trials[0].is_simulated else {})
 
@@ -109,8 +131,11 @@ def code(session: Session, branch: int, kernel: str, trial: int) -> JSON:
         return {"schedule": str(schedule), "assembly": record.result.message}
     with search.context:
         executable = build.compile(schedule.kernel, search.task.targets)
-    language = "ptx" if search.task.target.kind == "cuda" else "asm"
-    return {"schedule": str(schedule), "assembly": executable.source(language)}
+    if search.task.target.kind == "cuda":
+        lines = read_ptx(executable.source("ptx"))
+    else:
+        lines = read_assembly(executable.source("asm"))
+    return {"schedule": str(schedule), "assembly": "\n".join(line.text for line in lines)}
 
 
 @VIEW.performs

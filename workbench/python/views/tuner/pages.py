@@ -1,4 +1,8 @@
-"""The charts and tables of the Tuner view. Trial 1 is the default schedule."""
+"""The charts and tables of the Tuner view. Trial 1 is the default schedule.
+
+A trial's time is that of its quickest repeat, which is what the search ranks and predicts. On a
+busy machine the mean would mostly show which trials were interrupted.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -7,6 +11,7 @@ from math import inf
 from statistics import median
 
 from tensorglass.compiler.records.record import Record
+from tensorglass.compiler.tuning.cost_model import quickest
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.views.charts.blocks import MOST_ROWS, Blocks, Cell
 from tensorglass.workbench.views.charts.marks import (
@@ -26,19 +31,20 @@ Trials = Sequence[Record]
 
 def _subject(number: int, trial: Record) -> Subject:
     result = trial.result
-    outcome = f"{result.error_no.name}: {result.message}" if result.error_no else _time(trial.cost)
+    outcome = f"{result.error_no.name}: {result.message}" if result.error_no else _time(trial)
     knobs = (f"{name} = {value}" for name, value in trial.knobs.items())
     return Subject(f"Trial {number}", (outcome, *knobs), key=str(number))
 
 
-def _time(seconds: float) -> str:
-    return duration(1e6 * seconds)
+def _time(trial: Record) -> str:
+    return duration(1e6 * quickest(trial))
 
 
 def _speeds(trials: Trials) -> list[float]:
     """Against the default, or if that failed, against the first that ran. A failure has 0."""
-    base = next((each.cost for each in trials if each.cost < inf), 1)
-    return [base / each.cost for each in trials]
+    times = list(map(quickest, trials))
+    base = next((each for each in times if each < inf), 1)
+    return [base / each for each in times]
 
 
 def _speed_label(trials: Trials) -> str:
@@ -53,10 +59,11 @@ def search_chart(trials: Trials) -> Chart:
     chart = Chart("Trials", Axis("Trial", 0, end, ticks=ticks), y)
     best = list(accumulate(speeds, max))
     steps = [(n + at, speed) for n, speed in enumerate(best, start=1) for at in (0.0, 1.0)]
-    chart.lines += [Line(steps, "good", "best so far"), Line([(0, 1), (end, 1)], dashes=4)]
+    base = Line([(0, 1), (end, 1)], label="default" if speeds[0] else "", dashes=4)
+    chart.lines += [Line(steps, "good", "best so far"), base]
     for number, (trial, speed) in enumerate(zip(trials, speeds, strict=True), start=1):
         is_best = speed > 0 and number == 1 + speeds.index(best[-1])
-        label = "best" if is_best else "default" if number == 1 else ""
+        label = "best" if is_best else ""
         subject = _subject(number, trial)
         chart.dots.append(Dot(number, speed, 3.5, "main" if speed else "bad", label, subject))
     chart.caption = "Failures lie at 0. Click a trial for its schedule and its assembly."
@@ -67,14 +74,14 @@ def prediction_chart(trials: Trials) -> Chart | None:
     known = [(n, t, t.predicted) for n, t in enumerate(trials, 1) if t.predicted and t.cost < inf]
     if not known:
         return None
-    seconds = [each for _, trial, predicted in known for each in (trial.cost, predicted)]
+    seconds = [each for _, trial, predicted in known for each in (quickest(trial), predicted)]
     unit, scale = time_unit(1e6 * max(seconds))
     high = 1.1e6 * min(max(seconds), 4 * median(seconds)) / scale
     axes = Axis(f"Measured ({unit})", 0, high), Axis(f"Predicted ({unit})", 0, high)
     chart = Chart("Predicted against measured", *axes)
     chart.lines.append(Line([(0, 0), (high, high)], label="exactly right", dashes=4))
     for number, trial, predicted in known:
-        x, y = (min(1e6 * each / scale, high) for each in (trial.cost, predicted))
+        x, y = (min(1e6 * each / scale, high) for each in (quickest(trial), predicted))
         chart.dots.append(Dot(x, y, subject=_subject(number, trial)))
     chart.caption = "Each was predicted before it ran. The slowest are drawn at the edge."
     return chart
@@ -125,9 +132,10 @@ def _failures(page: Blocks, trials: Trials) -> None:
 def _table(page: Blocks, trials: Trials) -> None:
     """The fastest come first."""
     rows = []
-    for number, trial in sorted(enumerate(trials, 1), key=lambda each: each[1].cost)[:MOST_ROWS]:
+    ranked = sorted(enumerate(trials, 1), key=lambda each: quickest(each[1]))
+    for number, trial in ranked[:MOST_ROWS]:
         failure = trial.result.error_no
-        time = (failure.name, 1e9) if failure else (_time(trial.cost), trial.cost)
+        time = (failure.name, 1e9) if failure else (_time(trial), quickest(trial))
         cells: list[Cell] = [(str(number), number), time, *map(str, trial.knobs.values())]
         rows.append((cells, _subject(number, trial)))
     page.add_table(["Trial", "Time", *trials[0].knobs], rows, len(trials))

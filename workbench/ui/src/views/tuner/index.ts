@@ -20,12 +20,6 @@ interface Page extends Blocks {
 
 const POLL_MILLISECONDS = 500;
 const BUDGETS = [32, 100, 300, 1000];
-const TUNERS: [string, string][] = [
-  ["xgb", "XGBoost"],
-  ["genetic", "Genetic"],
-  ["random", "Random"],
-  ["grid", "Grid"],
-];
 
 export default function mount(el: HTMLElement, host: Host): () => void {
   const sheet = new Sheet(host);
@@ -43,7 +37,6 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   };
   const kernels = chooser("Kernel", () => host.attempt(() => turnTo(name)));
   const tuners = chooser("Tuner", () => undefined);
-  fill(tuners, TUNERS, "xgb");
   const budget = chooser("Trials", () => undefined);
   fill(budget, BUDGETS.map((n) => [String(n), `${String(n)} trials`]), "100");
   const tune = button("Tune", "", () => host.attempt(() => start(Number(budget.value))));
@@ -86,7 +79,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     });
 
   function turnTo(wanted: string): Promise<void> {
-    [name, code.hidden] = [wanted, true];
+    [name, code.hidden, notice.textContent] = [wanted, true, ""];
     sheet.turnOver();
     return refresh();
   }
@@ -124,6 +117,8 @@ export default function mount(el: HTMLElement, host: Host): () => void {
 
   const newestList = newestOnly();
   async function open(): Promise<void> {
+    const offered = await host.ask<[string, string][]>("tuners", {});
+    fill(tuners, offered, offered[0]?.[0] ?? "");
     const names = await newestList(host.ask<string[]>("kernels", { branch: host.state.branch }));
     const wanted = asked;
     const chosen = [wanted, kernels.value, ...names].find((each) => names.includes(each)) ?? "";
