@@ -47,7 +47,7 @@ def differences(session: Session, left: int, right: int) -> JSON:
 def kernels(session: Session, left: int, right: int) -> JSON:
     """The kernels that differ, or None if a branch did not get as far as having them."""
     traces = session.trace(left), session.trace(right)
-    if not all(map(_is_built, traces)):
+    if not all(trace.has_code for trace in traces):
         return None
     rows = []
     for difference in differing_kernels(*(trace.steps[-1].after for trace in traces)):
