@@ -35,7 +35,7 @@ export function mountWorkbench(
   void link.opened.then((opening) => {
     if (!isMounted) return;
     workbench = new Workbench(link, opening, options.views, !options.fill);
-    if (options.height) workbench.el.style.height = `${options.height}px`;
+    if (options.height) workbench.el.style.height = `${String(options.height)}px`;
     root.replaceChildren(workbench.el);
     workbench.start();
   });
