@@ -59,6 +59,7 @@ def test_from_the_starter_to_full_marks(lab):
         for words in ("✗ Equivalence", "Rewrites", "Inputs", "Expected", "Actual"):
             expect(miscompile).to_contain_text(words)
         expect(miscompile.locator(".tg-frame").get_by_text("1 changed, 1 removed")).to_be_visible()
+        expect(miscompile).to_contain_text("1 node · ")
         expect(miscompile).not_to_contain_text("tanh")
 
         expect(run_cell(page, 3)).to_contain_text("That was built at cell 4, line 1")

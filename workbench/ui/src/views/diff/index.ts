@@ -1,6 +1,6 @@
 // The IR of the current step, beside that of the step before or of another branch.
 
-import { button, checkbox, chooser, element, newestOnly, reveal } from "../../dom";
+import { button, checkbox, chooser, count, element, newestOnly, reveal } from "../../dom";
 import { type Match, finder } from "../../finder";
 import type { Host } from "../../host";
 import { Lazy } from "../../lazy";
@@ -96,8 +96,7 @@ function functionOptions({ functions }: Page, chosen: Entry | undefined): HTMLOp
 function sideLabels({ sides, sizes, functions }: Page): HTMLElement[] {
   const isSame = functions.every((entry) => entry.status === "unchanged");
   return sides.map(({ step, branch, options }, column) => {
-    const size =
-      column && isSame ? "no change" : `${String(sizes[column]?.toLocaleString())} nodes`;
+    const size = column && isSame ? "no change" : count(sizes[column] ?? 0, "node");
     const detail = `${size} · ${branch} · ${options}`;
     const title = element("b", "", `${column ? "+" : "−"} ${step}`);
     const label = element("div", "", title, element("span", "tg-muted", ` ${detail}`));
