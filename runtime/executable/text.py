@@ -78,6 +78,7 @@ def _on(device: str) -> str:
 
 
 def _comment(origins: Sequence[str]) -> str:
+    origins = list(dict.fromkeys(origins))  # calls on one source line have equal labels
     shown = [_name(origin) for origin in origins[:_ORIGINS_SHOWN]]
     if len(origins) > _ORIGINS_SHOWN:
         shown.append(f"{len(origins) - _ORIGINS_SHOWN} more")

@@ -51,6 +51,12 @@ def test_text():
     ]
 
 
+def test_text_names_each_origin_once():
+    origins = ("line 4", "line 4", "line 5", "line 4")
+    text = program([], [Call(r0, Builtin.MOVE, (1,), origins), Ret(r0)]).as_text()
+    assert text.splitlines()[1].endswith("vm.move(1)  # line 4; line 5")
+
+
 def test_stats():
     assert layer_program(WEIGHTS).stats() == {
         "functions": 1,
