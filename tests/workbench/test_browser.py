@@ -193,6 +193,15 @@ def test_an_edge_gives_its_reason_and_forbidding_a_fusion_makes_a_branch(explore
     )
 
 
+def test_enter_applies_a_number_that_was_typed(explorer):
+    view = show(explorer, "Debugger")
+    view.locator(".tg-debug-registers").get_by_text("r0", exact=True).click()
+    field = view.get_by_label("Index on axis 3")
+    field.fill("99")
+    field.press("Enter")
+    expect(field).to_have_value(re.compile(r"^1\d$"))  # back within the 16 columns
+
+
 def test_a_typo_is_underlined_and_only_later_passes_rerun(page, explorer):
     view = show(explorer, "What if")
     press(view, "Edit IR")

@@ -28,6 +28,12 @@ export function mountWorkbench(
   const root = element("div", options.fill ? "tg-workbench tg-fill" : "tg-workbench");
   // Keys pressed here are ours: JupyterLab would take them for commands on the notebook's cells.
   root.dataset.lmSuppressShortcuts = "true";
+  // It would also cancel Enter in a field, which then would not report its new value.
+  const keepEnter = (event: InputEvent) => {
+    const isEnter = event.inputType === "insertLineBreak";
+    if (isEnter && event.target instanceof HTMLInputElement) event.stopPropagation();
+  };
+  root.addEventListener("beforeinput", keepEnter, { capture: true });
   root.append(element("p", "tg-empty", "Waiting for the kernel…"));
   el.append(root);
   let workbench: Workbench | undefined;
