@@ -99,6 +99,13 @@ def test_a_miscompile_is_shrunk_and_halves_the_marks():
     assert report == merging().judge(ignoring_axes)
 
 
+def test_shrinking_keeps_the_symptom():
+    # With an axis shortened, this mistake would give another shape and not other values.
+    report = merging().judge(lambda function: merge(function, key=lambda binding: None))
+    assert "computes something else" in report.failure.message
+    assert tg.parse(report.failure.before)["main"].params[0].type.shape == (2, 2)
+
+
 def test_the_offending_rewrite_is_named_and_weights_are_kept():
     x, y = passes.wildcards("x", "y")
     swap = passes.Rule("swap", before=ops.subtract(x, y), after=ops.add(x, y))

@@ -93,6 +93,10 @@ class Exercise:
         """Ideas for a smaller case, boldest first. One is kept only if it fails in the same way."""
         return iter(())
 
+    def symptom(self, message: str) -> object:
+        """What of a failure's message a smaller case must keep, beside the question it fails."""
+        return None
+
     def describe(self, case: Any, result: Any) -> dict[str, str]:
         """Titled texts about a failure. `result` is None if the answer gave none."""
         return {"Case": pformat(case)} | ({} if result is None else {"Result": pformat(result)})

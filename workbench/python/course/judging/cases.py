@@ -31,7 +31,7 @@ class Trial:
     result: Any = None
     failed: str = ""
     message: str = ""
-    cause: tuple[object, ...] = ()  # of an exception: its type and its line
+    cause: tuple[object, ...] = ()  # its symptom, or an exception's type and line
     printed: str = ""
     rewrites: list[Rewrite] = field(default_factory=list)
 
@@ -64,6 +64,7 @@ def try_case(exercise: Exercise, answer: Any, case: Any) -> Trial:
             for question in QUESTIONS:
                 if message := getattr(exercise, question)(case, trial.result):
                     trial.failed, trial.message = question, shortened(str(message), 2000)
+                    trial.cause = (exercise.symptom(trial.message),)
                     break
     except BaseException as error:
         line = line_that_raised(error)

@@ -23,6 +23,12 @@ from tensorglass.workbench.course.base import Exercise
 
 T = TypeVar("T")
 
+_SYMPTOMS = {
+    "wrong value": "The new program computes something else.",
+    "wrong type": "The new program's results have other types.",
+    "fails when run": "The new program fails when it is run.",
+}
+
 
 class ProgramExercise(Exercise):
     """A case is IR text, a function or a module, or a pair of one and its inputs."""
@@ -55,6 +61,9 @@ class ProgramExercise(Exercise):
             for length in range(1, min(4, *(shrinking.length_of(case, axis) for axis in axes))):
                 yield from _if_valid(shrinking.resized(case, axes, length, from_end=False))
 
+    def symptom(self, message: str) -> object:
+        return next((each for each in _SYMPTOMS.values() if message.startswith(each)), None)
+
     def describe(self, case: Case, result: Any) -> dict[str, str]:
         return {} if result is None else {"Your result": repr(result)}
 
@@ -85,9 +94,9 @@ def difference(case: Case, after: IRModule) -> str | None:
     try:
         actual = _results(after, case)
     except Error as error:
-        return f"The new program fails when it is run. {error.cause}"
+        return f"{_SYMPTOMS['fails when run']} {error.cause}"
     fault = compare(actual, _results(case.module, case))
-    return f"The new program computes something else. {fault.message}" if fault else None
+    return f"{_SYMPTOMS[fault.kind]} {fault.message}" if fault else None
 
 
 def values_shown(case: Case, after: IRModule) -> dict[str, str]:
