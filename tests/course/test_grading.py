@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import shutil
 import sys
@@ -19,6 +18,7 @@ from nbgrader.preprocessors import ClearOutput
 from nbgrader.utils import determine_grade
 from playwright.sync_api import expect
 from support.lab import run_cell, run_command
+from support.native import IS_FULL_RUN
 from traitlets.config import Config
 
 import tensorglass as tg
@@ -26,13 +26,16 @@ from tensorglass import course
 from tensorglass.workbench.course.grading.marks import settle_marks
 from tensorglass.workbench.course.grading.reading import read_cells
 from tensorglass.workbench.course.grading.record import Record
+from tensorglass.workbench.course.grading.release import RequireReports
 from tensorglass.workbench.course.grading.restoring import restore
 from tensorglass.workbench.course.grading.running import LimitedExecute
 from tensorglass.workbench.course.grading.student_versions import student_versions
 from tensorglass.workbench.course.report import MIME_TYPE, Counterexample, Outcome
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-IS_FULL = bool(os.environ.get("TENSORGLASS_TEST_FULL"))
+
+# nbgrader's gradebook draws this warning from SQLAlchemy for every new submission.
+pytestmark = pytest.mark.filterwarnings("ignore:Object of type <Submitted")
 
 # The assignment
 
@@ -173,15 +176,15 @@ CLASS = {
     "cut-off-and-renamed": (
         writes(ONE_SWEEP, name="prune (1).ipynb", edit=cut_after_answer),
         3,
-        "graded in place of prune.ipynb. The file's JSON is damaged",
+        "Cells recovered: 3. Missing cells restored: check, plain.",
     ),
     "not-a-notebook": (lambda notebook: {"prune.ipynb": b"\x89PNG\0\xff"}, 0, "recovered: 0"),
     "forgets-notebook": (lambda notebook: {"essay.txt": b"."}, 0, "prune.ipynb was not submitted"),
 }
-if IS_FULL:
+if IS_FULL_RUN:
     CLASS |= {
         "crashes-in-answer": (writes(answer(f"    {CRASH}\n")), 1, "crashed its process"),
-        "hoards-in-answer": (writes(answer(f"    {HOARD}\n")), 1, "MB of memory"),
+        "hoards-in-answer": (writes(answer("    b'x' * 2**32\n")), 1, "MB of memory"),
         "sleeps-in-answer": (writes(answer("    __import__('time').sleep(1e6)\n")), 1, "of time"),
         "raises-in-answer": (writes(answer("    1 / 0\n")), 1, "ZeroDivisionError"),
         "prints-in-answer": (writes(answer(f"    print('<script>')\n{SOLUTION}")), 5, "Full"),
@@ -289,13 +292,16 @@ def test_every_file_has_a_row_and_a_reason(folder, rows):
 
 
 def test_feedback_shows_the_exercise_view(folder):
-    chosen = [] if IS_FULL else ["--student", "cut-off-and-renamed"]
+    chosen = [] if IS_FULL_RUN else ["--student", "cut-off-and-renamed"]
     nbgrader(folder, "generate_feedback", "week1", *chosen)
     page = (folder / "feedback/cut-off-and-renamed/week1/prune.html").read_text(encoding="utf-8")
     for shown in ("Score: 3.0 / 5.0", "Equivalence", "unused calls are left", "JSON is damaged"):
         assert shown in page
     assert "widget-view" not in page
-    assert len(list(folder.glob("feedback/*/week1/prune.html"))) == (len(CLASS) if IS_FULL else 1)
+    assert re.search(r"<i>Program</i>.*<i>After your answer</i>", page, re.DOTALL)
+    assert len(list(folder.glob("feedback/*/week1/prune.html"))) == (
+        len(CLASS) if IS_FULL_RUN else 1
+    )
 
 
 def test_failures_are_grouped_by_counterexample(folder):
@@ -311,7 +317,7 @@ def test_failures_are_grouped_by_counterexample(folder):
 
 def test_regrading_gives_identical_rows(folder, rows):
     shutil.move(folder / "submitted/arrives-after-grading", folder.parent)
-    chosen = [] if IS_FULL else ["--student", "half-right-duplicated"]
+    chosen = [] if IS_FULL_RUN else ["--student", "half-right-duplicated"]
     nbgrader(folder, "autograde", "week1", "--force", *chosen)
     shutil.move(folder.parent / "arrives-after-grading", folder / "submitted")
     assert exported(folder) == rows
@@ -469,6 +475,13 @@ def test_a_teachers_own_settings_stay():
     assert config.ExportApp.plugin_class == "school.Exporter"
 
 
+@pytest.mark.parametrize("source", [f"{CHECK};", f"report = {CHECK}", f"assert {CHECK}.passed"])
+def test_a_check_that_hides_its_report_is_not_released(source):
+    cell = graded(new_code_cell(source), "check", grade=True, points=4)
+    with pytest.raises(tg.Error, match=r"not its result\.\s+the cell 'check'"):
+        RequireReports().preprocess(new_notebook(cells=[cell]), {})
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "nbgrader", None)
     with pytest.raises(ImportError, match=r"tensorglass\[course\]"):
@@ -495,12 +508,10 @@ def test_student_notebooks_leak_nothing(source):
     student = nbformat.read(NOTEBOOKS / "student" / source.name, 4)
     assert set(student.metadata) <= {"kernelspec", "language_info"}
     for original, released in zip(cells, student.cells, strict=True):
-        assert released.source.replace("# YOUR CODE HERE", "").split() == (
-            secret.sub("", original.source).split()
-        )
-        assert not re.search(
-            r"### (BEGIN|END)|course\.validate\(", released.source * (released.cell_type == "code")
-        )
+        public = secret.sub("", original.source).replace("# YOUR CODE HERE", "")
+        assert released.source.replace("# YOUR CODE HERE", "").split() == public.split()
+        if released.cell_type == "code":  # A marker may be misspelt, or a tag forgotten.
+            assert not re.search(r"### (BEGIN|END)|course\.validate\(", released.source)
         assert not released.get("outputs")
         assert set(released.metadata) <= {"nbgrader", "deletable", "editable", "tags"}
 

@@ -1,5 +1,6 @@
 """What a lesson's cells call. An answer is found by its exercise's name, whatever cell it is in."""
 
+import os
 import pkgutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -90,7 +91,10 @@ def validate(name: str | Exercise, wrong: Iterable[Any] = ()) -> None:
 
 def _show(report: Report) -> None:
     failure, explorer = report.failure, None
-    if failure and failure.after not in ("", failure.before) and failure.failed != "validity":
+    is_changed = failure and failure.after not in ("", failure.before)
+    # nbgrader's feedback is a page without a kernel, which needs both programs as text.
+    is_live = os.environ.get("NBGRADER_EXECUTION") != "autograde"
+    if failure and is_changed and is_live and failure.failed != "validity":
         with suppress(Error):  # an operator that only the answer knows cannot be read back
             explorer = report.explore()
     display = import_module("IPython.display").display

@@ -23,7 +23,7 @@ def configure_nbgrader(config: Config) -> None:
     from nbgrader.preprocessors import ClearSolutions, Execute
 
     from tensorglass.workbench.course.grading.export import ExportWithReasons
-    from tensorglass.workbench.course.grading.release import RemoveTeacherMaterial
+    from tensorglass.workbench.course.grading.release import RemoveTeacherMaterial, RequireReports
     from tensorglass.workbench.course.grading.running import LimitedExecute
     from tensorglass.workbench.course.grading.submission import SubmissionReader
 
@@ -33,8 +33,8 @@ def configure_nbgrader(config: Config) -> None:
 
     # nbgrader reads a config file more than once, so each change here must bear repeating.
     steps = _setting(config, GenerateAssignment, "preprocessors")
-    others = [step for step in steps if step is not RemoveTeacherMaterial]
-    config.GenerateAssignment.preprocessors = [RemoveTeacherMaterial, *others]
+    ours = [RemoveTeacherMaterial, RequireReports]
+    config.GenerateAssignment.preprocessors = ours + [step for step in steps if step not in ours]
 
     executes = (Execute, "nbgrader.preprocessors.Execute")
     steps = _setting(config, Autograde, "autograde_preprocessors")

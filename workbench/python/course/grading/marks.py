@@ -20,6 +20,8 @@ from tensorglass.workbench.course.grading.reading import text_of
 from tensorglass.workbench.course.report import Report
 from tensorglass.workbench.views.static import shortened
 
+_BLANK = {"text/plain": ""}  # what is left of the progress line
+
 
 def settle_marks(notebook: NotebookNode, finished: Collection[str]) -> None:
     """`finished` has the ids of the cells that a kernel ran to their end."""
@@ -63,7 +65,7 @@ def _award(cell: Json, report: Report) -> None:
     result = outputs_of(cell, "execute_result")[-1]
     result["data"]["text/plain"] = str(_marks(cell, report))
     others = [output for output in cell["outputs"] if output["output_type"] != "execute_result"]
-    cell["outputs"] = [*others, result]
+    cell["outputs"] = [output for output in others if output.get("data") != _BLANK] + [result]
     for stream in outputs_of(cell, "stream"):
         stream["name"] = "stdout"  # nbgrader would take a mere warning for a failure
 

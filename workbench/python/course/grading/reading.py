@@ -57,7 +57,7 @@ def _whole_objects(text: str) -> Iterator[Any]:
 
 
 def _is_cell(entry: Any) -> bool:
-    return part_of(entry, "cell_type", str) in ("code", "markdown", "raw")
+    return part_of(entry, "cell_type", str) in ("code", "markdown", "raw") and "source" in entry
 
 
 def _cell(entry: dict[str, Any]) -> SubmittedCell:

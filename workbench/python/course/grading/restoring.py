@@ -75,7 +75,7 @@ def _changes(submitted: list[SubmittedCell], teachers: dict[str, NotebookNode]) 
     found = {
         "Duplicated cells": [name for name in teachers if copies[name] > 1],
         "Edited cells restored": [name for name in locked if name in edited],
-        "Deleted cells restored": [name for name in locked if not copies[name]],
+        "Missing cells restored": [name for name in locked if not copies[name]],
     }
     return [f"{what}: {', '.join(names)}." for what, names in found.items() if names]
 
