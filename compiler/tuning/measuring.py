@@ -82,6 +82,8 @@ def _measure(job: Job) -> list[Result]:
     try:
         if len(ready) == 1 and loaded:
             first = loaded[0].time_once()
+            if first > job.hopeless:  # or else something interrupted it
+                first = min(first, loaded[0].time_once())
             costs[0] += [first] if first > job.hopeless else loaded[0].time(job, job.repeat)
         else:
             for turn in range(job.repeat):  # each round starts with another candidate
