@@ -150,7 +150,8 @@ def test_a_stale_or_missing_record_gives_the_default_and_one_warning(tuned, chan
     assert len(caught) == 1 and str(lowered) == str(tg.lower(module))
 
 
-def test_a_branch_applies_records_and_both_ways_copy_as_python(tuned):
+def test_a_branch_applies_records_and_both_ways_copy_as_python(tuned, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the script's weights are saved
     module, _, records = tuned
     root = tg.trace(module, records=records)
     branch = tg.trace(module).applying(records[:1]).applying(records[1:])
