@@ -22,7 +22,8 @@ def test_operator(case):
     assert_same(report.result, case.expected())
 
 
-@pytest.mark.parametrize("name", ["minilm", "resnet"])
+# The benchmark's test runs a small ResNet on the simulator.
+@pytest.mark.parametrize("name", ["minilm", "resnet"] if IS_FULL_RUN else ["minilm"])
 def test_model_matches_the_cpu(name):
     inputs = MODELS[name].make_inputs()
     module = tg.from_onnx(MODELS[name].fetch(), shapes={k: v.shape for k, v in inputs.items()})
