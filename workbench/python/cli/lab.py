@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from contextlib import chdir
 from pathlib import Path
 
 from tensorglass.runtime.core.errors import FileAccessError
@@ -25,7 +26,8 @@ def open_lab(arguments: Namespace) -> None:
 
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance([*options, *arguments.jupyter])  # type: ignore[no-untyped-call]
+    with chdir(folder):  # where nbgrader's Formgrader tab looks for its course
+        LabApp.launch_instance([*options, *arguments.jupyter])  # type: ignore[no-untyped-call]
 
 
 def notebook_folder(chosen: str | None) -> Path:
