@@ -161,7 +161,8 @@ def models(options: argparse.Namespace) -> None:
     for model in (MODELS[name] for name in options.names or MODELS):
         inputs, start = model.make_inputs(), time.perf_counter()
         module = tg.from_onnx(model.fetch(), shapes={name: x.shape for name, x in inputs.items()})
-        budget = {"trials": round(5 * options.seconds), "seconds": options.seconds}
+        # So many trials that the clock ends the search. Their number also sets the batches' size.
+        budget = {"trials": round(20 * options.seconds), "seconds": options.seconds}
         records = tg.tune(module, log=options.log, threads=threads, **budget)
         print(f"\n{model.title}, after {time.perf_counter() - start:.0f} s\n{records.table()}")
         executables = tg.compile(module), tg.compile(module, records=records)
