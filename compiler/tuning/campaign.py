@@ -31,9 +31,6 @@ TUNERS = {"xgb": XGBTuner, "random": RandomTuner, "grid": GridTuner, "genetic": 
 SHARINGS = ("gradient", "round-robin")
 
 _USUAL_GAIN = 0.1  # the share of its time that a task is hoped to save by doubling its trials
-_CALLS_TO_CONFIRM = 2 * (
-    (verdicts.FINALISTS + 1) * verdicts.HEAT_ROUNDS + 2 * verdicts.FINAL_ROUNDS
-)
 
 
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
@@ -63,6 +60,7 @@ class Campaign:
         earlier = [record for record in earlier if record.threads == runner.thread_count()]
         self._callbacks = [*([] if log is None else [log_to_file(log)]), *callbacks, self._share]
         self.verdicts = {key: r for key, r in best_records(earlier).items() if r.is_verdict}
+        self._latest_verdicts = dict(self.verdicts)  # also those that later trials have overtaken
         self._spent = dict.fromkeys(self.tuners, 0.0)  # seconds, in this process
         self._made = dict.fromkeys(self.tuners, 0)  # trials, likewise
         self._share(earlier)
@@ -115,8 +113,9 @@ class Campaign:
         for number, tuner in enumerate(self.tuners, start=1):
             if tuner.task.key not in self.verdicts:
                 report_progress(f"measuring the best of task {number}/{len(self.tuners)} again")
-                if verdict := verdicts.confirm(tuner, self.builder, self.runner):
-                    self.verdicts[verdict.key] = verdict
+                earlier = self._latest_verdicts.get(tuner.task.key)
+                if verdict := verdicts.confirm(tuner, self.builder, self.runner, earlier):
+                    self.verdicts[verdict.key] = self._latest_verdicts[verdict.key] = verdict
                     for callback in self._callbacks:
                         callback([verdict])
                 tuner.warn_if_all_failed()
@@ -145,8 +144,12 @@ class Campaign:
         return gain
 
     def _time_to_confirm(self) -> float:
-        bests = (each.best for each in self.tuners if each.task.key not in self.verdicts)
-        return sum(1 + _CALLS_TO_CONFIRM * best.cost for best in bests if best)
+        seconds = 0.0
+        for tuner in self.tuners:
+            if tuner.task.key not in self.verdicts and (best := tuner.best):
+                heats = (verdicts.finalist_count(tuner) + 1) * verdicts.HEAT_ROUNDS
+                seconds += 1 + 2 * (heats + 2 * verdicts.FINAL_ROUNDS) * best.cost
+        return seconds
 
 
 class Outcome(Tabular, list[Record]):

@@ -18,18 +18,30 @@ from tensorglass.compiler.tuning.tuners import Tuner
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.profiling.comparison import CONFIDENCE, median_interval
 
-FINALISTS = 6
+_FEWEST_FINALISTS, _MOST_FINALISTS, _TRIALS_FOR_A_FINALIST = 6, 32, 32
 HEAT_ROUNDS, FINAL_ROUNDS = 9, 31
 _MARGIN = 0.005  # equal code differs by about this, by where its memory lies
 
 
-def confirm(tuner: Tuner, builder: Builder, runner: Runner) -> Record | None:
-    """The record that builds should use. None if the default does not run, or nothing does."""
+def finalist_count(tuner: Tuner) -> int:
+    """The longer the search, the more of its leaders are merely lucky."""
+    return min(max(len(tuner.trials) // _TRIALS_FOR_A_FINALIST, _FEWEST_FINALISTS), _MOST_FINALISTS)
+
+
+def confirm(
+    tuner: Tuner, builder: Builder, runner: Runner, earlier: Record | None = None
+) -> Record | None:
+    """The record that builds should use. None if the default does not run, or nothing does.
+
+    The winner of an `earlier` verdict always takes part: it has shown that it is more than lucky.
+    """
     task, trials = tuner.task, tuner.trials
     ranked = sorted((i for i in trials if trials[i].cost < inf), key=lambda i: quickest(trials[i]))
     if DEFAULT not in ranked:
         return None
-    indices = [DEFAULT, *[index for index in ranked if index != DEFAULT][:FINALISTS]]
+    holders = [index for index in ranked if earlier and trials[index].knobs == earlier.knobs]
+    leaders = [index for index in ranked if index != DEFAULT][: finalist_count(tuner)]
+    indices = list(dict.fromkeys([DEFAULT, *holders, *leaders]))
     made = builder.build(task, [tuner.space[index] for index in indices])
     built = {i: each for i, each in zip(indices, made, strict=True) if isinstance(each, Built)}
     if DEFAULT not in built:

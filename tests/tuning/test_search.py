@@ -118,6 +118,20 @@ def test_a_winner_that_was_only_lucky_is_not_kept():
     assert outcome[0].knobs == task.space[0] and "the default stays" in outcome.table()
 
 
+def test_lucky_later_trials_do_not_oust_a_confirmed_winner(tmp_path):
+    class Flattering(Surveyor):
+        def run(self, task, candidates):
+            for position, built in enumerate(candidates):  # the worst look best
+                yield position, tg.tuning.Result((1e-7 / self.cost(task, built),))
+
+    task, log = landscape.task(5), tmp_path / "log.jsonl"
+    [first] = tg.tune(task, trials=20, tuner="random", log=log, **stand_ins())
+    assert first.cost < first.default_cost
+    later = {"builder": Describer(), "runner": Flattering(threads=1)}
+    [second] = tg.tune(task, trials=40, tuner="random", log=log, **later)
+    assert second.cost <= first.cost * 1.000001
+
+
 def test_one_thread_cannot_choose_how_threads_share_the_work():
     task = tg.tuning.extract_tasks(layers()[0])[0]
     spaces = [
