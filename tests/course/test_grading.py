@@ -219,6 +219,7 @@ def nbgrader(folder, *arguments):
     app = NbGraderApp()
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        patch.setenv("PATH", "/usr/bin:/bin")  # as if the environment were not activated
         patch.setattr(sys, "path", list(sys.path))
         patch.setattr(sys, "excepthook", sys.excepthook)
         for name in ("JUPYTER_CONFIG_DIR", "IPYTHONDIR"):

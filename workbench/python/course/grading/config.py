@@ -1,5 +1,8 @@
 """The one call that an `nbgrader_config.py` needs."""
 
+import os
+import shutil
+import sysconfig
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +21,9 @@ def configure_nbgrader(config: Config) -> None:
             remedy="In nbgrader_config.py, write: course.configure_nbgrader(get_config())",
         )
     require_nbgrader()
+    # nbgrader runs alembic by name, which fails in a virtual environment that is not activated.
+    if not shutil.which("alembic"):
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
 
     from nbgrader.converters import Autograde, GenerateAssignment
     from nbgrader.preprocessors import ClearSolutions, Execute
