@@ -110,5 +110,5 @@ def _source_of(vm: VirtualMachine, traces: list[Trace], shell: Any) -> Trace | V
             traces += value.branches
         elif isinstance(value, Trace):
             traces.append(value)
-    built = (each for each in traces if not each.is_running and not each.failure)
+    built = (each for each in traces if each.has_code)
     return next((each for each in built if each.executable is vm.executable), vm)

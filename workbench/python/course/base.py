@@ -106,6 +106,12 @@ class Exercise:
         return None
 
 
+def smaller_given(exercise: Exercise, case: Any, size: Callable[[Any], int]) -> Iterator[Any]:
+    """For a case that cannot be cut down: the given ones that are smaller, the smallest first."""
+    given = sorted(map(exercise.prepare, exercise.cases), key=size)
+    return (each for each in given if size(each) < size(case))
+
+
 def as_list(items: Iterable[Any]) -> list[Any]:
     """A lone text is a list of one, and not of its letters."""
     return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)

@@ -18,7 +18,7 @@ from tensorglass.runtime import executable as vm
 from tensorglass.workbench.session.edits import describe_edit
 from tensorglass.workbench.session.labels import failure_message, option_labels
 from tensorglass.workbench.views.highlight import Language, split_text
-from tensorglass.workbench.views.static import shortened
+from tensorglass.workbench.views.static import count, shortened
 
 _MOST_LINES = 200
 _MOST_CHARACTERS = 10_000  # in one listing
@@ -69,11 +69,11 @@ def _program_parts(program: IRModule | Function) -> list[Part]:
         "kernel": len(module.kernels) * (program not in module.kernels),
         "constant": len(weights),
     }
-    facts = [_count(number, noun) for noun, number in counts.items() if number]
+    facts = [count(number, noun) for noun, number in counts.items() if number]
     if weights:
         facts[-1] += f" of {_bytes(sum(weights))}"
     if isinstance(program, Kernel):
-        facts.append(_count(_size(module), "statement"))
+        facts.append(count(_size(module), "statement"))
     kind = "Kernel" if isinstance(program, Kernel) else "Graph function"
     heading = _heading("Module" if module is program else f"{kind} {first}", facts or ["empty"])
     return [heading, listing(_module_lines(module, first), "print() shows it all")]
@@ -88,7 +88,7 @@ def _module_lines(module: IRModule, first: str) -> Iterator[str]:
 
 def _schedule_parts(schedule: Schedule) -> list[Part]:
     kernel = schedule.kernel
-    parts = [_heading(f"Schedule of {kernel.name}", [_count(len(schedule.steps), "step")])]
+    parts = [_heading(f"Schedule of {kernel.name}", [count(len(schedule.steps), "step")])]
     if schedule.steps:
         parts.append(listing((f".{step}" for step in schedule.steps), "see .steps"))
     return [*parts, listing(_module_lines(IRModule([kernel]), ""), "print() shows it all")]
@@ -97,7 +97,7 @@ def _schedule_parts(schedule: Schedule) -> list[Part]:
 def _trace_parts(trace: Trace) -> list[Part]:
     steps = trace.steps
     seconds = sum(step.seconds for step in steps)
-    facts = [_count(len(steps), "step"), f"{seconds:.2f} s", *option_labels(trace)]
+    facts = [count(len(steps), "step"), f"{seconds:.2f} s", *option_labels(trace)]
     facts += [describe_edit(trace)] * bool(trace.parent) + ["still running"] * trace.is_running
     parts = [_heading("Trace", facts)]
     if trace.failure:
@@ -127,8 +127,8 @@ def _size(module: IRModule) -> int:
 def _executable_parts(executable: vm.Executable) -> list[Part]:
     stats = executable.stats()
     facts = [
-        f"{_count(stats['kernels'], 'kernel')} in {_count(stats['kernel_calls'], 'call')}",
-        _count(stats["instructions"], "instruction"),
+        f"{count(stats['kernels'], 'kernel')} in {count(stats['kernel_calls'], 'call')}",
+        count(stats["instructions"], "instruction"),
         f"{_bytes(stats['workspace_bytes'])} of workspace",
         f"{_bytes(stats['constant_bytes'])} of constants",
     ]
@@ -207,12 +207,8 @@ def _folded(title: str, part: Part) -> Part:
     return Part(f"\n{part.text}", f"<details>{summary}{part.html}</details>")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _bytes(size: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
-    return _count(size, "byte")
+    return count(size, "byte")

@@ -1,7 +1,6 @@
 """The exercises of lesson 8, Devices and memory scopes."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +11,12 @@ from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Operand, Value, place_of
 from tensorglass.compiler.ir.virtual_device import ON_HOST, VirtualDevice
-from tensorglass.compiler.passes.placement.place_operators import place
-from tensorglass.compiler.passes.placement.plan_devices import plan_devices
-from tensorglass.compiler.placement.planning import DevicePlan
 from tensorglass.compiler.placement.solver import Constraint, Part, Solver
 from tensorglass.workbench.course.base import Exercise
 from tensorglass.workbench.course.catalog.layers import bytes_of, network, random_network
+from tensorglass.workbench.course.catalog.offloading import ACCELERATOR, HOST, planned
 from tensorglass.workbench.course.kinds.passes import PassExercise
 from tensorglass.workbench.course.kinds.programs import ProgramExercise, without_runs
-
-HOST, ACCELERATOR = "cpu:0", "cpu:1"
 
 
 class Constraints(NamedTuple):
@@ -248,8 +243,8 @@ class BorderExercise(ProgramExercise):
         return None
 
     def goal(self, case: Case, result: Collection[str]) -> str | None:
-        planned = main_of(_planned(case, result).module)
-        copied = sum(bytes_of(b.result) for b in planned.bindings if b.op is ops.device_copy)
+        main = main_of(planned(case, result).module)
+        copied = sum(bytes_of(b.result) for b in main.bindings if b.op is ops.device_copy)
         if copied <= (least := _least_traffic(case.main)):
             return None
         return f"This placement copies {copied:,} bytes, and the best one copies {least:,}."
@@ -258,17 +253,10 @@ class BorderExercise(ProgramExercise):
         if self.validity(case, result):
             return super().describe(case, result)
         chosen = ", ".join(sorted(result)) or "nothing"
-        return {"On the accelerator": chosen, "Copies": repr(_planned(case, result))}
+        return {"On the accelerator": chosen, "Copies": repr(planned(case, result))}
 
     def programs(self, case: Case, result: Any) -> tuple[IRModule, IRModule | None]:
-        return case.module, None if self.validity(case, result) else _planned(case, result).module
-
-
-def _planned(case: Case, offloaded: Collection[str]) -> DevicePlan:
-    module = place(case.module, HOST)
-    main = main_of(place(module, ACCELERATOR, nodes=offloaded) if offloaded else module)
-    main = replace(main, result_places=(ON_HOST,) * len(main.results))
-    return plan_devices(module.with_functions([main]))
+        return case.module, None if self.validity(case, result) else planned(case, result).module
 
 
 def _least_traffic(main: GraphFunction) -> int:

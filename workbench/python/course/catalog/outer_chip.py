@@ -8,20 +8,17 @@ from typing import Any
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import evaluate_dim
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.ir.accesses import accesses, allocated_buffers, placed
 from tensorglass.compiler.ir.loops import For, Kernel
 from tensorglass.compiler.ir.module import IRModule
-from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes.placement.place_operators import place
-from tensorglass.compiler.passes.placement.plan_devices import plan_devices
 from tensorglass.compiler.schedule.matching import MismatchError, matched
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.text.parser import parse
 from tensorglass.runtime.core.dtypes import size_in_bytes
+from tensorglass.workbench.course.catalog.offloading import ACCELERATOR, planned
 from tensorglass.workbench.course.kinds.programs import ProgramExercise
 
-HOST, CHIP = "cpu:0", "cpu:1"  # a second CPU stands in: only the copies matter
 REQUIRED, OPTIONAL = ("matmul",), ("add", "multiply", "relu")
 SRAM_BYTES = 5120
 TILE = 8
@@ -72,25 +69,19 @@ class PartitionExercise(ProgramExercise):
     def describe(self, case: Case, result: Any) -> dict[str, str]:
         if self.validity(case, result):
             return {}
-        return {f"On the chip, {CHIP}": ", ".join(sorted(result)) or "nothing"}
+        return {f"On the chip, {ACCELERATOR}": ", ".join(sorted(result)) or "nothing"}
 
     def programs(self, case: Case, result: Any) -> tuple[IRModule, IRModule | None]:
         is_valid = not self.validity(case, result)
-        return case.module, plan_devices(_placed(case, result)).module if is_valid else None
+        return case.module, planned(case, result).module if is_valid else None
 
 
 def _computed_by(case: Case, operators: Collection[str]) -> list[str]:
     return [each.result.name for each in case.main.bindings if each.op.name in operators]
 
 
-def _placed(case: Case, on_chip: Collection[str]) -> IRModule:
-    main = main_of(place(case.module, HOST))
-    module = IRModule([replace(main, result_places=(VirtualDevice(HOST),) * len(main.results))])
-    return place(module, CHIP, nodes=on_chip) if on_chip else module
-
-
 def _bytes_copied(case: Case, on_chip: Collection[str]) -> int:
-    copies = plan_devices(_placed(case, on_chip)).copies
+    copies = planned(case, on_chip).copies
     return sum(evaluate_dim(copy.nbytes or 0, {}) for copy in copies)
 
 

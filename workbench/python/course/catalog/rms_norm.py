@@ -24,7 +24,7 @@ from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.strategies import nest
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
-from tensorglass.workbench.course.base import Exercise
+from tensorglass.workbench.course.base import Exercise, smaller_given
 from tensorglass.workbench.course.kinds.passes import PassExercise
 
 FEWEST_LANES = 4
@@ -134,8 +134,7 @@ class RecognitionExercise(PassExercise):
 
     def smaller(self, case: Case) -> Iterator[Case]:
         """Cutting into a layer would make its name untrue, so try the smaller given cases."""
-        given = sorted(map(self.prepare, self.cases), key=lambda each: len(each.main.bindings))
-        return (each for each in given if len(each.main.bindings) < len(case.main.bindings))
+        return smaller_given(self, case, lambda each: len(each.main.bindings))
 
 
 def finds_each_layer(before: IRModule, after: IRModule) -> str | None:

@@ -19,7 +19,7 @@ from tensorglass.compiler.text.parser import parse
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.executable.gpu import WARP_SIZE
-from tensorglass.workbench.course.base import Exercise
+from tensorglass.workbench.course.base import Exercise, smaller_given
 
 Shape = tuple[int, int]
 
@@ -73,7 +73,7 @@ class KernelExercise(Exercise):
 
     def smaller(self, case: Shape) -> Iterator[Shape]:
         """Each idea costs a compilation, so try only the smaller given cases."""
-        return (each for each in sorted(self.cases, key=prod) if prod(each) < prod(case))
+        return smaller_given(self, case, prod)
 
     def describe(self, case: Shape, result: Any) -> dict[str, str]:
         sections = {"Input": f"x: {TensorType(case, 'f32')}"}

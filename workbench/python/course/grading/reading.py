@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tensorglass.workbench.course.grading.record import valid_text
+
 LIMIT_BYTES = 256 * 2**20
 
 # Quotes inside a JSON string are escaped, so this never matches in a cell's text.
@@ -89,4 +91,4 @@ def text_of(value: Any) -> str:
     lines = value if isinstance(value, list) else [value]
     text = "".join(line for line in lines if isinstance(line, str))
     # JSON can spell half of a surrogate pair, which no UTF-8 file can hold.
-    return text.replace("\r\n", "\n").encode("utf-8", "replace").decode()
+    return valid_text(text.replace("\r\n", "\n"))

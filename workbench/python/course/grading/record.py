@@ -35,4 +35,5 @@ class Record:
 
 
 def valid_text(text: str) -> str:
+    """Without halves of surrogate pairs."""
     return text.encode("utf-8", "replace").decode()

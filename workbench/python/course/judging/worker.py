@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
 from math import floor
@@ -98,7 +98,7 @@ def _in_worker(
 
 
 def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]:
-    outcomes, lost = _outcomes(job, job.labels)
+    outcomes, lost = _outcomes(job)
     passed = sum(not each.failed for each in outcomes)
     if passed == len(outcomes):
         return outcomes, None, 1
@@ -106,25 +106,24 @@ def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]
     examples = _from_child(partial(_shrink, job, worst, worst.case in lost))[0]
     failure = Counterexample(**examples[-1] if examples else asdict(worst))
     # Cases with nothing to do are traps: they earn no marks, but falling into one costs some.
-    free = sum(not each.failed for each in _outcomes(job, job.labels, True)[0]) if passed else 0
+    idle = replace(job, answer=cloudpickle.dumps(DO_NOTHING))
+    free = sum(not each.failed for each in _outcomes(idle)[0]) if passed else 0
     share = max(passed - free, 0) / max(len(outcomes) - free, 1)
     # A compiler that is right nine times in ten is not nine tenths of a compiler.
     return outcomes, failure, share if worst.failed == "goal" else share / 2
 
 
 def _passes_all(job: Job) -> bool:
-    items, cause = _from_child(partial(_try_cases, job, job.labels, False, False))
+    items, cause = _from_child(partial(_try_cases, job, job.labels, may_fail=False))
     return not cause and not any(each["failed"] for each in items)
 
 
-def _outcomes(
-    job: Job, labels: Sequence[str], does_nothing: bool = False
-) -> tuple[tuple[Outcome, ...], list[str]]:
+def _outcomes(job: Job) -> tuple[tuple[Outcome, ...], list[str]]:
     """An outcome for each case, and the cases that hung or crashed. Those end their child."""
     outcomes: list[Outcome] = []
     lost: list[str] = []
-    while (rest := labels[len(outcomes) :]) and len(lost) < _MOST_LOST:
-        items, cause = _from_child(partial(_try_cases, job, rest, does_nothing))
+    while (rest := job.labels[len(outcomes) :]) and len(lost) < _MOST_LOST:
+        items, cause = _from_child(partial(_try_cases, job, rest))
         outcomes += [Outcome(each["case"], each["failed"], each["message"]) for each in items]
         if cause and len(items) < len(rest):
             outcomes.append(Outcome(rest[len(items)], "validity", cause))
@@ -142,12 +141,10 @@ def _from_child(work: Callable[[], Iterator[Any]]) -> tuple[list[Any], str]:
     return items, cause
 
 
-def _try_cases(
-    job: Job, labels: Sequence[str], does_nothing: bool, may_fail: bool = True
-) -> Iterator[dict[str, Any]]:
+def _try_cases(job: Job, labels: Sequence[str], may_fail: bool = True) -> Iterator[dict[str, Any]]:
     exercise, cases = job.open()
     prepared = {label: _prepared(exercise, cases, label) for label in labels}
-    answer = DO_NOTHING if does_nothing else _answer_of(job, exercise)
+    answer = _answer_of(job, exercise)
     for label, case in prepared.items():
         trial = try_case(exercise, answer, case)
         yield {

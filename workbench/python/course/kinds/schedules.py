@@ -9,6 +9,7 @@ from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.runtime.core.errors import BadValueError, Error
+from tensorglass.workbench.course.base import smaller_given
 from tensorglass.workbench.course.kinds.programs import (
     ProgramExercise,
     difference,
@@ -62,8 +63,7 @@ class ScheduleExercise(ProgramExercise):
 
     def smaller(self, case: Case) -> Iterator[Case]:
         """A kernel cannot be cut down without renaming its loops, so try the smaller given ones."""
-        given = sorted(map(self.prepare, self.cases), key=_elements)
-        return (each for each in given if _elements(each) < _elements(case))
+        return smaller_given(self, case, _elements)
 
     def describe(self, case: Case, result: Any) -> dict[str, str]:
         if self.validity(case, result):
