@@ -11,13 +11,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import gcd, inf
 
 from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Ramp, Var, as_expr
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.walk import conjuncts, is_op
 from tensorglass.runtime.core.dtypes import INDEX
+from tensorglass.runtime.core.once import cached_property
 
 Interval = tuple[float, float]  # both ends included; integers, or infinite
 

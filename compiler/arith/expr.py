@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -24,6 +24,7 @@ from tensorglass.compiler.arith.scalar_ops import (
 )
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.runtime.core.dtypes import INDEX, is_float, is_integer, to_numpy, working_dtype
+from tensorglass.runtime.core.once import cached_property
 
 if TYPE_CHECKING:
     from tensorglass.compiler.arith.buffer import Buffer

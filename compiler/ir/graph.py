@@ -15,7 +15,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Var
@@ -25,6 +24,7 @@ from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
+from tensorglass.runtime.core.once import cached_property
 
 
 @dataclass(frozen=True)

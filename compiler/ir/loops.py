@@ -16,7 +16,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, get_args
 
 from tensorglass.compiler.arith.buffer import Buffer
@@ -26,6 +25,7 @@ from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import TensorType
+from tensorglass.runtime.core.once import cached_property
 
 # On a GPU, each iteration of a loop that is bound to an axis is a block, or a thread of a block.
 BlockAxis = Literal["block_x", "block_y", "block_z"]

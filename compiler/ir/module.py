@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -14,6 +13,7 @@ from tensorglass.compiler.ir.printable import Printable
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, UnknownNameError
+from tensorglass.runtime.core.once import cached_property
 
 Function = GraphFunction | Kernel
 

@@ -10,7 +10,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.runtime.core.dtypes import Array, to_numpy
+from tensorglass.runtime.core.once import cached_property
 
 
 class Kind(Enum):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 from tensorglass.runtime.core.dtypes import Array, dtype_name, size_in_bytes
+from tensorglass.runtime.core.once import cached_property
 
 MAX_RANK = 32
 MAX_ELEMENTS = 2**56  # far beyond any memory, and far enough below 2**63 that no index overflows

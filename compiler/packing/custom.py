@@ -2,12 +2,12 @@
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 
 from tensorglass.compiler.packing.arguments import whole_number
 from tensorglass.compiler.packing.conflicts import ConflictGraph
 from tensorglass.compiler.packing.problem import Placement, Plan, Problem
 from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.once import cached_property
 
 
 class BufferInfo:

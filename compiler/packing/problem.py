@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from tensorglass.compiler.packing.arguments import (
     LARGEST,
@@ -13,6 +12,7 @@ from tensorglass.compiler.packing.arguments import (
 )
 from tensorglass.compiler.packing.pressure import heaviest_clique, peak_load
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
+from tensorglass.runtime.core.once import cached_property
 
 BUFFER_LIMIT = 100_000
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from tensorglass.compiler import ops
 from tensorglass.compiler.diagnostics.errors import Diagnostic
@@ -28,6 +27,7 @@ from tensorglass.compiler.placement.solver import (
 from tensorglass.compiler.target import Targets
 from tensorglass.runtime.core.devices import GLOBAL
 from tensorglass.runtime.core.errors import BadTypeError, Error, UnknownNameError
+from tensorglass.runtime.core.once import cached_property
 
 
 def _with_id(place: VirtualDevice) -> VirtualDevice:

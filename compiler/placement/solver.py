@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 
 from tensorglass.compiler.diagnostics.errors import Diagnostic, DiagnosticError
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
+from tensorglass.runtime.core.once import cached_property
 
 Slot = int
 

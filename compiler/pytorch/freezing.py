@@ -7,7 +7,6 @@ changing, a second build reads them as inputs.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from threading import Lock
 
 import torch
@@ -19,6 +18,7 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.pytorch.fingerprints import fingerprints
 from tensorglass.compiler.pytorch.runner import Runner
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.executable import Executable
 
 STEADY_CALLS = 10  # after so many calls with the same new weights, those become the constants

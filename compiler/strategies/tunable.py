@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from tensorglass.compiler.ir.accesses import accesses, allocated_buffers, replace_buffers
 from tensorglass.compiler.ir.graph import Binding, FunctionRef
@@ -16,6 +15,7 @@ from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.panels import Panels, find_panels, with_panels
 from tensorglass.compiler.strategies.register_tile import choose_vectors
 from tensorglass.compiler.target import Target
+from tensorglass.runtime.core.once import cached_property
 
 BUILT_IN = "builtin"  # in a workload, where the name of a user's template would stand
 

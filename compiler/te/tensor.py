@@ -6,7 +6,6 @@ import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import INDEX, is_float, to_numpy
+from tensorglass.runtime.core.once import cached_property
 
 _serial_numbers = itertools.count()
 

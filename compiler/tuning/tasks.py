@@ -4,7 +4,6 @@ import linecache
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, islice
 from random import Random
 from typing import Any
@@ -24,6 +23,7 @@ from tensorglass.compiler.strategies.tunable import BUILT_IN, Tunable
 from tensorglass.compiler.target import Target, Targets, TargetsLike, as_target, as_targets
 from tensorglass.compiler.tuning.space import DEFAULT, ConfigSpace
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.once import cached_property
 
 _TRIES_FOR_A_KERNEL = 1000
 

@@ -4,7 +4,6 @@ import ctypes
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from tensorglass.runtime.core.allocators import Allocator, BorrowedStorage, Stor
 from tensorglass.runtime.core.devices import HOST, Location, host_memory_bytes, parse_location
 from tensorglass.runtime.core.dtypes import DTYPES, Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.cuda.allocators import GpuBlock
 from tensorglass.runtime.cuda.arrays import dense_copy, start_of
 from tensorglass.runtime.cuda.gpu import Gpu

@@ -6,7 +6,8 @@ first registers hold its arguments. Registers may be written more than once.
 
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+
+from tensorglass.runtime.core.once import cached_property
 
 
 @dataclass(frozen=True)

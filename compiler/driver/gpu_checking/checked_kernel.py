@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 from math import prod
 
@@ -40,6 +39,7 @@ from tensorglass.compiler.text.printer import function_lines
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.dtypes import Array, to_numpy
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.core.processor import host_processor
 from tensorglass.runtime.cpu.kernels import KernelMemory, LoadedKernel
 from tensorglass.runtime.cpu.thread_pool import shared_pool

@@ -8,12 +8,13 @@ is refused, so none can be ignored by accident.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeVar
 
 import onnx.defs
 
 from tensorglass.compiler.frontends.onnx.node import Node
+from tensorglass.runtime.core.once import cached_property
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

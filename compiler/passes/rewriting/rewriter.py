@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, ShapeError, located_at
 from tensorglass.compiler.diagnostics.report import Rewrite, is_recording, record_rewrite, remark
@@ -24,6 +23,7 @@ from tensorglass.compiler.ir.operator import Operator, Term, as_tensor
 from tensorglass.compiler.ir.values import Operand, Value
 from tensorglass.compiler.passes.rewriting.describe import describe
 from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.once import cached_property
 
 # One binding may set off this many rewrites, plus one for each binding of its function.
 MAX_REWRITES = 1000

@@ -1,7 +1,6 @@
 """Snapshots of what registers hold. They are copies, so keeping one keeps no memory of the VM."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from tensorglass.runtime.core.allocators import Storage
 from tensorglass.runtime.core.devices import HOST, Device, Location
 from tensorglass.runtime.core.dtypes import Array, is_float
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm.debugging.ledger import Ledger, State
 

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 from tensorglass.compiler.diagnostics.span import Origins, Span
 from tensorglass.compiler.ir.graph import Binding, FunctionRef, GraphFunction
 from tensorglass.compiler.ir.loops import Allocate, For, Kernel, Stmt, walk
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.text.printer import function_lines
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.executable import Call, Executable
 
 # A string, or a name that is neither called nor the keyword of an argument.

@@ -2,11 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.profiling import Profile
 from tensorglass.workbench.session.profiling.desk import Desk
 from tensorglass.workbench.session.session import Session

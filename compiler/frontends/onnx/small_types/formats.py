@@ -1,7 +1,6 @@
 """The small types, and how a model stores them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -13,6 +12,7 @@ from tensorglass.compiler.frontends.onnx.files import Model
 from tensorglass.compiler.frontends.onnx.tensors import damaged, stored_bytes, title_of
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.once import cached_property
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from tensorglass.compiler.driver.build import compile
 from tensorglass.compiler.text.parser import parse
 from tensorglass.runtime.core.dtypes import size_in_bytes
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.workbench.course.base import Exercise
 
 

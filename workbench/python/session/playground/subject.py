@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 
 from tensorglass.compiler.arith.dims import evaluate_dim
@@ -18,6 +18,7 @@ from tensorglass.compiler.strategies.default import default_schedule
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.workbench.session.playground.controls import Arrangement, Controls, arrange
 from tensorglass.workbench.session.playground.pictures import Picture, pictures_of
 from tensorglass.workbench.session.playground.timeline import Timeline

@@ -10,8 +10,9 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
+
+from tensorglass.runtime.core.once import cached_property
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "add", "update", "sort"}

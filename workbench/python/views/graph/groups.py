@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from tensorglass.compiler.passes.fusion.grouping import ANCHORS, kind_of
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.workbench.views.graph.nodes import Change, Node, Unit, nodes_in
 from tensorglass.workbench.views.graph.places import Level, Place, Places
 
