@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from tensorglass.compiler.target import GPU_KINDS, Target, TargetsLike, as_target, as_targets
+from tensorglass.compiler.target import Target, TargetsLike, as_target, as_targets
+from tensorglass.compiler.target.gpus import GPU_KINDS
 from tensorglass.runtime.core.devices import GLOBAL, NAME, Device, Location
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 

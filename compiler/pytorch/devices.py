@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from tensorglass.compiler.target import BACKENDS, Target
+from tensorglass.compiler.target import Target
+from tensorglass.compiler.target.backends import BACKENDS
 from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, cuda, parse_location
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, DeviceError
 from tensorglass.runtime.core.processor import why_host_cannot_run

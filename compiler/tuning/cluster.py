@@ -17,7 +17,8 @@ from typing import Any
 
 from tensorglass.compiler.driver.processes import Process
 from tensorglass.compiler.records.record import ErrorNo, Result
-from tensorglass.compiler.target import ARCHITECTURES, Target, Targets
+from tensorglass.compiler.target import Target, Targets
+from tensorglass.compiler.target.cpus import ARCHITECTURES
 from tensorglass.compiler.tuning.checks import import_extra, require_positive
 from tensorglass.compiler.tuning.measuring import REFERENCE_SECONDS, Job, measure_in
 from tensorglass.compiler.tuning.runner import Runner

@@ -10,8 +10,9 @@ import cloudpickle
 from tensorglass.compiler.passes.infrastructure.config import read_config
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.registry import register_pass, users_passes
-from tensorglass.compiler.target import BACKENDS, Targets
-from tensorglass.runtime.core.devices import DEVICE_KINDS
+from tensorglass.compiler.target import Targets
+from tensorglass.compiler.target.backends import BACKENDS
+from tensorglass.runtime.core.devices import BUILT_IN_KINDS, DEVICE_KINDS
 from tensorglass.runtime.core.errors import BadTypeError
 
 
@@ -24,7 +25,7 @@ class Parcel:
     @staticmethod
     def of(content: object, targets: Targets, what: str) -> "Parcel":
         kinds = [each.kind for each in targets.given]
-        own = {k: (DEVICE_KINDS[k], BACKENDS[k]) for k in kinds if k not in _BUILT_IN_KINDS}
+        own = {k: (DEVICE_KINDS[k], BACKENDS[k]) for k in kinds if k not in BUILT_IN_KINDS}
         return Parcel(pickled((own, content), what))
 
     def open(self) -> Any:
@@ -32,9 +33,6 @@ class Parcel:
         for kind, (device, backend) in own.items():
             DEVICE_KINDS[kind], BACKENDS[kind] = device, backend
         return content
-
-
-_BUILT_IN_KINDS = ("cpu", "cuda", "gpusim")
 
 
 def pickled(content: object, what: str) -> bytes:

@@ -70,6 +70,7 @@ gpusim = DeviceKind("gpusim")
 
 HOST = Location(cpu(0))
 DEVICE_KINDS = {kind.name: kind for kind in (cpu, cuda, gpusim)}
+BUILT_IN_KINDS = tuple(DEVICE_KINDS)
 
 
 def register_device(
@@ -86,7 +87,7 @@ def register_device(
         if not isinstance(each, str) or not re.fullmatch(NAME, each):
             remedy = "Use letters, digits and underscores."
             raise BadValueError(f"{each!r} cannot name a device or a scope.", remedy=remedy)
-    if name in (cpu.name, cuda.name, gpusim.name):
+    if name in BUILT_IN_KINDS:
         raise BadValueError(f"The device {name} is built in.", remedy="Choose another name.")
     for scope, size in sizes.items():
         if size is not None and (not isinstance(size, Integral) or size < 0):

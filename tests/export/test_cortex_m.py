@@ -11,7 +11,7 @@ from support.exported import LIBM, conv_net, macros, symbols, tool
 from support.native import IS_FULL_RUN, assert_close, floats, step_named
 
 import tensorglass as tg
-from tensorglass.compiler.target import MICROCONTROLLERS
+from tensorglass.compiler.target.cpus import MICROCONTROLLERS
 
 DRIVER = Path(__file__).parents[1] / "support" / "cortex_m_driver.s"
 # Each core's architecture, and whether it passes floats in floating-point registers.

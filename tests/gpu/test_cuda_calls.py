@@ -17,7 +17,7 @@ from support.native import assert_close, floats
 from support.pools import CHAIN, chain
 
 import tensorglass as tg
-from tensorglass.compiler.target import GPUS
+from tensorglass.compiler.target.gpus import GPUS
 from tensorglass.runtime.cuda.discovery import CAPABILITIES
 
 X = floats(4, 64)

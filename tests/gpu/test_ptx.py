@@ -13,7 +13,7 @@ from support.ptxas import assemble
 
 import tensorglass as tg
 from tensorglass.compiler.arith.scalar_ops import FLOATS, SCALAR_OPS
-from tensorglass.compiler.target import GPUS
+from tensorglass.compiler.target.gpus import GPUS
 from tensorglass.runtime.core.dtypes import DTYPES, to_numpy
 
 

@@ -9,7 +9,7 @@ from torch import nn
 from torch.export import Dim
 
 import tensorglass as tg
-from tensorglass.compiler.target import BACKENDS
+from tensorglass.compiler.target.backends import BACKENDS
 from tensorglass.runtime.core.devices import DEVICE_KINDS
 from tensorglass.runtime.core.processor import host_processor
 

@@ -2,7 +2,7 @@ import pytest
 from support.tuning import register_faulty
 
 import tensorglass as tg
-from tensorglass.compiler.target import BACKENDS
+from tensorglass.compiler.target.backends import BACKENDS
 from tensorglass.runtime.core.devices import DEVICE_KINDS
 
 

@@ -8,7 +8,7 @@ from tensorglass.compiler.codegen.work import describe_work, formula_of
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.ir.launches import launches, temporaries
 from tensorglass.compiler.ir.loops import Kernel
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.cpu.llvm import without_checksum

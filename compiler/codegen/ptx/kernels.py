@@ -43,7 +43,7 @@ from tensorglass.compiler.ir.loops import (
 )
 from tensorglass.compiler.ir.thread_slices import as_one_thread_sees
 from tensorglass.compiler.ir.warp_instructions import match_mma, match_warp_reduction
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.executable.gpu import TENSOR_ALIGNMENT
 from tensorglass.runtime.executable.kernel import Failure

@@ -27,7 +27,8 @@ from tensorglass.compiler.ir.loops import (
 from tensorglass.compiler.ir.thread_slices import as_one_thread_sees
 from tensorglass.compiler.ir.warp_instructions import match_mma, match_warp_reduction
 from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
-from tensorglass.compiler.target import Gpu, gpu_of
+from tensorglass.compiler.target import gpu_of
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 

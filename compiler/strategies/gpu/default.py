@@ -14,7 +14,7 @@ from tensorglass.compiler.strategies.gpu.shared_tiles import schedule_shared_til
 from tensorglass.compiler.strategies.gpu.tensor_cores import schedule_tensor_cores
 from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.vectors import merge_reduced_runs
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import HALVES
 
 

@@ -20,7 +20,7 @@ from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.contraction import split_at_quotient
 from tensorglass.compiler.strategies.knobs import AUTO, Knobs
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 
 _SYMBOLIC_SIZE = 1024  # what the choice of a tile takes an unknown size for
 _SMALLEST_SIDE = 8  # under this, a tile would be mostly zeros

@@ -15,7 +15,7 @@ from tensorglass.compiler.schedule.schedule import Schedule
 from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.vectors import merge_runs
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 THREADS = 128

@@ -22,7 +22,7 @@ from tensorglass.compiler.strategies import nest
 from tensorglass.compiler.strategies.gpu.results import lanes_along, lone_reduction
 from tensorglass.compiler.strategies.knobs import Knobs
 from tensorglass.compiler.strategies.vectors import has_contiguous_rows
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 
 _SHORTEST_ROW = 24
 _FEW_ROWS = 32

@@ -28,7 +28,7 @@ from tensorglass.compiler.strategies.gpu.products import (
 )
 from tensorglass.compiler.strategies.gpu.results import widest_vector
 from tensorglass.compiler.strategies.knobs import Knobs
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 # A small tile has little arithmetic to hide the wait for memory, so it waits less often.

@@ -23,7 +23,7 @@ from tensorglass.compiler.strategies.gpu.products import (
     load_tiles,
 )
 from tensorglass.compiler.strategies.knobs import Knobs
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 
 TILES = (
     Tile(128, 128, 32, 64, 64),

@@ -11,7 +11,8 @@ from tensorglass.compiler.driver.relowering import scheduling_step, steps_for
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
-from tensorglass.compiler.target import GPUS, Target, gpu_of
+from tensorglass.compiler.target import Target, gpu_of
+from tensorglass.compiler.target.gpus import GPUS
 from tensorglass.runtime.core.errors import UnknownNameError
 from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.cpu.llvm_process import observe

@@ -9,7 +9,7 @@ from tensorglass.compiler.ir.launches import Launch, launches, temporaries
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.thread_slices import as_one_thread_sees
 from tensorglass.compiler.passes.loops.verify_gpu_limits import uses
-from tensorglass.compiler.target import Gpu
+from tensorglass.compiler.target.gpus import Gpu
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.workbench.views.registry import JSON
 

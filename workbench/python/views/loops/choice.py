@@ -3,7 +3,8 @@
 from tensorglass.compiler.arith.expr import as_expr
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.ir.graph import FunctionRef
-from tensorglass.compiler.target import ARCHITECTURES, GPUS
+from tensorglass.compiler.target.cpus import ARCHITECTURES
+from tensorglass.compiler.target.gpus import GPUS
 from tensorglass.runtime.core.devices import gpusim
 from tensorglass.workbench.session.kernel_code import KernelCode, kernels_of
 from tensorglass.workbench.session.session import Session

@@ -13,7 +13,7 @@ from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.passes import PlaceOperators, PlanDevices
 from tensorglass.compiler.placement.recording import Copy
 from tensorglass.compiler.placement.solver import Solver
-from tensorglass.compiler.target import BACKENDS
+from tensorglass.compiler.target.backends import BACKENDS
 from tensorglass.runtime.core.devices import DEVICE_KINDS, GLOBAL
 from tensorglass.runtime.core.errors import BadValueError, Error
 from tensorglass.workbench.session.lines import lines_of

@@ -1,99 +1,21 @@
-"""What the compiler knows about the machines that will run its code."""
+"""Targets: what the compiler knows about the machines that will run its code."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-from tensorglass.runtime.core.devices import DeviceKind, cpu, cuda, device_kind
+from tensorglass.compiler.target.backends import BACKENDS, Backend
+from tensorglass.compiler.target.cpus import ARCHITECTURES, MICROCONTROLLERS, cpu_named, l2_bytes_of
+from tensorglass.compiler.target.gpus import GPU_KINDS, GPUS, Gpu
+from tensorglass.runtime.core.devices import BUILT_IN_KINDS, DeviceKind, cpu, device_kind
 from tensorglass.runtime.core.dtypes import size_in_bytes
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.core.processor import Processor, host_processor
-from tensorglass.runtime.executable.gpu import WARP_SIZE
 
-_V1 = "+sse,+sse2"
-_V2 = _V1 + ",+cx16,+popcnt,+sahf,+sse3,+ssse3,+sse4.1,+sse4.2"
-_V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
-_V4 = _V3 + ",+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
-
-# What `-arch=` accepts: LLVM's architecture, its name for the processor, and the features.
-ARCHITECTURES = {
-    "x86-64": ("x86_64", "x86-64", _V1),
-    "x86-64-v2": ("x86_64", "x86-64-v2", _V2),
-    "x86-64-v3": ("x86_64", "x86-64-v3", _V3),
-    "x86-64-v4": ("x86_64", "x86-64-v4", _V4),
-    # With VNNI, the dot products of bytes, which no level includes.
-    "x86-64-v3-vnni": ("x86_64", "x86-64-v3", _V3 + ",+avxvnni"),
-    "x86-64-v4-vnni": ("x86_64", "x86-64-v4", _V4 + ",+avx512vnni"),
-    "aarch64": ("aarch64", "generic", "+neon"),
-    # RV64GCV. Its vectors may be of any length from 16 bytes up, and we count on the shortest.
-    "riscv64": ("riscv64", "generic-rv64", "+m,+a,+f,+d,+c,+v"),
-}
-
-# It also accepts these, by LLVM's own names. "hf" passes floats in the floating-point registers.
-MICROCONTROLLERS = {
-    "cortex-m0": ("thumbv6m-unknown-none-eabi", ""),
-    "cortex-m3": ("thumbv7m-unknown-none-eabi", ""),
-    "cortex-m4": ("thumbv7em-unknown-none-eabihf", ""),
-    # Double precision is an option that many chips with this core leave out.
-    "cortex-m7": ("thumbv7em-unknown-none-eabihf", "-fp64"),
-    "cortex-m33": ("thumbv8m.main-unknown-none-eabihf", ""),
-}
-
-_USUAL_L2_BYTES = 512 * 1024
 _REGISTER_IT = "Add the device with tg.register_device and tg.register_target."
-
-
-@dataclass(frozen=True)
-class Gpu:
-    """What a launch may ask of an NVIDIA GPU, and how much it takes to keep one busy."""
-
-    arch: str = "sm_80"
-    warp_size: int = WARP_SIZE
-    max_threads_per_block: int = 1024
-    max_block: tuple[int, int, int] = (1024, 1024, 64)  # threads along x, y and z
-    max_grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
-    max_shared_bytes: int = 48 * 1024  # of a block
-    max_local_bytes: int = 512 * 1024  # of a thread
-    max_vector_bytes: int = 16
-    multiprocessors: int = 108
-
-    @property
-    def processor(self) -> Processor:
-        """As LLVM knows it. PTX 7.8 is the first that has all of `GPUS`."""
-        return Processor("nvptx64-nvidia-cuda", self.arch, "+ptx78")
-
-    @property
-    def has_tensor_cores(self) -> bool:
-        """Whether it has the shape of `mma.sync` that we use."""
-        return int(self.arch.removeprefix("sm_")) >= 80
-
-
-# What `-arch=` accepts for a GPU. The multiprocessors are those of a V100, T4, A100, A10, L4, H100.
-_MULTIPROCESSORS = {"sm_70": 80, "sm_75": 40, "sm_80": 108, "sm_86": 72, "sm_89": 58, "sm_90": 132}
-GPUS = {arch: Gpu(arch, multiprocessors=count) for arch, count in _MULTIPROCESSORS.items()}
-GPU_KINDS = ("cuda", "gpusim")
-
-
-@dataclass(frozen=True)
-class Backend:
-    """How kernels become code for a kind of device. Without either function, as for the CPU."""
-
-    # (naive kernel): its Schedule, or None for the default schedule.
-    schedule: Callable[..., Any] | None = None
-    # (final kernel, target): a kernel to compile for the host, or a Python function to call.
-    build: Callable[..., Any] | None = None
-
-
-BACKENDS = {
-    cpu.name: Backend(),
-    cuda.name: Backend(),
-    "gpusim": Backend(),
-}
 
 
 def register_target(
@@ -103,7 +25,7 @@ def register_target(
 ) -> Target:
     """Add the target of a kind of device that you have registered. It takes that kind's name."""
     name = device.name if isinstance(device, DeviceKind) else device_kind(device).name
-    if name in (cpu.name, *GPU_KINDS):
+    if name in BUILT_IN_KINDS:
         raise BadValueError(f"The target {name} is built in.", remedy="Register a new device.")
     for function in (schedule, build):
         if function is not None and not callable(function):
@@ -148,7 +70,7 @@ class Target:
 
     @property
     def l2_bytes(self) -> int:
-        return _host_l2_bytes() if self.processor == host_processor() else _USUAL_L2_BYTES
+        return l2_bytes_of(self.processor)
 
     def lanes(self, dtype: str) -> int:
         """How many elements a vector holds. Narrow ones get as many lanes as f32."""
@@ -225,20 +147,14 @@ def _processor_for(description: object) -> Processor:
             f"A target is a string or a Target, not a {type(description).__name__}.",
             remedy='Write target="cpu".',
         )
-    host = host_processor()
     match description.replace("=", " ").split():
         case ["cpu"]:
-            return host
-        case ["cpu", "-arch", name] if name in ARCHITECTURES:
-            architecture, model, features = ARCHITECTURES[name]
-            is_ours = architecture == host.architecture
-            triple = host.triple if is_ours else f"{architecture}-unknown-linux-gnu"
-            return Processor(triple, model, features)
-        case ["cpu", "-arch", name] if name in MICROCONTROLLERS:
-            triple, features = MICROCONTROLLERS[name]
-            return Processor(triple, name, features)
+            return host_processor()
+        case ["cpu", "-arch", name] if name in ARCHITECTURES or name in MICROCONTROLLERS:
+            return cpu_named(name)
         case [kind, *_] if kind in BACKENDS and kind != cpu.name:
-            return host  # on which it is simulated. Any options are for its own build function.
+            # It is simulated on the host. Any options are for its own build function.
+            return host_processor()
     raise BadValueError(
         f"Unknown target {description!r}.",
         remedy=f'Use {", ".join(map(json.dumps, BACKENDS))}, or "cpu -arch=NAME" with one of '
@@ -258,12 +174,3 @@ def _gpu_for(description: str) -> Gpu | None:
         f"Unknown target {description!r}.",
         remedy=f'Write "{description.split()[0]} -arch=NAME" with one of {", ".join(GPUS)}.',
     )
-
-
-@cache
-def _host_l2_bytes() -> int:
-    try:
-        size = Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text()
-        return int(size.strip().removesuffix("K")) * 1024
-    except (OSError, ValueError):
-        return _USUAL_L2_BYTES
