@@ -27,6 +27,8 @@ _PROOF_STEPS = 60  # the search gives up after this many, so that it stays quick
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
+    """What is known of variables' values. Start from `Bounds()`, and add to it with its methods."""
+
     extents: Mapping[Var, Expr] = field(default_factory=dict)  # the loops around, outermost first
     facts: tuple[Polynomial, ...] = ()  # each is at least zero
     _intervals: dict[Expr, Interval] = field(default_factory=dict, init=False)

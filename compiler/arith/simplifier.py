@@ -24,6 +24,7 @@ def simplify(expr: ExprLike, bounds: Bounds | None = None) -> Expr:
 
 
 def can_prove(condition: Expr | bool, bounds: Bounds | None = None) -> bool:
+    """True if the condition holds throughout `bounds`. False may only mean "not proved"."""
     return simplify(condition, bounds) is TRUE
 
 

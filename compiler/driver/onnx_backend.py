@@ -89,13 +89,17 @@ class OnnxBackend(Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Only the CPU is supported."""
         return device in ("CPU", "CPU:0")
 
     @classmethod
     def prepare(
         cls, model: onnx.ModelProto, device: str = "CPU", random: bool = False, **kwargs: Any
     ) -> PreparedModel:
-        """This interface serves to compare runtimes, so random results have to be asked for."""
+        """Make a model ready to `run`. One that draws random numbers needs `random=True`.
+
+        This interface serves to compare runtimes, so random results have to be asked for.
+        """
         if not isinstance(model, onnx.ModelProto):
             raise BadTypeError(
                 f"OnnxBackend cannot prepare a {type(model).__name__}.",

@@ -147,9 +147,11 @@ class GraphFunction(Printable):
         yield from self.results
 
     def constants(self) -> list[Constant]:
+        """The constants that it reads, each once."""
         return list(dict.fromkeys(use for use in self.operands() if isinstance(use, Constant)))
 
     def producers(self) -> dict[Operand, Binding]:
+        """The binding that defines each value. Parameters and constants have none."""
         return {result: binding for binding in self.bindings for result in binding.results}
 
     def consumers(self) -> defaultdict[Operand, list[Binding]]:

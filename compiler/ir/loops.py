@@ -119,6 +119,7 @@ class Kernel(Printable):
 
     @property
     def params(self) -> tuple[Buffer, ...]:
+        """The inputs, then the outputs."""
         return self.inputs + self.outputs
 
     @property

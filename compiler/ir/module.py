@@ -19,7 +19,10 @@ Function = GraphFunction | Kernel
 
 
 class IRModule(Printable):
-    """Immutable, so keeping a snapshot of it costs one reference."""
+    """A program: graph functions and kernels, by name.
+
+    Immutable, so keeping a snapshot of it costs one reference.
+    """
 
     # The public function that made this very module, and its arguments, if a script can call it.
     recipe: tuple[str, tuple[Any, ...]] | None = None
@@ -44,10 +47,12 @@ class IRModule(Printable):
 
     @property
     def functions(self) -> Mapping[str, Function]:
+        """The graph functions and kernels, by name."""
         return MappingProxyType(self._functions)
 
     @property
     def graphs(self) -> list[GraphFunction]:
+        """The graph functions, fused groups included."""
         return [f for f in self._functions.values() if isinstance(f, GraphFunction)]
 
     @property

@@ -50,6 +50,7 @@ class TensorType:
 
     @property
     def size(self) -> Dim:
+        """The number of elements."""
         return product(self.shape)
 
     @property
@@ -58,6 +59,7 @@ class TensorType:
 
     @property
     def is_static(self) -> bool:
+        """Whether no size is symbolic."""
         return all(isinstance(dim, int) for dim in self.shape)
 
     def substitute(self, sizes: Mapping[Var, Dim]) -> TensorType:

@@ -18,9 +18,9 @@ from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.runtime.core.dtypes import size_in_bytes
 
 
-def verify(program: IRModule | Function) -> None:
+def verify(mod: IRModule | Function) -> None:
     """Raise a DiagnosticError for the first fault, with its function and its place."""
-    module = program if isinstance(program, IRModule) else IRModule([program])
+    module = mod if isinstance(mod, IRModule) else IRModule([mod])
     for kernel in module.kernels:
         verify_kernel(kernel)
     for function in module.graphs:

@@ -43,18 +43,18 @@ def pack(
     return plan
 
 
-def register_packer(name: str, fn: Packer) -> None:
-    """Make `fn(buffers, pressure)` an algorithm. It returns {buffer name: (pool name, offset)}.
+def register_packer(name: str, f: Packer) -> None:
+    """Make `f(buffers, pressure)` an algorithm. It returns {buffer name: (pool name, offset)}.
 
     A name that you registered before is replaced, so that a notebook's cell can run again.
     """
     require_name(name, "packing algorithm")
     if name in BUILT_IN:
         raise BadValueError(f"The algorithm {name!r} is built in.", remedy="Choose another name.")
-    if not callable(fn):
-        cause = f"Cannot register a {type(fn).__name__} as {name!r}: it is not callable."
+    if not callable(f):
+        cause = f"Cannot register a {type(f).__name__} as {name!r}: it is not callable."
         raise BadTypeError(cause, remedy="Give a function of the buffers and the memory pressure.")
-    _registered[name] = fn
+    _registered[name] = f
 
 
 def algorithms() -> list[str]:

@@ -103,6 +103,7 @@ class Print:
 
     def __init__(
         self,
+        *,
         before: Iterable[object] | bool = False,
         after: Iterable[object] | bool | None = None,
         file: TextIO | None = None,
@@ -141,35 +142,33 @@ class Dump:
     _MARK = "# dumped after "
     _FILE_NAME = re.compile(r"(\d{3,})_\w+\.tgir")
 
-    def __init__(self, directory: PathLike, refresh: bool = False) -> None:
-        self.directory = as_path(directory)
+    def __init__(self, folder: PathLike, *, refresh: bool = False) -> None:
+        self.folder = as_path(folder)
         self.refresh = refresh
         self._next_number = 0
 
     def enter_pass_ctx(self) -> None:
         try:
-            self.directory.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
             if self.refresh:
                 for path in filter(self._is_dump, self._numbered_files()):
                     path.unlink()
             self._next_number = max(self._numbered_files().values(), default=-1) + 1
         except OSError as error:
             raise FileAccessError(
-                f"Cannot dump into {self.directory}: {error.strerror or error}.",
+                f"Cannot dump into {self.folder}: {error.strerror or error}.",
                 remedy="Name a folder that you can write to.",
             ) from None
 
     def run_after_pass(self, module: IRModule, info: PassInfo) -> None:
         name = identifier(info.name)[:100]
-        path = self.directory / f"{self._next_number:03}_{name}.tgir"
+        path = self.folder / f"{self._next_number:03}_{name}.tgir"
         version, _, functions = str(module).partition("\n")
         write_text(path, f"{version}\n{self._MARK}{name}\n{functions}")
         self._next_number += 1
 
     def _numbered_files(self) -> dict[Path, int]:
-        matches = (
-            (path, self._FILE_NAME.fullmatch(path.name)) for path in self.directory.iterdir()
-        )
+        matches = ((path, self._FILE_NAME.fullmatch(path.name)) for path in self.folder.iterdir())
         return {path: int(match[1]) for path, match in matches if match}
 
     def _is_dump(self, path: Path) -> bool:

@@ -52,7 +52,7 @@ Chain = list[Constraint]  # from the one that names a place, to the slot that en
 
 
 class PlacementError(DiagnosticError):
-    """Two demands on one value that no copy may reconcile. `chains` leads to it from each."""
+    """Two demands on where one value lives, which no copy may reconcile."""
 
     places: tuple[VirtualDevice, ...] = ()
     chains: tuple[Chain, ...] = ()

@@ -66,6 +66,7 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
 
     @property
     def flavour(self) -> str:
+        """Either "graph", for fixed shapes and no control flow, or "vm"."""
         return str(self._manifest["flavour"])
 
     @property
@@ -89,6 +90,7 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
     # Running
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the build that fits these arguments. The results have no gradient."""
         graph, inputs = self.choose_build(args, kwargs)
         if not _is_exporting():
             refuse_gradients(inputs)
@@ -161,10 +163,10 @@ class CompiledModule(torch.nn.Module):  # type: ignore[misc]
 
     # Saving
 
-    def export(self, directory: PathLike) -> None:
+    def export(self, folder: PathLike) -> None:
         """Write a folder that `load_torch` reads, wherever it is moved."""
         names = [MANIFEST, *files.asset_names(self._manifest)]
-        files.write_folder(directory, {name: self._asset(name) for name in names})
+        files.write_folder(folder, {name: self._asset(name) for name in names})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_traces": {}, "_classes": {}}
@@ -191,15 +193,15 @@ def _builds_on(manifest: Json, device: str) -> list[int]:
     return [at for at, build in enumerate(manifest["builds"]) if build["device"] == device]
 
 
-def load_torch(directory: PathLike, device: Any = None) -> CompiledModule:
+def load_torch(folder: PathLike, device: Any = None) -> CompiledModule:
     """Read a folder that `export` wrote. It holds native code: load only what you would run."""
-    module = CompiledModule(files.read_folder(directory))
+    module = CompiledModule(files.read_folder(folder))
     module._move(module.device if device is None else as_device(device))
     for graph, build in enumerate(module._builds):
-        needed = module._runner(graph, directory).executable.devices
+        needed = module._runner(graph, folder).executable.devices
         if {*needed} != {HOST.device, module.device}:
             raise FormatError(
-                f"{as_path(directory) / files.executable_name(build)} was built for {needed[-1]}, "
+                f"{as_path(folder) / files.executable_name(build)} was built for {needed[-1]}, "
                 f"but the manifest says {module.device}.",
                 remedy="Export the model again.",
             )

@@ -10,10 +10,10 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.records.logs import load_records
 from tensorglass.compiler.records.record import Record
 from tensorglass.compiler.target import Target
-from tensorglass.compiler.tuning import extract_tasks, tune
 from tensorglass.compiler.tuning.campaign import TUNERS, require_choice
 from tensorglass.compiler.tuning.checks import require_count
-from tensorglass.compiler.tuning.extraction import sizes_for
+from tensorglass.compiler.tuning.entry import tune
+from tensorglass.compiler.tuning.extraction import extract_tasks, sizes_for
 from tensorglass.runtime.core.files import as_path
 
 

@@ -55,8 +55,11 @@ _PRIMITIVES = (
 
 
 class Schedule(Displayable):
-    """Steps name loops and buffers as the kernel's text does. A step that could change the
-    result is refused, with the dependence that forbids it."""
+    """A kernel, and the steps that have changed how it runs. Each step returns a new one.
+
+    Steps name loops and buffers as the kernel's text does. A step that could change the
+    result is refused, with the dependence that forbids it.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
@@ -73,6 +76,7 @@ class Schedule(Displayable):
 
     @property
     def loops(self) -> list[str]:
+        """The names that steps can refer to."""
         return loop_names(self.kernel.body)
 
     def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
@@ -96,10 +100,12 @@ class Schedule(Displayable):
         return schedule
 
     def split(self, loop: str, factor: int, *, names: tuple[str, str] | None = None) -> Schedule:
-        """for i in range(n):   ->   for i_outer in range((n + 7) // 8):
-                                         for i_inner in range(8):
-                                             if i_outer * 8 + i_inner < n:
-        """  # fmt: skip
+        """Make `loop_outer` and `loop_inner`, with a guard unless `factor` divides the extent.
+
+        for i in range(n):   ->   for i_outer in range((n + 7) // 8):
+                                      for i_inner in range(8):
+                                          if i_outer * 8 + i_inner < n:
+        """
         if names is None:
             names = (self._fresh(f"{loop}_outer"), self._fresh(f"{loop}_inner"))
         if not isinstance(names, tuple | list) or len(names) != 2:
@@ -108,9 +114,11 @@ class Schedule(Displayable):
         return self._then(kernel, "split", loop, factor, names=tuple(names))
 
     def fuse(self, *loops: str, name: str | None = None) -> Schedule:
-        """for i in range(4):       ->   for i_j in range(32):
-               for j in range(8):            # i is i_j // 8, and j is i_j % 8
-        """  # fmt: skip
+        """Make one loop of directly nested ones.
+
+        for i in range(4):       ->   for i_j in range(32):
+            for j in range(8):            # i is i_j // 8, and j is i_j % 8
+        """
         name = name or self._fresh("_".join(map(str, loops)))
         return self._then(reshaping.fuse(self.kernel, loops, name), "fuse", *loops, name=name)
 

@@ -24,6 +24,8 @@ class InstantiationError(BadValueError):
 
 
 class Knobs:
+    """A template's first argument, from which it asks for the values of one config."""
+
     def __init__(self, chosen: Config | None = None, target: Target | None = None) -> None:
         self.target = target
         self.options: dict[str, tuple[Any, ...]] = {}

@@ -20,6 +20,7 @@ _REGISTER_IT = "Add the device with tg.register_device and tg.register_target."
 
 def register_target(
     device: DeviceKind | str,
+    *,
     schedule: Callable[..., Any] | None = None,
     build: Callable[..., Any] | None = None,
 ) -> Target:

@@ -55,7 +55,10 @@ class Reduce(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tensor(Buffer):
-    """An input (with no `body`), or the tensor whose element at `axes` is `body`."""
+    """From `placeholder` or `compute`. Index it to use one of its elements in a formula.
+
+    An input (with no `body`), or the tensor whose element at `axes` is `body`.
+    """
 
     axes: tuple[Axis, ...] = ()
     body: Expr | None = None
@@ -80,6 +83,7 @@ def placeholder(shape: Sequence[Dim | str], dtype: str = "f32", name: str = "x")
 
 
 def reduce_axis(extent: Dim | str, name: str = "k") -> Axis:
+    """An index from 0 up to `extent`, for `sum` and the other reductions to run over."""
     return Axis(name, as_dim(extent), next(_serial_numbers))
 
 
@@ -87,6 +91,7 @@ def compute(
     shape: Sequence[Dim | str],
     element: Callable[..., ExprLike],
     name: str = "y",
+    *,
     inline: bool = True,
 ) -> Tensor:
     """The tensor whose element at (i, j, ...) is `element(i, j, ...)`.

@@ -6,6 +6,8 @@ source. These objects accept any subscript and any `@ "/scope"`, and are otherwi
 
 
 class Annotation:
+    """A type in the annotations of a `@graph` or `@kernel` function, as in `f32["n", 8]`."""
+
     def __init__(self, name: str) -> None:
         self._name = name
 

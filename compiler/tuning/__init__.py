@@ -14,7 +14,6 @@ from tensorglass.compiler.strategies.knobs import InstantiationError, Knobs
 from tensorglass.compiler.tuning.boosting import XGBTuner
 from tensorglass.compiler.tuning.builder import Builder
 from tensorglass.compiler.tuning.cluster import ClusterRunner, NoDeviceError
-from tensorglass.compiler.tuning.entry import tune
 from tensorglass.compiler.tuning.extraction import extract_tasks
 from tensorglass.compiler.tuning.runner import Runner
 from tensorglass.compiler.tuning.tasks import Task, template
@@ -43,5 +42,4 @@ __all__ = [
     "log_to_file",
     "pick_best",
     "template",
-    "tune",
 ]

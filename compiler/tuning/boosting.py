@@ -35,8 +35,10 @@ _SLOWEST_SHARE = 0.01
 
 
 class XGBTuner(Tuner):
-    def __init__(self, task: Task, random_state: int = 0, batch_size: int = BATCH) -> None:
-        super().__init__(task, random_state, batch_size)
+    """Tries the configs that boosted trees, refitted after each batch, expect to be fast."""
+
+    def __init__(self, task: Task, *, random_state: int = 0, batch_size: int = BATCH) -> None:
+        super().__init__(task, random_state=random_state, batch_size=batch_size)
         require_xgboost()
 
     def candidates(self, size: int, builder: Builder) -> Iterator[int]:

@@ -31,10 +31,14 @@ class Built:
 
 
 class Builder(Resource):
-    """Builds under the current `PassContext`. `config` overrides keys of that one's config."""
+    """Compiles candidates in parallel, in other processes.
+
+    Builds under the current `PassContext`. `config` overrides keys of that one's config.
+    """
 
     def __init__(
         self,
+        *,
         timeout: float = 10,
         processes: int | None = None,
         config: Mapping[str, Any] | None = None,
@@ -55,6 +59,7 @@ class Builder(Resource):
         return [{} if isinstance(x, Lost) else x for x in self._for_each(_describe, task, configs)]
 
     def close(self) -> None:
+        """End the worker processes. They start again if they are needed."""
         for process in self._processes:
             process.stop()
 

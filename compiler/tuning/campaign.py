@@ -55,7 +55,9 @@ class Campaign:
         require_choice("tuner", tuner, list(TUNERS))
         self.builder, self.runner = builder, runner
         tasks = [replace(task, has_threads=runner.thread_count() > 1) for task in tasks]
-        self.tuners: list[Tuner] = [TUNERS[tuner](task, random_state) for task in tasks]
+        self.tuners: list[Tuner] = [
+            TUNERS[tuner](task, random_state=random_state) for task in tasks
+        ]
         earlier = load_records(log) if log is not None and exists(as_path(log)) else []
         earlier = [record for record in earlier if record.threads == runner.thread_count()]
         self._callbacks = [*([] if log is None else [log_to_file(log)]), *callbacks, self._share]

@@ -27,10 +27,14 @@ _HOPELESS_SECONDS = 0.005  # repeating a quicker call costs little
 
 
 class Runner(Resource):
-    """A trial is `repeat` times `number` calls, or more if they take under `min_repeat_ms`."""
+    """Checks and times candidates, one at a time, in another process.
+
+    A trial is `repeat` times `number` calls, or more if they take under `min_repeat_ms`.
+    """
 
     def __init__(
         self,
+        *,
         number: int = 4,
         repeat: int = 3,
         min_repeat_ms: float = 0,
@@ -85,6 +89,7 @@ class Runner(Resource):
         return results
 
     def close(self) -> None:
+        """End the worker process. It starts again if it is needed."""
         self._process.stop()
         self._problems.clear()
 

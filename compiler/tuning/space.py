@@ -40,6 +40,7 @@ class ConfigSpace:
         return all(plain(value) in self.knobs.get(name, ()) for name, value in config.items())
 
     def index(self, config: Config) -> int:
+        """The position of a config in the space."""
         if config not in self:
             raise BadValueError(f"{dict(config)} is not in {self}.", remedy="See space.knobs.")
         chosen = [
@@ -48,6 +49,7 @@ class ConfigSpace:
         return self.from_digits([values.index(value) for value, values in chosen])
 
     def digits(self, index: int) -> list[int]:
+        """For each knob, the position of this config's value among the knob's values."""
         digits = []
         for length in self.lengths:
             index, digit = divmod(index, length)
@@ -55,6 +57,7 @@ class ConfigSpace:
         return digits
 
     def from_digits(self, digits: Sequence[int]) -> int:
+        """The index that has these `digits`."""
         index = 0
         for length, digit in zip(reversed(self.lengths), reversed(digits), strict=True):
             index = index * length + int(digit)

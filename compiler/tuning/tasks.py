@@ -30,6 +30,8 @@ _TRIES_FOR_A_KERNEL = 1000
 
 @dataclass(frozen=True, repr=False)
 class Task:
+    """One thing to tune: a template with its arguments, or a kernel of a model, for a target."""
+
     name: str
     workload: Workload
     targets: Targets  # the first is the kernel's own
@@ -55,6 +57,7 @@ class Task:
 
     @cached_property
     def space(self) -> ConfigSpace:
+        """Every combination of the knobs' values."""
         knobs = Knobs(target=self.target)
         with suppress(InstantiationError, ScheduleError):  # other configs may do better
             self.make(knobs)
@@ -82,6 +85,7 @@ class Task:
 
     @cached_property
     def flops(self) -> int:
+        """The operations of one call, for reporting GFLOP/s."""
         if symbols := [var.name for var in self.kernel.sizes if var not in self.sizes]:
             cause = f"{self.name} cannot be measured without a value for {', '.join(symbols)}."
             raise BadValueError(cause, remedy="Make the sizes arguments of the template.")
@@ -128,6 +132,8 @@ class Template:
         host: Target | str | None = None,
         reference: Callable[..., Any] | None = None,
     ) -> Task:
+        """The task for these arguments. Candidates must agree with `reference`, if given."""
+
         def make(knobs: Knobs) -> Schedule:
             return self.function(knobs, *arguments)
 
@@ -148,7 +154,10 @@ class Template:
 
 
 def template(definition: Callable[..., Schedule] | str) -> Any:
-    """`@template`, or `@template("name")` if logs should not know it by the function's name."""
+    """Decorator: make a template of a function `(knobs, *arguments)` that returns a schedule.
+
+    `@template`, or `@template("name")` if logs should not know it by the function's name.
+    """
 
     def decorate(function: Callable[..., Schedule]) -> Template:
         if not callable(function):

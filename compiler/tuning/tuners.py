@@ -26,9 +26,12 @@ _BAR = 20
 
 
 class Tuner:
-    """A subclass says in `candidates` what to try next. No config is tried twice."""
+    """The base of the tuners, which search one task's configs.
 
-    def __init__(self, task: Task, random_state: int = 0, batch_size: int = BATCH) -> None:
+    A subclass says in `candidates` what to try next. No config is tried twice.
+    """
+
+    def __init__(self, task: Task, *, random_state: int = 0, batch_size: int = BATCH) -> None:
         if not isinstance(task, Task):
             cause = f"A tuner takes a task, not a {type(task).__name__}."
             raise BadTypeError(cause, remedy="Make one with template.task(...) or extract_tasks.")
@@ -46,6 +49,7 @@ class Tuner:
 
     @property
     def best(self) -> Record | None:
+        """The fastest trial so far that did not fail."""
         return min((r for r in self.records if r.cost < inf), key=lambda r: r.cost, default=None)
 
     @property
@@ -72,6 +76,7 @@ class Tuner:
         n_trial: int,
         early_stopping: int | None = None,
         callbacks: Iterable[Callback] = (),
+        *,
         builder: Builder | None = None,
         runner: Runner | None = None,
     ) -> list[Record]:
@@ -178,28 +183,36 @@ def progress_text(tuner: Tuner, latest: Record, done: int, total: int, task: str
 
 
 class GridTuner(Tuner):
+    """Tries the configs in the order of their indices."""
+
     def candidates(self, size: int, builder: Builder) -> Iterable[int]:
         return counting()
 
 
 class RandomTuner(Tuner):
+    """Tries configs at random."""
+
     def candidates(self, size: int, builder: Builder) -> Iterable[int]:
         return self.random_indices()
 
 
 class GeneticTuner(Tuner):
-    """Each generation is bred from the one before, and from the best few of all."""
+    """Tries crossings and mutations of the fastest configs.
+
+    Each generation is bred from the one before, and from the best few of all.
+    """
 
     def __init__(
         self,
         task: Task,
+        *,
         random_state: int = 0,
         batch_size: int = BATCH,
         population: int = 100,
         elites: int = 3,
         mutation: float = 0.1,
     ) -> None:
-        super().__init__(task, random_state, batch_size)
+        super().__init__(task, random_state=random_state, batch_size=batch_size)
         require_count("population", population, lowest=2)
         require_count("elites", elites, lowest=0)
         if not isinstance(mutation, int | float) or not 0 <= mutation <= 1:

@@ -40,7 +40,7 @@ class Location:
 
 @dataclass(frozen=True)
 class DeviceKind:
-    """Calling it gives a device: `npu(0)`."""
+    """A kind of device. Calling it gives the device of that number, as in `cpu(1)`."""
 
     name: str
     # The memories beside the global one, each with its bytes, or None if it has no limit.
@@ -75,6 +75,7 @@ BUILT_IN_KINDS = tuple(DEVICE_KINDS)
 
 def register_device(
     name: str,
+    *,
     scopes: Mapping[str, int | None] | Iterable[str] = (),
     allocator: Callable[[Device, str], Any] | None = None,
 ) -> DeviceKind:

@@ -53,9 +53,11 @@ def get_global_func(name: str, allow_missing: bool = False) -> AnyFunction | Non
 
 
 def list_global_func_names() -> list[str]:
+    """The names of all registered functions."""
     return sorted(_functions)
 
 
 def remove_global_func(name: str) -> None:
+    """Forget a registered function. An unknown name is an error."""
     get_global_func(name)  # Raises for an unknown name.
     del _functions[name]

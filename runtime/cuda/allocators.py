@@ -14,7 +14,7 @@ class GpuAllocator(Allocator):
     gpu: Gpu
 
     def __init__(self, gpu: Gpu) -> None:
-        super().__init__(gpu.device, gpu.card.memory_bytes)
+        super().__init__(gpu.device, limit=gpu.card.memory_bytes)
         self.gpu = gpu
 
     def _new_block(self, size: int) -> Block:

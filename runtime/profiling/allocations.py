@@ -29,7 +29,10 @@ class Lifetime:
 
 
 class Allocations(Recorder[MemoryUse]):
-    """`records` has the allocators' counters after each call, and `tensors` what was in them."""
+    """The memory that is held after each call, and the lifetime of each tensor.
+
+    `records` has the allocators' counters after each call, and `tensors` what was in them.
+    """
 
     def __init__(self, vm: VirtualMachine) -> None:
         super().__init__()

@@ -66,6 +66,7 @@ class Comparison(Tabular):
 
     @property
     def verdict(self) -> str:
+        """Whether the second is "faster" or "slower", or else "no clear difference"."""
         return self.whole.verdict
 
     @property
@@ -75,6 +76,7 @@ class Comparison(Tabular):
         return "not interleaved, so a change in the machine's load counts too"
 
     def summary(self) -> dict[str, str]:
+        """The main findings, as text under their titles."""
         figures = {
             "Change": f"{_signed(self.whole.change_us)}, {self.verdict}",
             f"{CONFIDENCE:.0%} interval": self.whole.interval_text,

@@ -65,6 +65,7 @@ class Recorder(Generic[Record]):
         """Called before each kernel and builtin."""
 
     def after(self, symbol: Symbol, ret: Any, args: Sequence[Any]) -> Record | None:
+        """Called after each call. Return a record to keep, or None."""
         raise NotImplementedError
 
 

@@ -49,6 +49,7 @@ class Tabular:
         raise NotImplementedError
 
     def table(self) -> str:
+        """The table as plain text."""
         return self.as_table().text()
 
     def __repr__(self) -> str:

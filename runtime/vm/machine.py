@@ -82,6 +82,7 @@ class VirtualMachine:
 
     @property
     def threads(self) -> int:
+        """How many share a parallel loop, the caller included."""
         return self._threads
 
     def map_inputs(self) -> dict[str, Array]:
@@ -137,6 +138,7 @@ class VirtualMachine:
         self._outputs[name] = self[name](*self._stored(self._inputs, name, "set_input"))
 
     def get_outputs(self, name: str) -> Any:
+        """The result of the latest `invoke_stateful`, with its tuples intact."""
         return self._stored(self._outputs, name, "invoke_stateful")
 
     def get_output_arity(self, name: str, *path: int) -> int:
@@ -145,6 +147,7 @@ class VirtualMachine:
         return len(field) if isinstance(field, tuple) else -1
 
     def get_output(self, name: str, *path: int) -> Any:
+        """The array at `path` in the result of the latest `invoke_stateful`."""
         if isinstance(field := self._output_at(name, path), tuple):
             cause = f"The result of {name} has a tuple of {len(field)} at {list(path)}."
             raise BadValueError(cause, remedy="Add an index, or call get_outputs.")
@@ -212,9 +215,11 @@ class VirtualMachine:
         return DeviceTensor(location, lent(tensor))
 
     def get_function_arity(self, name: str) -> int:
+        """The number of a function's parameters."""
         return len(self._function(name).parameters)
 
     def get_function_param_name(self, name: str, index: int) -> str:
+        """The name by which a caller may pass that parameter."""
         parameters = self._function(name).parameters
         if index not in range(len(parameters)):
             raise OutOfRangeError(f"{name} has no parameter {index!r}: it has {len(parameters)}.")

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import tensorglass as tg
-from tensorglass.compiler.arith import Var, apply, cast, const, substitute
+from tensorglass.compiler.arith import Var, apply, const, substitute
 from tensorglass.compiler.arith.dims import as_dim, evaluate_dim, flatten_index, unflatten_index
-from tensorglass.compiler.arith.expr import as_expr
+from tensorglass.compiler.arith.expr import as_expr, cast
 from tensorglass.compiler.arith.numeric import convert, erf
 from tensorglass.compiler.arith.printing import format_f32
 

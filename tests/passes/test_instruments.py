@@ -138,7 +138,7 @@ def test_dump_numbers_its_files_and_refreshing_deletes_only_dumps(tmp_path):
     odd = module_pass(name="../odd name")(lambda module: module)
 
     def dump(*passes, refresh=False):
-        with tg.PassContext(instruments=[tg.instruments.Dump(folder, refresh)]):
+        with tg.PassContext(instruments=[tg.instruments.Dump(folder, refresh=refresh)]):
             for each in passes:
                 each(MODULE)
         return sorted(path.name for path in folder.iterdir())

@@ -16,7 +16,7 @@ MERGE_EXPS = Rule("merge-exps", EXPS, ops.exp(ops.add(x, y)))
 
 
 def pass_of(*rules, once=False):
-    return tg.passes.graph_pass(name="Mine")(lambda function: rewrite(function, rules, once))
+    return tg.passes.graph_pass(name="Mine")(lambda function: rewrite(function, rules, once=once))
 
 
 def lines_of(module):

@@ -84,7 +84,9 @@ def test_a_device_with_its_own_scopes_allocator_and_build_function(tmp_path):
         built.append((kernel.name, target.description))
         return lambda x, y: np.copyto(y, tg.interpret(kernel, x))
 
-    dsp = tg.register_device("dsp", {"sram": 200}, lambda device, scope: Logging(device))
+    dsp = tg.register_device(
+        "dsp", scopes={"sram": 200}, allocator=lambda device, scope: Logging(device)
+    )
     tg.register_target(dsp, build=build)
     module = program('def main(x):\n return exp(on(exp(x), "dsp/sram"))')
     exe = tg.compile(module, ["cpu", "dsp -fast"])
@@ -125,8 +127,8 @@ def test_what_a_targets_functions_may_return(functions, message):
     [
         lambda: tg.register_device("cpu"),
         lambda: tg.register_device("my device"),
-        lambda: tg.register_device("toy", "sram"),
-        lambda: tg.register_device("toy", {"sram": -1}),
+        lambda: tg.register_device("toy", scopes="sram"),
+        lambda: tg.register_device("toy", scopes={"sram": -1}),
         lambda: tg.register_target("never_registered"),
         lambda: tg.VirtualMachine(tg.compile(program("def main(x):\n return x")), tg.cuda()),
     ],

@@ -20,7 +20,7 @@ _MAGIC = "%%tensorglass_profile"
 Call = tuple[VirtualMachine, tuple[object, ...], dict[str, object]]
 
 
-def register(shell: Any, read_module: Callable[[str], object]) -> None:
+def make_parser() -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = MagicArgumentParser(  # type: ignore[no-untyped-call]
         prog=_MAGIC.replace("%%", "%"),  # the help formatter adds the other
         description='Run the cell, and profile its last call of some vm["main"]. '
@@ -32,6 +32,11 @@ def register(shell: Any, read_module: Callable[[str], object]) -> None:
     add("--threads", type=int, metavar="N", help="default: those of the machine")
     add("--seconds", type=float, default=1.0, help="how long to measure (default 1)")
     add("-q", "--quiet", action="store_true", help="do not show the profile")
+    return parser
+
+
+def register(shell: Any, read_module: Callable[[str], object]) -> None:
+    parser = make_parser()
 
     @no_var_expand
     def tensorglass_profile(line: str, cell: str) -> object:

@@ -49,7 +49,6 @@ __all__ = [
     "combine",
     "compare",
     "live",
-    "profile",
     "sweep",
 ]
 

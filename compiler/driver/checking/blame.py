@@ -59,6 +59,7 @@ class Blame:
 
     @property
     def module(self) -> IRModule | None:
+        """The reduced program, on which the guilty pass alone goes wrong."""
         return self.trial.case.module if self.trial else None
 
     @property
@@ -67,6 +68,7 @@ class Blame:
 
     @property
     def reproducer(self) -> str:
+        """A script that raises until the pass is mended."""
         if not self.trial or not self.guilty or not self.trial.case.takes_tensors:
             return ""
         return write_reproducer(self.trial, self.guilty, self.context)

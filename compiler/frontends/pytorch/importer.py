@@ -30,6 +30,7 @@ from tensorglass.runtime.core.garbage import without_collections
 def from_torch(
     module: Any,
     example_args: Any = None,
+    *,
     example_kwargs: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
 ) -> IRModule:

@@ -21,11 +21,14 @@ from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.rewriting.rewriter import is_planned
 
 UNFUSED = "unfused_values"
-register_config(UNFUSED, list, (), "The names of values that FuseOps must leave in memory.", tuple)
+register_config(
+    UNFUSED, list, (), "The names of values that FuseOps must leave in memory.", read=tuple
+)
 
 
 @module_pass(opt_level=1)
 def FuseOps(module: IRModule, context: PassContext) -> IRModule:
+    """Group operators, so that each group becomes one kernel."""
     outliner = Outliner(module)
     changed = []
     for function in module.graphs:

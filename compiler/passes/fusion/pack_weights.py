@@ -37,6 +37,8 @@ _L1_BYTES = 32 * 1024
 
 @dataclass(frozen=True)
 class PackWeights(Pass):
+    """Store the weights of products in panels as wide as the target's register tile."""
+
     target: Target | str = "cpu"
     info = PassInfo("PackWeights", opt_level=2)
 

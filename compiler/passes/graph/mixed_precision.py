@@ -45,7 +45,7 @@ register_config(
     str,
     "float32",
     'With "float16" or "bfloat16", MixedPrecision gives matmul and conv operands of that type.',
-    _read_precision,
+    read=_read_precision,
 )
 
 

@@ -34,7 +34,10 @@ _depth: ContextVar[int] = ContextVar("depth", default=0)
 
 
 class Pass:
-    """Make one with a decorator, or by a subclass that has `info` and `transform_module`."""
+    """A named step from a module to a module. Users make one with `graph_pass` and its like.
+
+    Make one with a decorator, or by a subclass that has `info` and `transform_module`.
+    """
 
     info: PassInfo
 

@@ -27,6 +27,7 @@ def register_config(
     type: type,
     default: Any,
     description: str = "",
+    *,
     read: Callable[[Any], Any] | None = None,
 ) -> None:
     """Declare an option, which passes then find in `context.config[key]`."""

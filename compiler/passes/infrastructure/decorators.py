@@ -50,6 +50,8 @@ class FunctionPass(Pass):
 
 @dataclass(frozen=True)
 class PassDecorator:
+    """Make a pass of a function that transforms each graph function, each kernel or the module."""
+
     unit: Unit  # what the decorated function takes and returns
 
     @overload

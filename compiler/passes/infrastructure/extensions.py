@@ -73,12 +73,12 @@ register_config(
     list,
     (),
     "(phase, pass) pairs. Each pass runs during kernel lowering, at its phase, from 0 to 3.",
-    _read_lower_passes,
+    read=_read_lower_passes,
 )
 register_config(
     "add_graph_pass",
     list,
     (),
     "(name, pass) pairs. Each pass runs after the first built-in pass of that name.",
-    _read_graph_passes,
+    read=_read_graph_passes,
 )

@@ -10,6 +10,8 @@ from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
 @dataclass(frozen=True)
 class PassInfo:
+    """A pass's name, the lowest level at which it runs, and the passes that must run first."""
+
     name: str
     opt_level: int = 0  # the lowest level of optimisation at which the pass runs
     required: tuple[str, ...] = ()  # its prerequisites: the passes that run just before it

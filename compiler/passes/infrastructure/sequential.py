@@ -23,6 +23,7 @@ class Sequential(PassGroup):
     def __init__(
         self,
         passes: Iterable[Pass | type[Pass]],
+        *,
         name: str = "Sequential",
         opt_level: int = 0,
         required: Iterable[str] = (),

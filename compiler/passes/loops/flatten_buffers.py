@@ -16,6 +16,7 @@ from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
 
 @kernel_pass(is_essential=True)
 def FlattenBuffers(kernel: Kernel) -> Kernel:
+    """Address each buffer by one index."""
     return replace(kernel, body=map_elements(kernel.body, _flattened))
 
 

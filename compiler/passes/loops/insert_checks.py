@@ -28,6 +28,7 @@ from tensorglass.compiler.schedule.marking import obstacle
 
 @kernel_pass(is_essential=True)
 def InsertChecks(kernel: Kernel) -> Kernel:
+    """Check the indices of users' kernels, where they cannot be proved to be in range."""
     # A kernel that holds vectors is past scheduling, and has too many accesses to compare in pairs.
     is_lowered = any(expr.lanes > 1 for stmt in walk(kernel.body) for expr in expressions(stmt))
     body = kernel.body if is_lowered else map_placed(kernel.body, _serial_unless_proved)

@@ -20,6 +20,7 @@ MAX_REGISTER_ELEMENTS = 1024
 
 @kernel_pass(opt_level=1)
 def RewriteStorage(kernel: Kernel) -> Kernel:
+    """Move buffers that are indexed only by constants into registers."""
     addressed = {
         access.buffer
         for access in accesses(kernel.body)

@@ -27,6 +27,8 @@ from tensorglass.runtime.core.errors import BadTypeError
 
 @dataclass(frozen=True)
 class ScheduleKernels(Pass):
+    """Apply the target's default schedule to each kernel that asks for it."""
+
     target: Target | str = "cpu"
     info = PassInfo("ScheduleKernels", opt_level=1)
 

@@ -18,4 +18,5 @@ from tensorglass.compiler.passes.infrastructure.decorators import kernel_pass
 
 @kernel_pass(opt_level=1)
 def SimplifyIndices(kernel: Kernel) -> Kernel:
+    """Put indices in normal form, and delete the branches that loop bounds decide."""
     return replace(kernel, body=simplify_body(kernel.body))

@@ -32,6 +32,7 @@ _MOST_TESTS = 2  # for each loop; every test doubles the code inside it
 
 @kernel_pass(opt_level=2)
 def SpecializeTails(kernel: Kernel) -> Kernel:
+    """Take the tests for partial tiles out of the tiles that are whole."""
     if gpu_of(kernel.target):
         return kernel  # the threads of a warp would run both versions, one after the other
     rolled_up = partial(_rolled_up, kernel=kernel)

@@ -28,6 +28,7 @@ from tensorglass.compiler.schedule.marking import unrolling_obstacle
 
 @kernel_pass(opt_level=1)
 def UnrollLoops(kernel: Kernel) -> Kernel:
+    """Turn `unrolled` loops into copies of their bodies."""
     return replace(kernel, body=map_statements(kernel.body, _unroll))
 
 

@@ -28,6 +28,7 @@ from tensorglass.compiler.target import Target
 
 @kernel_pass(opt_level=2)
 def AllowInPlace(kernel: Kernel) -> Kernel:
+    """Mark the inputs whose bytes a kernel's result may take over."""
     # Another target's build function may do anything with the loops.
     if not kernel.outputs or (kernel.target and Target(kernel.target).backend.build):
         return kernel

@@ -31,6 +31,7 @@ from tensorglass.compiler.passes.rewriting.rewriter import is_planned
 
 @graph_pass(opt_level=2)
 def OrderBindings(function: GraphFunction, module: IRModule, context: PassContext) -> GraphFunction:
+    """Reorder independent calls, where that lowers the peak of memory."""
     if is_planned(function):
         return function
     sizes = {t.value.name: t.size for t in demand_of(function, module, False).tenants}

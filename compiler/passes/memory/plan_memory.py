@@ -38,6 +38,8 @@ from tensorglass.runtime.core.dtypes import size_in_bytes
 
 
 class MemoryPlanner(PoolPass):
+    """Give each tensor of known size a pool and an offset, reusing the places of dead ones."""
+
     info = PassInfo("PlanMemory", opt_level=1)
 
     def when_asked_for(self) -> PassInfo:

@@ -19,7 +19,10 @@ _ACCESS = {"rw": "rw", "read-write": "rw", "ro": "ro", "read-only": "ro"}
 
 @dataclass(frozen=True)
 class PoolInfo:
-    """`targets` lists those that may use the pool, or maps each to "rw" or "ro". None means all."""
+    """One pool of memory, in which buffers are planned.
+
+    `targets` lists those that may use the pool, or maps each to "rw" or "ro". None means all.
+    """
 
     name: str
     targets: Any = None

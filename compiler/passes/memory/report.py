@@ -80,10 +80,12 @@ class FunctionReport:
 
     @property
     def pressure(self) -> int:
+        """The largest total size that is live at once. No plan needs less."""
         return max(map(sum, zip(*(pool.load for pool in self.pools), strict=True)), default=0)
 
     @property
     def ratio(self) -> float:
+        """The size over the pressure."""
         return self.size / self.pressure if self.pressure else 1.0
 
     def __repr__(self) -> str:

@@ -32,12 +32,14 @@ register_config(
     object,
     None,
     "The device of whatever nothing else places.",
-    lambda device: str(VirtualDevice(device)),
+    read=lambda device: str(VirtualDevice(device)),
 )
 
 
 @dataclass(frozen=True)
 class PlanDevices(Pass):
+    """Decide on which device and in which scope each value lives, and insert the copies."""
+
     target: TargetsLike = "cpu"
     info = PassInfo("PlanDevices", is_essential=True)
 

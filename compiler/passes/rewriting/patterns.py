@@ -34,10 +34,12 @@ class Wildcard:
 
 
 def wildcard(name: str) -> Wildcard:
+    """A part of a pattern that matches anything, and the same thing wherever it appears."""
     return Wildcard(name)
 
 
 def wildcards(*names: str) -> tuple[Wildcard, ...]:
+    """A wildcard for each name, as in `x, y = wildcards("x", "y")`."""
     return tuple(map(Wildcard, names))
 
 
@@ -57,6 +59,8 @@ Found = dict[Wildcard | Call, Any]
 
 @dataclass(frozen=True)
 class Match:
+    """Where a rule's pattern fits. `match[x]` is what a wildcard or an inner call matched."""
+
     root: Binding  # the binding that the whole pattern matched
     graph: Rewriter
     found: Found

@@ -226,6 +226,7 @@ def _with_origins(node: _Node) -> Binding:
 def rewrite_bindings(
     function: GraphFunction,
     visit: Callable[[Binding, Rewriter], Term | tuple[Term, ...] | None],
+    *,
     once: bool = False,
 ) -> GraphFunction:
     """Call `visit(binding, graph)` on each binding. It returns a replacement, or None to keep it.

@@ -27,6 +27,8 @@ from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """Replace `before` with `after`, if `when(match)` holds. `after` may also take the match."""
+
     name: str
     before: Call
     # A term over the same wildcards, or a function of the match, which may return None to refuse.
@@ -70,7 +72,7 @@ class Rule:
 
 
 def rewrite(
-    function: GraphFunction, rules: Iterable[Rule] | Rule, once: bool = False
+    function: GraphFunction, rules: Iterable[Rule] | Rule, *, once: bool = False
 ) -> GraphFunction:
     """Apply the first rule that fits to each binding and, unless `once`, to its replacement."""
     by_operator: defaultdict[object, list[Rule]] = defaultdict(list)

@@ -51,6 +51,7 @@ class TensorValue:
         return self._extreme(np.fmax)
 
     def numpy(self) -> Array:
+        """Its values, if its state is "written"."""
         if self._elements is not None:
             return self._elements.copy()
         if self.state is State.UNWRITTEN:

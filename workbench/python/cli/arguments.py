@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
-    parser = _make_parser()
+    parser = make_parser()
     arguments, unknown = parser.parse_known_args(argv)
     if arguments.command == "lab":
         arguments.jupyter = unknown
@@ -16,7 +16,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     return arguments
 
 
-def _make_parser() -> ArgumentParser:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="tensorglass",
         description="A tensor compiler that shows everything it does.",

@@ -75,7 +75,7 @@ def report_model(arguments: Namespace) -> None:
 
 
 def tune_model(arguments: Namespace) -> None:
-    from tensorglass.compiler.tuning import tune
+    from tensorglass.compiler.tuning.entry import tune
 
     check_outputs([arguments.log], [arguments.model, arguments.weights])
     module = _read_shaped_module(arguments)

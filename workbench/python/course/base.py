@@ -23,7 +23,10 @@ KNOWN: dict[str, "Exercise"] = {}
 
 
 class Exercise:
-    """Subclass this, and override what you need. A question returns None, or what is wrong."""
+    """The base of all exercises. It asks three questions of each result of an answer.
+
+    Subclass this, and override what you need. A question returns None, or what is wrong.
+    """
 
     def __init__(
         self,
@@ -81,12 +84,15 @@ class Exercise:
         return None
 
     def validity(self, case: Any, result: Any) -> str | None:
+        """The first question: is the result well formed?"""
         return "The answer returned nothing." if result is None else None
 
     def equivalence(self, case: Any, result: Any) -> str | None:
+        """The second question: does the result mean what it should?"""
         return None
 
     def goal(self, case: Any, result: Any) -> str | None:
+        """The third question: does the result achieve what was asked?"""
         return None
 
     def smaller(self, case: Any) -> Iterator[Any]:

@@ -25,7 +25,7 @@ _checked_cases: WeakKeyDictionary[Exercise, dict[str, Any]] = WeakKeyDictionary(
 
 
 def exercise(name: str | Exercise) -> Exercise:
-    """One that you have made, or one of the lessons'."""
+    """The exercise of that name: one that you have made, or one of the lessons'."""
     if isinstance(name, Exercise):
         return name
     if not isinstance(name, str):
@@ -55,7 +55,7 @@ def answer(name: str | Exercise) -> Callable[[Answer], Answer]:
     return register
 
 
-def check(name: str | Exercise, hidden: Iterable[Any] = (), seed: int = 0) -> Report:
+def check(name: str | Exercise, *, hidden: Iterable[Any] = (), seed: int = 0) -> Report:
     """Judge the answer that was handed in, and show why it fails, if it does."""
     task = exercise(name)
     cases = _checked_cases[task] = task.labelled_cases(hidden, seed)
@@ -69,7 +69,7 @@ def check(name: str | Exercise, hidden: Iterable[Any] = (), seed: int = 0) -> Re
     return report
 
 
-def validate(name: str | Exercise, wrong: Iterable[Any] = ()) -> None:
+def validate(name: str | Exercise, *, wrong: Iterable[Any] = ()) -> None:
     """Require full marks of the answer handed in, and less of doing nothing and of each wrong one.
 
     They are tried on the cases of the latest `check`, so its hidden ones count.

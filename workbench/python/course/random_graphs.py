@@ -24,7 +24,9 @@ def random_graph(
     constants: float = 0.0,
     results: int = 1,
 ) -> str:
-    """`length` calls, of which the last `results` are returned. Others may go unused.
+    """The text of a random f32 graph, made from a NumPy `Generator`.
+
+    `length` calls, of which the last `results` are returned. Others may go unused.
 
     `repeats` is the chance that a call copies an earlier one, and `constants` the chance that an
     operand of an elementwise operator is a number.

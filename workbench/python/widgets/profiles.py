@@ -71,6 +71,7 @@ class Live(_Shown):
         return self._desk.profiles[self.branch]
 
     def stop(self) -> None:
+        """End the runs. `profile` keeps the latest."""
         self._task.stop()
         self._desk.announce_end()
 

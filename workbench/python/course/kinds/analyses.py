@@ -21,7 +21,9 @@ _KINDS = {
 
 
 class AnalysisExercise(ProgramExercise):
-    """An analysis may be safe without being precise, as "every value is live" is.
+    """The answer takes a function, and returns plain data to compare with `expected(function)`.
+
+    An analysis may be safe without being precise, as "every value is live" is.
 
     So equivalence is `is_safe(result, expected)`, and the goal is to equal what is expected.
     """

@@ -14,7 +14,10 @@ Buffers = list[tuple[int, int, int]]  # each is live from `lower` until before `
 
 
 class PlannerExercise(Exercise):
-    """A case is a list of (lower, upper, size). The plan may take `most_bytes(buffers)`."""
+    """The answer takes buffers, and returns their offsets.
+
+    A case is a list of (lower, upper, size). The plan may take `most_bytes(buffers)`.
+    """
 
     def __init__(
         self, name: str, *, most_bytes: Callable[[Buffers], int], alignment: int = 1, **options: Any

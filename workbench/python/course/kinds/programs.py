@@ -31,7 +31,10 @@ _SYMPTOMS = {
 
 
 class ProgramExercise(Exercise):
-    """A case is IR text, a function or a module, or a pair of one and its inputs."""
+    """The base of the exercises whose cases are programs.
+
+    A case is IR text, a function or a module, or a pair of one and its inputs.
+    """
 
     def prepare(self, given: Any) -> Case:
         if isinstance(given, Case):

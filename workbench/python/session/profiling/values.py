@@ -31,7 +31,9 @@ class Statistics(NamedTuple):
 
 
 class Values(Recorder[Statistics]):
-    """With the trace that made the executable, each kernel is also checked against the interpreter.
+    """The range, NaNs and infinities of each kernel's results.
+
+    With the trace that made the executable, each kernel is also checked against the interpreter.
 
     The interpreter gets that call's own inputs, so an error shows at the kernel that makes it.
     """

@@ -1,0 +1,1 @@
+../../workbench/api/passes.py
