@@ -17,6 +17,10 @@ from tensorglass.compiler.packing.problem import (
 )
 from tensorglass.runtime.core.errors import FormatError
 from tensorglass.runtime.core.files import PathLike, read_text
+from tensorglass.runtime.core.stored import require_version
+
+VERSION = 1  # of a file that states none, too
+_VERSION_LINE = re.compile(r"#\s*tensorglass buffers\s+([0-9]{1,9})", re.IGNORECASE)
 
 COLUMNS = ("lower", "upper", "size")
 TOTALS = ("total", "totals", "grand total", "sum")
@@ -36,6 +40,9 @@ GROUPED = re.compile(
 def read_buffers(path: PathLike) -> list[Buffer]:
     lines = io.StringIO(read_text(path, LIMIT_BYTES)).readlines()
     header_line, delimiter, header = _find_header(lines, path)
+    for title in lines[: header_line - 1]:
+        if stated := _VERSION_LINE.search(title):
+            require_version(int(stated[1]), VERSION, str(path))
     buffers: dict[str, Buffer] = {}
     for place, cells in _rows(lines, header_line, delimiter, path):
         if len(buffers) == BUFFER_LIMIT:

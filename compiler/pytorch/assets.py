@@ -10,24 +10,25 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from tensorglass.compiler.frontends.pytorch.tensors import as_array, as_torch
-from tensorglass.compiler.pytorch.devices import as_device, require_agreement
+from tensorglass.compiler.pytorch.manifest import check_manifest
 from tensorglass.compiler.pytorch.signatures import Json
 from tensorglass.runtime.core.allocators import aligned_empty
-from tensorglass.runtime.core.errors import BadValueError, Error, FileAccessError, FormatError
+from tensorglass.runtime.core.errors import Error, FileAccessError, FormatError
 from tensorglass.runtime.core.files import (
     PathLike,
     as_path,
     atomic_write,
     open_for_reading,
     read_text,
-    write_text,
 )
+from tensorglass.runtime.core.stored import JsonReader, require_version
 
 FORMAT = "tensorglass-torch"
 VERSION = 1
@@ -54,25 +55,12 @@ def encode_manifest(manifest: Json) -> torch.Tensor:
 
 
 def decode_manifest(text: str | bytes, name: PathLike = MANIFEST) -> Json:
-    try:
-        manifest: Json = json.loads(text)
-        is_ours = manifest["format"] == FORMAT
-    except (ValueError, TypeError, KeyError, RecursionError):
-        is_ours = False
-    if not is_ours:
+    reader = JsonReader(str(name), _AGAIN)
+    manifest = reader.parse(text)
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise FormatError(f"{name} is damaged, or is not a manifest of ours.", remedy=_AGAIN)
-    if (version := manifest.get("version")) != VERSION:
-        raise FormatError(
-            f"{name} has format version {version}, but this Tensorglass reads version {VERSION}.",
-            remedy="Upgrade Tensorglass, or compile the model again.",
-        )
-    try:
-        for build in manifest["builds"]:
-            require_agreement(as_device(build["device"]), build["target"])
-    except BadValueError as error:
-        raise FormatError(f"{name} contradicts itself. {error.cause}", remedy=_AGAIN) from None
-    except (TypeError, KeyError, AttributeError):
-        raise FormatError(f"{name} is damaged: it lists no proper builds.", remedy=_AGAIN) from None
+    require_version(manifest.get("version"), VERSION, reader.subject)
+    check_manifest(manifest, reader)
     return manifest
 
 
@@ -87,12 +75,15 @@ def write_folder(directory: PathLike, assets: Mapping[str, torch.Tensor]) -> Non
     _prepare(folder)
     manifest = decode_manifest(as_array(assets[MANIFEST]).tobytes())
     checksums = {MANIFEST: _checksum(manifest)}
-    for name in asset_names(manifest):
-        checksums[name] = _checksum(assets[name])
-        with atomic_write(folder / name) as file:
-            file.write(as_array(assets[name]).data)
-    # Last, so that an export that is cut short never passes for a whole one.
-    write_text(folder / MANIFEST, json.dumps({**manifest, "checksums": checksums}, indent=1) + "\n")
+    checksums |= {name: _checksum(assets[name]) for name in asset_names(manifest)}
+    text = json.dumps({**manifest, "checksums": checksums}, indent=1) + "\n"
+    # No file takes its place until all are written, so a full disk spares an earlier export.
+    # The manifest's turn comes last, so that an export that is cut short never passes for whole.
+    with ExitStack() as drafts:
+        files = {name: drafts.enter_context(atomic_write(folder / name)) for name in checksums}
+        for name, file in files.items():
+            file.write(text.encode() if name == MANIFEST else as_array(assets[name]).data)
+            file.flush()
 
 
 def _prepare(folder: Path) -> None:

@@ -123,7 +123,7 @@ def empty_outputs(signature: Json, inputs: Sequence[torch.Tensor]) -> list[torch
                 symbols.setdefault(name, size)
 
     def evaluate(size: Any) -> Any:
-        if size is None:
+        if size is None or (isinstance(size, str) and size not in symbols):
             return torch.library.get_ctx().new_dynamic_size()
         if isinstance(size, list):
             return _SYMBOLIC_OPS[size[0]](*map(evaluate, size[1:]))

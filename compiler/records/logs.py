@@ -1,6 +1,7 @@
 """Logs: files with one record on each line."""
 
 import fcntl
+import io
 import json
 import os
 import warnings
@@ -10,11 +11,14 @@ from typing import Any
 from tensorglass.compiler.records.record import Record, TuningWarning, best_records
 from tensorglass.runtime.core.errors import BadTypeError, FileAccessError, FormatError
 from tensorglass.runtime.core.files import PathLike, as_path, open_for_reading, write_text
+from tensorglass.runtime.core.stored import VersionError
 
 # A log's path, or records, which may be in their JSON form.
 RecordsLike = PathLike | Iterable[Record | dict[str, Any]]
 
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_START = '{"version":'
+_START_BYTES = 2**16
 _MOST_WARNINGS = 5
 
 
@@ -36,18 +40,39 @@ def _read_log(path: PathLike) -> list[Record]:
         data = file.read()
     # A torn line may end within a character, and must not spoil the others.
     text = data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "utf-8", "replace")
+    # Each of several logs that were joined may bring a BOM.
+    lines = io.StringIO(text.replace("\ufeff", ""), newline=None)
     records, problems = [], []
-    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), start=1):
+    for number, line in enumerate(lines, start=1):
         try:
-            records += [Record.from_json(json.loads(line))] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            cause = error.cause if isinstance(error, FormatError) else "It is not whole JSON."
-            problems.append(f"{path}, line {number}, is skipped. {cause}")
+            records += [_read_line(line)] if line.strip() else []
+        except VersionError as error:  # If it were skipped, `pick_best` would delete it.
+            raise VersionError(error.cause, f"{path}, line {number}", error.remedy) from None
+        except FormatError as error:
+            problems.append(f"{path}, line {number}, is skipped. {error.cause}")
+    if not records and not _starts_like_a_log(text):
+        raise FormatError(f"{path} is not a tuning log.", remedy="Name a log that tg.tune wrote.")
     if len(problems) > _MOST_WARNINGS:
         problems[_MOST_WARNINGS:] = [f"{path}: {len(problems)} lines are skipped in all."]
     for problem in problems:
         warnings.warn(problem, TuningWarning, stacklevel=3)
     return records
+
+
+def _read_line(line: str) -> Record:
+    if "\N{REPLACEMENT CHARACTER}" in line:
+        raise FormatError("It is not UTF-8 text.")
+    try:
+        data = json.loads(line)
+    except (ValueError, RecursionError):
+        raise FormatError("It is not whole JSON.") from None
+    return Record.from_json(data)
+
+
+def _starts_like_a_log(text: str) -> bool:
+    """It may be empty, or torn in its first line. Other JSON files will not pass."""
+    first = text.lstrip("\ufeff \t\r\n").partition("\n")[0]
+    return '"workload"' in first or (first != "{" and _START.startswith(first[: len(_START)]))
 
 
 def append_records(path: PathLike, records: Iterable[Record]) -> None:
@@ -57,11 +82,8 @@ def append_records(path: PathLike, records: Iterable[Record]) -> None:
         with as_path(path).open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # until the file is closed
             size = file.seek(0, os.SEEK_END)
-            start = os.pread(file.fileno(), 64, 0)
-            if (
-                start.startswith(_UTF16_MARKS)
-                or start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in b"{"
-            ):
+            start = os.pread(file.fileno(), _START_BYTES, 0)
+            if not _starts_like_a_log(start.decode(errors="replace")):
                 remedy = "Name a new file, or a log that is saved as UTF-8."
                 raise FormatError(f"Cannot add tuning records to {path}.", remedy=remedy)
             is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"

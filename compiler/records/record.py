@@ -1,7 +1,7 @@
 """One trial, and its form as a line of JSON."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from math import inf
 from statistics import fmean
@@ -10,9 +10,10 @@ from typing import Any
 
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.devices import gpusim
-from tensorglass.runtime.core.errors import FormatError
+from tensorglass.runtime.core.stored import JsonReader, require_version
 
 VERSION = 1
+READER = JsonReader("The record", "Delete it, or tune again.")
 SIMULATED = "These are the simulator's times on the CPU. They say nothing of a GPU's speed."
 
 Workload = tuple[Any, ...]  # a template's name, then its arguments
@@ -91,17 +92,20 @@ class Record:
 
     @staticmethod
     def from_json(line: Any) -> "Record":
-        if isinstance(line, dict) and line.get("version", VERSION) != VERSION:
-            raise FormatError(
-                f"The record has version {line['version']!r}, and this release reads {VERSION}.",
-                remedy="Upgrade Tensorglass, or tune again.",
-            )
-        try:
-            return _decoded(line)
-        except KeyError as error:
-            raise FormatError(f"The record has no {error}.") from None
-        except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-            raise FormatError(f"This is not a tuning record: {error}.") from None
+        fields = READER.read(dict[str, object], line)
+        require_version(fields.get("version"), VERSION, READER.subject)
+        if isinstance(result := fields.get("result"), dict):
+            fields["result"] = {"timestamp": 0, **result}  # and not the time of reading
+        record = READER.read(Record, fields)
+        if not record.workload:
+            raise READER.damaged("its workload is empty")
+        for seconds in (*record.result.costs, record.predicted, record.default_cost):
+            if seconds is not None and seconds <= 0:
+                raise READER.wrong("a time", seconds, "above 0")
+        if record.flops < 0:
+            raise READER.wrong("flops", record.flops, "0 or more")
+        knobs = {name: _frozen(value) for name, value in record.knobs.items()}
+        return replace(record, workload=_frozen(record.workload), knobs=knobs)
 
 
 def processor_of(target: Target) -> str:
@@ -128,46 +132,7 @@ def _rank(record: Record) -> tuple[bool, float]:
     return record.is_verdict, record.result.timestamp if record.is_verdict else -record.cost
 
 
-def _decoded(line: dict[str, Any]) -> Record:
-    result, _ = line["result"], line["version"]
-    if not isinstance(line["workload"], list | tuple) or not line["workload"]:
-        raise ValueError("its workload is no list")
-    predicted, default_cost = line.get("predicted"), line.get("default_cost")
-    return Record(
-        str(line["target"]),
-        str(line["processor"]),
-        _frozen(line["workload"]),
-        {name: _frozen(value) for name, value in line["knobs"].items()},
-        Result(
-            tuple(map(_seconds, result["costs"])),
-            ErrorNo(result["error_no"]),
-            str(result.get("message", "")),
-            float(result.get("elapsed", 0)),
-            float(result.get("timestamp", 0)),
-        ),
-        int(line.get("threads", 1)),
-        int(line.get("flops", 0)),
-        None if predicted is None else _seconds(predicted),
-        None if default_cost is None else _seconds(default_cost),
-        {name: _finite(value) for name, value in line.get("features", {}).items()},
-    )
-
-
 def _frozen(value: Any) -> Any:
     if isinstance(value, dict):
-        raise ValueError("a value is an object")
-    if isinstance(value, float):
-        return _finite(value)
+        raise READER.wrong("a knob or an argument", value, "a number, a string or a list")
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def _finite(value: Any) -> float:
-    if not -inf < value < inf:
-        raise ValueError(f"a number is {value}")
-    return float(value)
-
-
-def _seconds(value: Any) -> float:
-    if _finite(value) <= 0:
-        raise ValueError(f"a time is {value}")
-    return float(value)

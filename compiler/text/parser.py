@@ -15,7 +15,8 @@ from tensorglass.compiler.text.kernel_reader import KernelReader
 from tensorglass.compiler.text.printer import HEADER, VERSION
 from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import Source
-from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.errors import BadTypeError, FormatError
+from tensorglass.runtime.core.stored import require_version
 
 MAX_CALL_DEPTH = 100
 
@@ -75,13 +76,17 @@ def parse_functions(
 
 
 def _check_version(source: Source) -> None:
-    header = re.search(rf"\A\s*{HEADER}\b(.*)", source.text)
-    if header and (version := header[1].strip()) != str(VERSION):
-        raise DiagnosticError(
-            f"The text is in version {version!r} of the IR, and only version {VERSION} is known.",
-            Span(source.name, header[0].count("\n") + 1),
-            "Read it with the release of Tensorglass that wrote it, or a later one.",
-        )
+    """The header is one of the comments before the first function, if it is there at all."""
+    header = re.compile(r"\s*".join(HEADER.split()) + r"\s+([0-9]{1,9})")
+    for number, line in enumerate(source.text.split("\n"), start=1):
+        if stated := header.match(line.strip()):
+            try:
+                require_version(int(stated[1]), VERSION, "The text")
+            except FormatError as error:
+                place = Span(source.name, number)
+                raise DiagnosticError(error.cause, place, error.remedy) from None
+        elif line.strip()[:1] not in ("", "#"):
+            return
 
 
 def _definitions(source: Source) -> dict[str, ast.FunctionDef]:

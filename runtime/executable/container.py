@@ -15,6 +15,7 @@ import json
 import os
 import struct
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from tensorglass.runtime.core.devices import host_memory_bytes
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import FormatError, OutOfMemoryError
 from tensorglass.runtime.core.files import PathLike, atomic_write, open_for_reading
+from tensorglass.runtime.core.stored import JsonReader, require_version
 
 # The high byte and the line ending show when a file has been transferred as text.
 MAGIC = b"\x89TGLASS\n"
@@ -34,8 +36,18 @@ _PREAMBLE = struct.Struct("<8sIQQ")
 _COPY_AGAIN = "Copy it again, or compile the model again."
 
 
+@dataclass(frozen=True)
+class _Header:
+    blobs: list[int]  # the bytes of each
+    content: object
+
+
+def reader_of(path: PathLike) -> JsonReader:
+    return JsonReader(str(path), _COPY_AGAIN)
+
+
 def write_container(path: PathLike, content: Any, blobs: Sequence[Array]) -> None:
-    """Write `content`, which is JSON data, and the bytes of some arrays."""
+    """Write `content`, which is JSON data or dataclasses of that, and the bytes of some arrays."""
     with atomic_write(path) as file:
         file.writelines(_pieces(content, blobs))
 
@@ -56,7 +68,7 @@ def _pieces(content: Any, blobs: Sequence[Array]) -> Iterator[bytes | memoryview
 
 def _body(content: Any, blobs: Sequence[Array]) -> Iterator[bytes | memoryview]:
     sizes = [blob.nbytes for blob in blobs]
-    header = json.dumps({"blobs": sizes, "content": content}, separators=(",", ":")).encode()
+    header = json.dumps(_Header(sizes, content), separators=(",", ":"), default=vars).encode()
     starts, end = _lay_out(len(header), sizes)
     yield _PREAMBLE.pack(MAGIC, VERSION, end + CHECKSUM_BYTES, len(header))
     yield header
@@ -88,10 +100,13 @@ def unpack_container(data: Array, path: PathLike) -> tuple[Any, list[Array]]:
     if hashlib.sha256(body.data).digest() != checksum.tobytes():
         raise FormatError(f"{path} is damaged: its checksum does not match.", remedy=_COPY_AGAIN)
 
-    header = json.loads(body[_PREAMBLE.size :][:header_length].tobytes())
-    sizes = header["blobs"]
-    starts, _ = _lay_out(header_length, sizes)
-    return header["content"], [body[at : at + size] for at, size in zip(starts, sizes, strict=True)]
+    reader = reader_of(path)
+    header = reader.read(_Header, reader.parse(body[_PREAMBLE.size :][:header_length].tobytes()))
+    sizes = header.blobs
+    starts, end = _lay_out(header_length, sizes)
+    if end != len(body) or min(sizes, default=0) < 0:
+        raise reader.damaged("the sizes of its blobs do not add up to its length")
+    return header.content, [body[at : at + size] for at, size in zip(starts, sizes, strict=True)]
 
 
 def _lay_out(header_length: int, sizes: Sequence[int]) -> tuple[list[int], int]:
@@ -116,11 +131,7 @@ def _check_preamble(path: PathLike, preamble: bytes, length: int) -> int:
     if len(preamble) < _PREAMBLE.size:
         raise FormatError(f"{path} is truncated: it has only {length} bytes.", remedy=_COPY_AGAIN)
     _, version, expected, header_length = _PREAMBLE.unpack(preamble)
-    if version != VERSION:
-        raise FormatError(
-            f"{path} has format version {version}, but this Tensorglass reads version {VERSION}.",
-            remedy="Upgrade Tensorglass, or compile the model again.",
-        )
+    require_version(version, VERSION, str(path))
     if length != expected:
         state = "truncated" if length < expected else "damaged"
         raise FormatError(

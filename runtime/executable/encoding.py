@@ -1,7 +1,10 @@
 """Bytecode to and from the JSON data in an executable's file. Saved files depend on every key."""
 
+import reprlib
+from dataclasses import dataclass
 from typing import Any
 
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable.bytecode import (
     Bound,
     Call,
@@ -21,29 +24,31 @@ from tensorglass.runtime.executable.bytecode import (
 )
 
 
-def encode_function(function: Function) -> dict[str, Any]:
-    return {
-        "name": function.name,
-        "parameters": [
-            [each.name, _encode_spec(each.spec), *_if_any(each.device)]
-            for each in function.parameters
-        ],
-        "instructions": [_encode_instruction(each) for each in function.instructions],
-        "bounds": [[each.symbol, each.lower, each.upper] for each in function.bounds],
-    }
+@dataclass(frozen=True)
+class StoredFunction:
+    name: str
+    parameters: list[tuple[str, Any, str]]  # a name, a spec and a device
+    instructions: list[object]
+    bounds: list[tuple[str, int, int | None]]
 
 
-def decode_function(data: dict[str, Any]) -> Function:
-    return Function(
-        data["name"],
-        tuple(Parameter(name, _decode_spec(s), *rest) for name, s, *rest in data["parameters"]),
-        tuple(_decode_instruction(each) for each in data["instructions"]),
-        tuple(Bound(*each) for each in data["bounds"]),
+def encode_function(function: Function) -> StoredFunction:
+    return StoredFunction(
+        function.name,
+        [(each.name, _encode_spec(each.spec), each.device) for each in function.parameters],
+        [_encode_instruction(each) for each in function.instructions],
+        [(each.symbol, each.lower, each.upper) for each in function.bounds],
     )
 
 
-def _if_any(device: str) -> list[str]:
-    return [device] if device else []
+def decode_function(stored: StoredFunction) -> Function:
+    """This checks only the form. `validate` checks the operands, and that it all makes sense."""
+    return Function(
+        stored.name,
+        tuple(Parameter(name, _decode_spec(spec), on) for name, spec, on in stored.parameters),
+        tuple(_decode_instruction(each) for each in stored.instructions),
+        tuple(Bound(*each) for each in stored.bounds),
+    )
 
 
 def _encode_spec(spec: Spec) -> dict[str, Any]:
@@ -54,12 +59,15 @@ def _encode_spec(spec: Spec) -> dict[str, Any]:
     return {"dtype": spec.dtype, "shape": spec.shape}
 
 
-def _decode_spec(data: dict[str, Any]) -> Spec:
-    if "plain" in data:
-        return PlainSpec(data["plain"])
-    if "fields" in data:
-        return TupleSpec(tuple(_decode_spec(field) for field in data["fields"]))
-    return TensorSpec(data["dtype"], tuple(data["shape"]))
+def _decode_spec(data: Any) -> Spec:
+    match data:
+        case {"plain": str(name)} if name in list(PlainSpec):
+            return PlainSpec(name)
+        case {"fields": list(fields)}:
+            return TupleSpec(tuple(map(_decode_spec, fields)))
+        case {"dtype": str(dtype), "shape": list(shape)}:
+            return TensorSpec(dtype, tuple(shape))
+    raise BadValueError(f"{reprlib.repr(data)} is not the type of a parameter.")
 
 
 def _encode_instruction(instruction: Instruction) -> list[Any]:
@@ -67,8 +75,7 @@ def _encode_instruction(instruction: Instruction) -> list[Any]:
         case Call(dst, function, args, origins, flops, device):
             operands = [_encode_operand(each) for each in args]
             index = None if dst is None else dst.index
-            rest = [origins, _encode_operand(flops), *_if_any(device)]
-            return ["call", index, function, operands, *rest]
+            return ["call", index, function, operands, origins, _encode_operand(flops), device]
         case Ret(result):
             return ["ret", result.index]
         case Goto(offset):
@@ -77,19 +84,19 @@ def _encode_instruction(instruction: Instruction) -> list[Any]:
             return ["if", condition.index, offset]
 
 
-def _decode_instruction(data: list[Any]) -> Instruction:
+def _decode_instruction(data: Any) -> Instruction:
     match data:
-        case ["call", int() | None as index, str(function), operands, origins, flops, *device]:
+        case ["call", int() | None as index, str(name), list(args), list(origins), flops, str(on)]:
             dst = None if index is None else Register(index)
-            args = tuple(_decode_operand(each) for each in operands)
-            return Call(dst, function, args, tuple(origins), _decode_operand(flops), *device)
+            operands = tuple(map(_decode_operand, args))
+            return Call(dst, name, operands, tuple(map(str, origins)), _decode_operand(flops), on)
         case ["ret", int(index)]:
             return Ret(Register(index))
         case ["goto", int(offset)]:
             return Goto(offset)
         case ["if", int(index), int(offset)]:
             return If(Register(index), offset)
-    raise ValueError(f"{data} is not an instruction")
+    raise BadValueError(f"{reprlib.repr(data)} is not an instruction.")
 
 
 def _encode_operand(operand: Operand) -> Any:

@@ -1,16 +1,14 @@
 """The compiler's product: bytecode, constants and native kernels."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tensorglass.runtime.core.devices import HOST, Device, Location, cuda, parse_location
 from tensorglass.runtime.core.display import Displayable
-from tensorglass.runtime.core.dtypes import Array, dtype_name, to_numpy
-from tensorglass.runtime.core.errors import BadValueError, FormatError, UnknownNameError
+from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.core.errors import BadValueError, Error, FormatError, UnknownNameError
 from tensorglass.runtime.core.files import PathLike, as_path
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.core.processor import Processor, why_host_cannot_run
@@ -18,24 +16,17 @@ from tensorglass.runtime.executable.bytecode import Call, Function
 from tensorglass.runtime.executable.container import (
     pack_container,
     read_container,
+    reader_of,
     unpack_container,
     write_container,
 )
+from tensorglass.runtime.executable.contents import Contents, StoredConstant, StoredKernel, blobs_of
 from tensorglass.runtime.executable.encoding import decode_function, encode_function
-from tensorglass.runtime.executable.gpu import read_gpu_code
-from tensorglass.runtime.executable.kernel import Failure, Kernel
-from tensorglass.runtime.executable.pools import (
-    MappedTensor,
-    Pool,
-    Pools,
-    check_pools,
-    decode_pools,
-    encode_pools,
-)
+from tensorglass.runtime.executable.kernel import Kernel
+from tensorglass.runtime.executable.pools import MappedTensor, Pool, Pools, check_pools
 from tensorglass.runtime.executable.signatures import DEVICE_COPIES, Builtin
 from tensorglass.runtime.executable.text import disassemble
 from tensorglass.runtime.executable.validate import validate
-from tensorglass.runtime.executable.work import read_nest
 
 
 class Executable(Displayable):
@@ -151,34 +142,18 @@ class Executable(Displayable):
         """Return what `save` would write, which `from_bytes` reads."""
         return pack_container(*self._encode())
 
-    def _encode(self) -> tuple[Any, list[Array]]:
-        blobs = list(self.constants)
-        for kernel in self.kernels:
-            if kernel.driver:
-                raise BadValueError(
-                    f"The kernel {kernel.name} is a Python function, which cannot be saved.",
-                    remedy="Have the target's build function return a kernel, or save the IR text.",
-                )
-            blobs.append(np.frombuffer(kernel.object_code, np.uint8))
-            blobs.append(np.frombuffer(kernel.llvm_text.encode(), np.uint8))
-        content: dict[str, Any] = {
-            "processor": asdict(self.processor),
-            "functions": [encode_function(function) for function in self.functions],
-            "constants": [[dtype_name(each.dtype), each.shape] for each in self.constants],
-            "kernels": [
-                [each.name, each.symbol, [asdict(failure) for failure in each.failures]]
-                for each in self.kernels
-            ],
-            "work": {each.name: [each.outputs, *map(vars, each.work)] for each in self.kernels},
-            "scopes": self.scopes,
-        }
-        if gpu_code := {each.name: asdict(each.gpu) for each in self.kernels if each.gpu}:
-            content["gpu"] = gpu_code
-        if any(self.constant_devices):
-            content["constant_devices"] = list(self.constant_devices)
-        if self.pools:
-            content |= encode_pools(self.pools, self.mapped)
-        return content, blobs
+    def _encode(self) -> tuple[Contents, list[Array]]:
+        placed = zip(self.constants, self.constant_devices, strict=True)
+        contents = Contents(
+            self.processor,
+            tuple(map(encode_function, self.functions)),
+            tuple(StoredConstant(dtype_name(each.dtype), each.shape, on) for each, on in placed),
+            tuple(map(StoredKernel.of, self.kernels)),
+            self.pools,
+            self.mapped,
+            self.scopes,
+        )
+        return contents, blobs_of(self.constants, self.kernels)
 
     def export_c(self, folder: PathLike, name: str = "model", function: str = "main") -> list[Path]:
         """Write an object file, its header, the constants and an example, and return their paths.
@@ -209,12 +184,14 @@ def load(path: PathLike) -> Executable:
 
 def from_bytes(data: Array, path: PathLike) -> Executable:
     """Like `load`, for a file that is in memory. The constants are views of `data`."""
+    content, blobs = unpack_container(data, path)
+    reader = reader_of(path)
+    contents = reader.read(Contents, content)
     try:
-        executable = _decode(*unpack_container(data, path))
-    except FormatError:
-        raise
-    except (ValueError, TypeError, LookupError, StopIteration, RecursionError) as error:
-        raise FormatError(f"{path} does not hold a valid program: {error}") from None
+        executable = _decode(contents, blobs)
+    except Error as error:
+        cause = f"{path} does not hold a valid program. {error.cause}"
+        raise FormatError(cause, error.place, reader.remedy) from None
     reason = why_host_cannot_run(executable.processor)
     if reason is not None:
         raise FormatError(
@@ -224,26 +201,16 @@ def from_bytes(data: Array, path: PathLike) -> Executable:
     return executable
 
 
-def _decode(content: Any, blobs: list[Array]) -> Executable:
-    remaining = iter(blobs)
-    constants = [
-        next(remaining).view(to_numpy(dtype).newbyteorder("<")).reshape(shape)
-        for dtype, shape in content["constants"]
-    ]
-    kernels = []
-    for name, symbol, failures in content["kernels"]:
-        object_code = next(remaining).tobytes()
-        llvm_text = next(remaining).tobytes().decode()
-        table = tuple(Failure(**failure) for failure in failures)
-        outputs, *nests = dict(content.get("work", ())).get(name, [0])
-        kernel = Kernel(name, symbol, object_code, llvm_text, table, outputs=int(outputs))
-        if name in content.get("gpu", ()):
-            kernel = replace(kernel, gpu=read_gpu_code(content["gpu"][name]))
-        kernels.append(replace(kernel, work=tuple(map(read_nest, nests))))
-    functions = [decode_function(function) for function in content["functions"]]
-    processor, devices = Processor(**content["processor"]), content.get("constant_devices", ())
-    pools, mapped = decode_pools(content)
-    executable = Executable(functions, constants, kernels, processor, devices, pools, mapped)
-    scopes = dict(content.get("scopes", ()))
-    executable.scopes = {origin: tuple(map(str, scope)) for origin, scope in scopes.items()}
+def _decode(contents: Contents, blobs: list[Array]) -> Executable:
+    constants, kernels = contents.with_blobs(blobs)
+    executable = Executable(
+        map(decode_function, contents.functions),
+        constants,
+        kernels,
+        contents.processor,
+        [constant.device for constant in contents.constants],
+        contents.pools,
+        contents.mapped,
+    )
+    executable.scopes = contents.scopes
     return executable

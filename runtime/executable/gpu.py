@@ -20,8 +20,8 @@ one still run, and must stay in bounds whatever their inputs hold.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.executable.work import Formula, check_formula, evaluate_formula
 
 TENSOR_ALIGNMENT = 16  # the widest load of one thread
@@ -51,17 +51,8 @@ class GpuCode:
     temporaries: tuple[Formula, ...] = ()  # the bytes of each, as a formula of the sizes
 
 
-def read_gpu_code(data: dict[str, Any]) -> GpuCode:
-    """Raises a built-in error if this is not what `asdict` made of one."""
-    launches = []
-    for each in data["launches"]:
-        (x, y, z), (width, height, depth) = each["grid"], map(int, each["block"])
-        block = (width, height, depth)
-        launches.append(Launch(str(each["symbol"]), (x, y, z), block, int(each["shared_bytes"])))
-    size_count, temporaries = int(data["size_count"]), tuple(data["temporaries"])
-    for formula in (*temporaries, *(extent for each in launches for extent in each.grid)):
-        check_formula(formula, size_count)
-    architecture, ptx = str(data["architecture"]), str(data["ptx"])
-    if not re.fullmatch("sm_[0-9]+", architecture):
-        raise ValueError(f"{architecture!r} is no architecture of a GPU")
-    return GpuCode(architecture, ptx, tuple(launches), size_count, temporaries)
+def check_gpu_code(code: GpuCode) -> None:
+    if not re.fullmatch("sm_[0-9]+", code.architecture):
+        raise BadValueError(f"{code.architecture!r} is no architecture of a GPU.")
+    for formula in (*code.temporaries, *(extent for each in code.launches for extent in each.grid)):
+        check_formula(formula, code.size_count)

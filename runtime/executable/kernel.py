@@ -46,6 +46,8 @@ class ContextField(IntEnum):
 
 
 FailureKind = Literal["index", "division", "memory", "assertion"]
+# What a call's time may grow with, if it can be long.
+Duration = Literal["brief", "sizes", "data"]
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,4 @@ class Kernel:
     outputs: int = 0  # how many of the last tensors it writes
     work: tuple[Nest, ...] = field(default=(), repr=False)  # empty if it is not known
     gpu: GpuCode | None = None  # in place of object code, for a CUDA device
+    duration: Duration = "brief"

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Literal, get_args
 
 from tensorglass.runtime.core.allocators import ALIGNMENT, aligned_empty
 from tensorglass.runtime.core.devices import Device, Location, host_memory_bytes, parse_location
-from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, Array
+from tensorglass.runtime.core.dtypes import DTYPES, Array, size_in_bytes
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError, UnknownNameError
 
 PoolKind = Literal["workspace", "constant"]
@@ -82,30 +83,16 @@ def check_pools(pools: Pools, mapped: Iterable[MappedTensor], constants: Sequenc
         if pool.kind not in get_args(PoolKind) or not (is_aligned and is_sized):
             raise BadValueError(f"{pool} is not a valid pool.")
         for index, offset in pool.constants:
+            if not 0 <= index < len(constants):
+                raise BadValueError(f"The pool {pool.name!r} holds no such constant: {index}.")
             _require_inside(pool, offset, constants[index].nbytes, f"Constant {index}")
     for each in mapped:
-        size = NUMPY_DTYPES[each.dtype].itemsize
-        for length in each.shape:
-            size *= length
+        if each.dtype not in DTYPES or min(each.shape, default=0) < 0:
+            raise BadValueError(f"{each.name!r} cannot be {each.dtype}{list(each.shape)}.")
+        size = size_in_bytes(each.dtype) * prod(each.shape)
         _require_inside(pools[each.pool], each.offset, size, repr(each.name))
 
 
 def _require_inside(pool: Pool, offset: int, size: int, subject: str) -> None:
     if not 0 <= offset <= offset + size <= pool.size:
         raise BadValueError(f"{subject} lies outside the pool {pool.name!r}.")
-
-
-def encode_pools(pools: Pools, mapped: Iterable[MappedTensor]) -> dict[str, Any]:
-    return {"pools": list(map(asdict, pools)), "mapped": list(map(asdict, mapped))}
-
-
-def decode_pools(content: Any) -> tuple[list[Pool], list[MappedTensor]]:
-    pools = [
-        Pool(**{**each, "constants": tuple(map(tuple, each["constants"]))})
-        for each in content.get("pools", ())
-    ]
-    mapped = [
-        MappedTensor(**{**each, "shape": tuple(each["shape"])})
-        for each in content.get("mapped", ())
-    ]
-    return pools, mapped

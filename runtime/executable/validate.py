@@ -25,6 +25,8 @@ from tensorglass.runtime.executable.bytecode import (
 from tensorglass.runtime.executable.kernel import FailureKind, Kernel
 from tensorglass.runtime.executable.signatures import BUILTINS, RELATIONS
 
+_MOST_UNUSED_REGISTERS = 2**16  # Each call makes room for all up to the highest.
+
 _OPERAND_TYPES: dict[str, tuple[type, ...]] = {
     "register": (Register,),
     "size": (Register, int),
@@ -67,6 +69,8 @@ class _FunctionCheck:
             self.check_operand(parameter.device or "cpu", "device")
         if not instructions or not isinstance(instructions[-1], Ret | Goto):
             raise BadValueError("A function must end with Ret or Goto.", name)
+        if self.function.register_count > len(self.written) + _MOST_UNUSED_REGISTERS:
+            raise BadValueError(f"Register {max(self.written)} is far beyond the others.", name)
         for position, instruction in enumerate(instructions):
             try:
                 self.check_instruction(instruction, position)

@@ -11,11 +11,15 @@ The variables are numbered: first the kernel's sizes, then the counters of the n
 """
 
 import operator
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
+
+from tensorglass.runtime.core.errors import BadValueError
 
 # A number, ["var", number], or [operation, *formulas].
 Formula = int | list[Any]
@@ -65,23 +69,23 @@ class Nest:
         return round(float(weight.sum()))
 
 
-def read_nest(data: dict[str, Any]) -> Nest:
-    """Raises a built-in error if this is not what `vars` made of one."""
-    nest = Nest(**data)
-    if not all(type(n) is int for n in (nest.flops, nest.scalar_steps, *nest.traffic)):
-        raise ValueError(f"{data} does not describe a kernel's work")
-    nest.passes([0] * (max(_variables([*nest.extents, *nest.conditions]), default=0) + 1))
-    return nest
-
-
 def evaluate_formula(formula: Formula, sizes: Sequence[int]) -> int:
     with np.errstate(all="ignore"):
         return int(_evaluate(formula, [np.int64(size) for size in sizes]))
 
 
-def check_formula(formula: Formula, size_count: int) -> None:
-    """Raises a built-in error unless it is a formula of that many sizes."""
-    evaluate_formula(formula, [1] * size_count)
+def check_formula(formula: Formula, variable_count: float = inf) -> None:
+    match formula:
+        case int() if -(2**63) <= formula < 2**63:
+            return
+        case ["var", int(number)] if 0 <= number < variable_count:
+            return
+        case [str(name), *operands] if name in OPERATIONS:
+            if len(operands) == (1 if name in ("neg", "not") else 2):
+                for operand in operands:
+                    check_formula(operand, variable_count)
+                return
+    raise BadValueError(f"{reprlib.repr(formula)} is not a formula of a kernel's sizes.")
 
 
 def _evaluate(formula: Formula, values: Sequence[Any]) -> Any:

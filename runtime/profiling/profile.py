@@ -117,7 +117,7 @@ class Profile(Tabular):
         processor = self.configuration.get("host", self.configuration.get("processor"))
         if processor != host_processor().name or not any(row.busy_us for row in self.rows):
             raise BadValueError(
-                "The profile holds no ceilings, and comes from another machine or an old version.",
+                "The profile holds no ceilings, and was not measured on this machine.",
                 remedy="Profile again, and call profile.losses() before saving it.",
             )
         return machine.ceilings(self.threads)

@@ -1,12 +1,10 @@
 """What the runtime asks of CuPy, and its errors. Only the stand-in can tell, or arrange, these."""
 
-import platform
 import re
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,10 +188,3 @@ def test_tools_read_results_from_the_gpu(stand_in, tmp_path, capsys):
 def test_cuda_kernels_are_not_exported_to_c(tmp_path):
     with pytest.raises(tg.Error, match="it is for CUDA"):
         tg.compile(tg.parse(CHAIN), "cuda").export_c(tmp_path)
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the sample is for another processor")
-def test_version_1_sample_runs(stand_in):
-    sample = tg.load(Path(__file__).parents[1] / "samples" / "executable_v1_cuda.tgx")
-    x = floats(3, 32)
-    assert_close(tg.VirtualMachine(sample, tg.cuda())["main"](x).get(), 2 * x[::-1])

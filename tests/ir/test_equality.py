@@ -7,7 +7,7 @@ import pytest
 import tensorglass as tg
 from tensorglass.compiler.arith import Var
 
-SAMPLE = (Path(__file__).parents[1] / "samples" / "version1.tgir").read_text(encoding="utf-8")
+SAMPLE = (Path(__file__).parents[1] / "samples" / "ir_v1.tgir").read_text(encoding="utf-8")
 WEIGHT = np.r_[np.nan, np.zeros(31)].astype(np.float32).reshape(8, 4)
 
 

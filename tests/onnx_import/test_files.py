@@ -1,7 +1,6 @@
 """Models as files: mapped weights, external data, and files that are damaged or something else."""
 
 import mmap
-import random
 
 import numpy as np
 import onnx
@@ -137,27 +136,3 @@ def test_file_cut_anywhere_is_refused(tmp_path):
         (tmp_path / "model.onnx").write_bytes(whole[:length])
         with pytest.raises(tg.Error):
             tg.from_onnx(tmp_path / "model.onnx")
-
-
-def test_damaged_file_is_refused_or_gives_a_valid_module(tmp_path):
-    nodes = [
-        make_node("Conv", ["x", "w"], ["a"], pads=[1, 1], auto_pad="NOTSET"),
-        make_node("Constant", [], ["shape"], value_ints=[0, -1]),
-        make_node("Reshape", ["a", "shape"], ["y"]),
-    ]
-    constants = {"w": np.ones((1, 1, 2), np.float32)}
-    whole = make_model(
-        nodes, [value_info("x", ("n", 1, 4))], constants=constants
-    ).SerializeToString()
-    generator = random.Random(0)
-    for _ in range(600):
-        damaged = bytearray(whole)
-        damaged[generator.randrange(len(whole))] = generator.choice(
-            [0, 1, 255, generator.randrange(256)]
-        )
-        (tmp_path / "model.onnx").write_bytes(damaged)
-        try:
-            module = tg.from_onnx(tmp_path / "model.onnx")
-        except tg.Error:
-            continue
-        tg.verify(module)

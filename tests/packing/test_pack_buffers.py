@@ -10,7 +10,7 @@ from tensorglass.compiler.packing.packers import BUILT_IN
 from tensorglass.compiler.packing.problem import Buffer
 from tensorglass.compiler.packing.table import read_buffers
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "buffers.csv"
+SAMPLE = Path(__file__).parents[1] / "samples" / "buffers_v1.csv"
 HEADER = "id,lower,upper,size\n"
 
 

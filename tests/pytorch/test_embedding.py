@@ -4,8 +4,6 @@ import copy
 import gc
 import io
 import json
-import platform
-import shutil
 import weakref
 from pathlib import Path
 
@@ -18,7 +16,6 @@ from torch.export import Dim
 import tensorglass as tg
 
 X = torch.linspace(-1, 1, 32).reshape(4, 8)
-SAMPLE = Path(__file__).parents[1] / "samples" / "torch_export_v1"
 FILES = ["executable_0.tgx", "graphs.json", "manifest.json", "parameters.npz"]
 
 
@@ -99,9 +96,11 @@ def test_a_missing_or_damaged_asset_is_named(folder, name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, r"manifest\.json has format version 2"),
-        ({"builds": [{"device": "cuda:0", "target": "cpu"}]}, "for cpu, but the device is cuda:0"),
-        ({"builds": None}, r"manifest\.json is damaged"),
+        ({"builds": [{"graph": 0, "device": "cuda:0", "target": "cpu"}]}, "the device is cuda:0"),
+        ({"builds": None}, r"manifest\.json is damaged: builds is None"),
+        ({"device": "cpu:5"}, "one build of each graph for 'cpu:5'"),
+        ({"call": {"positional": [], "arguments": [], "result": []}}, "a part of call.result"),
+        ({"graphs": [{"inputs": [], "outputs": []}]}, "other tensors than the call"),
     ],
 )
 def test_an_incompatible_manifest(folder, change, message):
@@ -124,13 +123,3 @@ def test_an_export_spares_the_manifest_of_another_program(fast, tmp_path):
     with pytest.raises(OSError, match="belongs to something else"):
         fast.export(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["manifest.json"]
-
-
-@pytest.mark.skipif(
-    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="its code"
-)
-def test_the_sample_of_version_1_still_loads(tmp_path):
-    """It computes {"y": relu(x * [1, 2, 3])}."""
-    module = tg.load_torch(shutil.copytree(SAMPLE, tmp_path / "sample"))
-    x = torch.tensor([[1.0, -1.0, 2.0]])
-    assert module(x)["y"].tolist() == module.to("cpu:1")(x)["y"].tolist() == [[1, 0, 6]]

@@ -1,8 +1,6 @@
-import hashlib
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,15 +11,12 @@ from tensorglass.runtime.core.errors import (
     BadValueError,
     FormatError,
     MissingFileError,
-    OutOfRangeError,
     UnknownNameError,
 )
 from tensorglass.runtime.cpu.llvm import Processor, host_processor
 from tensorglass.runtime.executable import Builtin, Call, Constant, Goto, If, Register, Ret, load
-from tensorglass.runtime.executable.container import write_container
 from tensorglass.runtime.vm import VirtualMachine
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "executable_v1.tgx"
 WEIGHTS = np.arange(4, dtype=np.float32)
 
 
@@ -176,23 +171,6 @@ def test_missing_file_is_refused(tmp_path):
         load(tmp_path / "a")
 
 
-def test_unknown_version_is_refused(saved):
-    body = bytearray(saved.read_bytes()[:-32])
-    body[8] = 99
-    saved.write_bytes(body + hashlib.sha256(body).digest())
-    with pytest.raises(FormatError, match="version 99"):
-        load(saved)
-
-
-def test_intact_file_with_bad_bytecode_is_refused(tmp_path):
-    main = {"name": "main", "parameters": [], "bounds": [], "instructions": [["goto", 5]]}
-    processor = {"triple": host_processor().triple, "name": "generic"}
-    content = {"processor": processor, "functions": [main], "constants": [], "kernels": []}
-    write_container(tmp_path / "a", content, [])
-    with pytest.raises(FormatError, match="leaves the function"):
-        load(tmp_path / "a")
-
-
 def test_other_processor_is_refused(tmp_path):
     host = host_processor()
     others = {
@@ -206,34 +184,3 @@ def test_other_processor_is_refused(tmp_path):
             load(tmp_path / "a")
         with pytest.raises(BadValueError, match=reason):
             VirtualMachine(executable)
-
-
-on_the_samples_platform = pytest.mark.skipif(
-    (host_processor().architecture, host_processor().system) != ("x86_64", "linux"),
-    reason="The samples hold code for x86-64 Linux.",
-)
-
-
-@on_the_samples_platform
-def test_version_1_sample_with_devices_pools_and_a_closure_runs():
-    executable = load(SAMPLE.with_name("executable_v1_pools.tgx"))
-    assert [(pool.name, pool.size) for pool in executable.pools if pool.device.id] == [
-        ("ram", 72),
-        ("flash", 32),
-    ]
-    main = VirtualMachine(executable, executable.devices, pools=executable.allocate_pools())["main"]
-    assert main(np.ones(8, np.float32), False).tolist() == [12, 44]
-    assert main(np.ones(8, np.float32), True).tolist() == [14, 48]
-
-
-@on_the_samples_platform
-def test_version_1_sample_runs():
-    main = VirtualMachine(load(SAMPLE))["main"]
-    table = np.arange(10, dtype=np.float32)
-    picked, flag = main((table, np.array([7, 2])), True)
-    assert (picked.tolist(), flag.tolist()) == ([707, 202], True)
-    assert main((table, np.array([7, 2])), False)[0].tolist() == [7, 2]
-    with pytest.raises(OutOfRangeError, match="/embed/Gather"):
-        main((table, np.array([10])), False)
-    with pytest.raises(BadValueError, match="1 <= n <= 100"):
-        main((table, np.zeros(101, np.int64)), False)

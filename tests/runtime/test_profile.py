@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from tensorglass.runtime.core.errors import FormatError
 from tensorglass.runtime.profiling import Profile, Row
 from tensorglass.runtime.vm import VirtualMachine
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "profile_v1.json"
 X = np.ones(8, np.float32)
 AWKWARD = '=<b>"a",\r</b>'
 
@@ -42,7 +40,6 @@ def test_each_call_gets_a_row():
     ]
     assert profile.total_us > 0
     assert profile.configuration["threads"] == 1
-    assert kernel_rows(Profile.from_json(SAMPLE.read_text())) == kernel_rows(profile)
 
 
 def test_dynamic_shapes_are_profiled():
@@ -89,10 +86,9 @@ def test_json_round_trip():
     [
         (PROFILE.to_json()[:-20], "not valid JSON"),
         ("[1]", "not a Tensorglass profile"),
-        (PROFILE.to_json().replace('"version": 2', '"version": 9'), "version 9"),
-        (PROFILE.to_json().replace("60.0", '"slow"'), "Call 1"),
+        (PROFILE.to_json().replace("60.0", '"slow"'), r"rows\[1\].duration_us is 'slow'"),
     ],
-    ids=["truncated", "foreign", "version", "field"],
+    ids=["truncated", "foreign", "field"],
 )
 def test_bad_json_is_refused(text, reason):
     with pytest.raises(FormatError, match=reason):

@@ -96,12 +96,12 @@ def test_losses_are_ranked_and_have_their_reasons():
     assert "modelled" in losses.table()
 
 
-def test_the_ceilings_are_measured_once_and_old_profiles_have_none():
+def test_the_ceilings_are_measured_once_and_not_for_another_machine():
     found = tg.profiling.ceilings(1)
     assert found is tg.profiling.ceilings(1)
     assert 1e7 < found.flops < 1e13 and all(1e7 < rate < 1e13 for _, rate in found.bandwidths)
     with pytest.raises(tg.Error, match="no ceilings"):
-        Profile.from_json((SAMPLES / "profile_v1.json").read_text()).losses()
+        Profile("main", (), {"host": "another"}).losses()
 
 
 def made_up(random, *calls):
@@ -150,19 +150,6 @@ def test_a_kernel_lies_in_the_module_that_holds_most_of_its_origins():
     assert scope_of(["unknown"], scopes) == ()
 
 
-def test_the_samples_of_version_2_open_and_are_written_alike():
-    text = (SAMPLES / "profile_v2.json").read_text()
-    profile = Profile.from_json(text)
-    assert profile.to_json() == text
-    assert {each.group.name for each in profile.losses()} == {"add", "multiply"}
-    trace = json.loads(profile.to_chrome_trace())
-    assert trace == json.loads((SAMPLES / "chrome_trace_v1.json").read_text())
-    slices = [event for event in trace["traceEvents"] if event["ph"] == "X" and event["tid"] == 1]
-    assert [each["name"] for each in slices] == ["add", "multiply", "add"]
-    assert sum(each["dur"] for each in slices) == pytest.approx(profile.total_us)
-    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-9 for a, b in pairwise(slices))
-
-
 @pytest.mark.parametrize(
     "change",
     [
@@ -175,6 +162,6 @@ def test_the_samples_of_version_2_open_and_are_written_alike():
     ids=lambda change: next(iter(change)),
 )
 def test_damaged_fields_are_refused(change):
-    data = json.loads((SAMPLES / "profile_v2.json").read_text())
+    data = json.loads((SAMPLES / "profile_v1.json").read_text())
     with pytest.raises(tg.Error, match="profile"):
         Profile.from_json(json.dumps(data | change))

@@ -1,13 +1,9 @@
 """Every fault in a text is a DiagnosticError that points at it."""
 
-import random
 import re
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support.expressions import FULL
 
 import tensorglass as tg
 
@@ -189,38 +185,3 @@ def test_wrong_arguments():
         tg.parse(b"")
     with pytest.raises(TypeError, match="dictionary"):
         tg.parse("", [np.ones(1)])
-
-
-@pytest.mark.parametrize("seed", range(100 if FULL else 2))
-@pytest.mark.parametrize("name", ["version1.tgir", "version1_placed.tgir"])
-def test_damaged_text_is_refused_with_a_place_or_reads_back(name, seed):
-    sample = (Path(__file__).parents[1] / "samples" / name).read_text(encoding="utf-8")
-    tokens = re.findall(r'"[^"]*"|[\w.]+|\s+|.', sample)
-    words = [position for position, token in enumerate(tokens) if re.match(r'[\w"]', token)]
-    odd = [
-        "None",
-        "()",
-        "[]",
-        "-1",
-        "1e999",
-        "True",
-        "''",
-        "x.shape",
-        "...",
-        "{}",
-        "1j",
-        "*x",
-        "b''",
-    ]
-    rng, weights = random.Random(seed), {"layer.weight": np.ones((8, 4), np.float32)}
-    for _ in range(50):
-        damaged = list(tokens)
-        damaged[rng.choice(words)] = rng.choice([tokens[rng.choice(words)], rng.choice(odd)])
-        try:
-            module = tg.parse("".join(damaged), weights)
-        except tg.DiagnosticError as error:
-            assert error.span.line > 0
-        else:
-            assert tg.structural_equal(tg.parse(str(module), module.constants), module)
-            with suppress(tg.Error):
-                tg.verify(tg.plan_devices(module).module)

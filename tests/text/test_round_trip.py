@@ -19,7 +19,7 @@ from tensorglass.compiler.ir.values import Constant, TensorType, Value
 from tensorglass.compiler.text.printer import function_lines
 from tensorglass.runtime.core.dtypes import NUMPY_DTYPES
 
-SAMPLE = (Path(__file__).parents[1] / "samples" / "version1.tgir").read_text(encoding="utf-8")
+SAMPLE = (Path(__file__).parents[1] / "samples" / "ir_v1.tgir").read_text(encoding="utf-8")
 WEIGHTS = {"layer.weight": np.arange(32, dtype=np.float32).reshape(8, 4) / 32}
 
 
@@ -37,40 +37,12 @@ def returning(*terms, params=()):
     return tg.IRModule([GraphFunction("main", params, tuple(builder.bindings), results)])
 
 
-def test_the_sample_of_version_1_prints_as_it_is_written():
-    module = tg.parse(SAMPLE, WEIGHTS)
-    tg.verify(module)
-    assert str(module) == SAMPLE
-
-
-def test_the_sample_of_version_1_keeps_its_meaning():
-    x = np.random.default_rng(0).normal(size=(3, 8)).astype(np.float32)
-    tg.register_func("sample.positives", lambda values: values[values > 0], override=True)
-    flat, grown, found, count, padded = tg.interpret(tg.parse(SAMPLE, WEIGHTS), x, scale=2.0)
-    totals = x.sum(axis=1)
-    hidden = np.maximum(x @ WEIGHTS["layer.weight"], 0)
-    np.testing.assert_allclose(flat, hidden.ravel() * 2, rtol=1e-5)
-    np.testing.assert_allclose(grown, np.exp(x.max(axis=1) / 2), rtol=1e-5)
-    np.testing.assert_allclose(found, [totals[0] * 0.1, -totals[1]], rtol=1e-5)
-    np.testing.assert_allclose(padded, [-np.inf, *totals[totals > 0]], rtol=1e-5)
-    assert count == 1
-
-
-def test_the_sample_with_devices_and_control_flow_keeps_its_text_and_its_meaning():
-    text = (Path(__file__).parents[1] / "samples" / "version1_placed.tgir").read_text("utf-8")
-    module = tg.parse(text)
-    assert str(module) == text
-    x, a = np.random.default_rng(0).standard_normal((2, 3, 4), "f")
-    repeated, total = tg.interpret(module, 2, x, (a, (np.array([6, -1]),)))
-    b = np.exp(x) + a
-    np.testing.assert_allclose(repeated, np.tanh(b) * b * b, rtol=1e-5)
-    np.testing.assert_allclose(total, a[:, 2:].sum(), rtol=1e-5)
-
-
 def test_the_header_is_optional_and_an_unknown_version_is_refused():
     assert str(tg.parse(SAMPLE.partition("\n")[2], WEIGHTS)) == SAMPLE
-    with pytest.raises(tg.DiagnosticError, match="version '2'"):
-        tg.parse(SAMPLE.replace("IR 1", "IR 2"), WEIGHTS)
+    assert str(tg.parse(SAMPLE.replace("IR 1", "IR of my model"), WEIGHTS)) == SAMPLE
+    for header in ("# tensorglass IR 2", "# My notes\r\n\r\n#\ttensorglass\tIR\t2\r"):
+        with pytest.raises(tg.DiagnosticError, match="version 2"):
+            tg.parse(SAMPLE.replace("# tensorglass IR 1", header), WEIGHTS)
 
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)

@@ -21,19 +21,6 @@ ErrorNo, Result, TuningWarning = tg.tuning.ErrorNo, tg.tuning.Result, tg.tuning.
 load, log_to = tg.tuning.load_records, tg.tuning.log_to_file
 
 
-def test_the_sample_loads_and_is_written_back_the_same(tmp_path):
-    trial, failure, verdict = records = load(SAMPLE)
-    assert (trial.workload, trial.knobs) == (
-        ("matmul", 64, 64, 64),
-        {"rows": (16, 4), "unroll": True},
-    )
-    assert (trial.cost, trial.gflops) == pytest.approx((2e-5, 26.2144))
-    assert (failure.result.error_no, failure.cost) == (ErrorNo.WRONG_ANSWER, float("inf"))
-    assert verdict.default_cost == 3e-5
-    log_to(tmp_path / "copy")(records)
-    assert load(tmp_path / "copy") == records
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_log_as_an_editor_saves_it(tmp_path, encoding):
     path = tmp_path / "my log é.jsonl"
@@ -46,9 +33,12 @@ def test_a_log_as_an_editor_saves_it(tmp_path, encoding):
     ("old", "new", "message"),
     [
         ("}}", "", "not whole JSON"),
-        ('"version":1', '"version":2', "has version 2"),
-        ('"knobs"', '"dials"', "has no 'knobs'"),
-        ("1e-05", "NaN", "a number is nan"),
+        ('"version":1', '"version":"one"', "its version is 'one'"),
+        ('"knobs"', '"dials"', "lacks knobs"),
+        ("1e-05", "NaN", r"result.costs\[0\] is nan"),
+        ("524288", "9" * 400, "flops .* within 64 bits"),
+        ("524288", "-1", "flops is -1"),
+        ("[16,4]", f"[{10**400}]", "within 64 bits"),
         ("1e-05", "-1", "a time is -1"),
         ('"error_no":0', '"error_no":99', "99"),
     ],
@@ -83,6 +73,23 @@ def test_a_missing_log_and_a_file_of_another_kind_are_errors(tmp_path):
     with pytest.raises(tg.Error, match="Cannot add tuning records"):
         tg.tuning.pick_best(SAMPLE, tmp_path / "notes")
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_other_json_is_neither_read_as_a_log_nor_added_to(tmp_path):
+    (path := tmp_path / "notebook.ipynb").write_text('{\n "cells": []\n}\n')
+    with pytest.raises(tg.Error, match="is not a tuning log"):
+        load(path)
+    with pytest.raises(tg.Error, match="Cannot add tuning records"):
+        log_to(path)
+    assert path.read_text() == '{\n "cells": []\n}\n'
+
+
+def test_pick_best_deletes_no_record_of_a_later_version(tmp_path):
+    text = SAMPLE.read_text().replace('"version":1', '"version":2', 1)
+    (tmp_path / "log").write_text(text)
+    with pytest.raises(tg.Error, match=r"(?s)version 2.*line 1"):
+        tg.tuning.pick_best(SAMPLE, tmp_path / "log")
+    assert (tmp_path / "log").read_text() == text
 
 
 def test_pick_best_merges_and_trusts_a_verdict_over_a_lucky_trial(tmp_path):

@@ -65,7 +65,8 @@ def _read_cell(shell: Any, options: argparse.Namespace, cell: str) -> object:
     variables = shell.user_ns
     constants = _constants(variables, options.constants)
     place = _place_of_magic(shell.history_manager.input_hist_raw, cell)
-    text = "\n" * place.line + cell  # so that lines are counted as the cell counts them
+    # So that lines are counted as the cell counts them. A pasted file may have brought its BOM.
+    text = "\n" * place.line + cell.removeprefix("\ufeff")
     try:
         module = IRModule(parse_functions(text, constants, place.source, {}, around=variables))
         if not module.functions:

@@ -1,42 +1,22 @@
-"""Arrays in NumPy's files, which are read without pickle."""
+"""The files of arrays that commands read and write."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
-from tokenize import TokenError
 
-import numpy as np
-
-from tensorglass.runtime.core.dtypes import Array, as_saved
-from tensorglass.runtime.core.errors import BadValueError, FormatError
+from tensorglass.runtime.core.array_files import load_arrays, save_arrays
+from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.files import as_path, atomic_write, open_for_reading
-
-_NPY_MAGIC = b"\x93NUMPY"
-_ZIP_MAGIC = b"PK"
-
-# What NumPy and zipfile raise for a damaged file.
-_DAMAGE = (ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 def read_arrays(path: str) -> Array | dict[str, Array]:
     """The array of an .npy file, or the named arrays of an .npz."""
-    remedy = "Save arrays of numbers with numpy.save or numpy.savez."
     with open_for_reading(path) as file:
-        if not file.read(len(_NPY_MAGIC)).startswith((_NPY_MAGIC, _ZIP_MAGIC)):
-            raise FormatError(f"{path} is not an .npy or .npz file.", remedy=remedy)
-        file.seek(0)
-        try:
-            loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                return as_saved(loaded)
-            return {name: as_saved(array) for name, array in loaded.items()}
-        except _DAMAGE as error:
-            raise FormatError(f"Cannot read {path}: {error}", remedy=remedy) from None
+        return load_arrays(file, path, "Save arrays of numbers with numpy.save or numpy.savez.")
 
 
 def write_arrays(path: str, arrays: Mapping[str, Array]) -> None:
     with atomic_write(path) as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        save_arrays(file, arrays)
 
 
 def split_input(text: str) -> tuple[str, str]:

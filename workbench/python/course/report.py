@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tensorglass.runtime.core.errors import FormatError
+from tensorglass.runtime.core.stored import JsonReader, require_version
 
 if TYPE_CHECKING:
     from tensorglass.workbench.widgets.explorer import Explorer
@@ -63,31 +63,14 @@ class Report:
     @staticmethod
     def from_json(data: Any) -> Report:
         """The data may come from a student's notebook, so every type is checked."""
-        version = data.get("version") if isinstance(data, dict) else None
-        if version != VERSION:
-            raise FormatError(
-                f"This report has the version {version!r}, and we read version {VERSION}.",
-                remedy="Upgrade Tensorglass, or check the answer again.",
-            )
-        try:
-            failure = Counterexample(**data["failure"]) if data["failure"] else None
-            outcomes = tuple(Outcome(**each) for each in data["outcomes"])
-            numbers = float(data["points"]), float(data["marks"])
-            report = Report(data["exercise"], *numbers, outcomes, failure, tuple(data["hints"]))
-            if all(isinstance(each, str) for each in report._texts()):
-                return report
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
-            pass
-        raise FormatError("This report is damaged.", remedy="Check the answer again.")
-
-    def _texts(self) -> list[object]:
-        texts: list[object] = [self.exercise, *self.hints]
-        texts += [text for each in self.outcomes for text in asdict(each).values()]
-        if it := self.failure:
-            texts += [it.case, it.failed, it.message, it.before, it.after]
-            texts += [*it.sections, *it.sections.values(), *it.constants.keys()]
-            texts += [text for rule, before, after in it.rewrites for text in (rule, before, after)]
-        return texts
+        reader = JsonReader("This report", "Check the answer again.", allows_negatives=False)
+        require_version(reader.read(dict[str, object], data).get("version"), VERSION, "This report")
+        report = reader.read(Report, data)
+        if report.marks > report.points:
+            raise reader.wrong("marks", report.marks, f"at most its {report.points:g} points")
+        for rewrite in report.failure.rewrites if report.failure else ():
+            reader.read(tuple[str, str, str], rewrite, "a rewrite")
+        return report
 
     def __repr__(self) -> str:
         from tensorglass.workbench.course.feedback import feedback_text

@@ -47,6 +47,6 @@ def report_of(cell: Json) -> Report | None:
     for output in outputs_of(cell, "execute_result")[-1:]:
         with suppress(FormatError):
             report = Report.from_json(part_of(output, "data", dict).get(MIME_TYPE))
-            if report.points > 0 and 0 <= report.marks <= report.points:
+            if report.points > 0:
                 return report
     return None

@@ -6,7 +6,12 @@ from typing import Any, Self
 
 from nbformat import NotebookNode, from_dict
 
+from tensorglass.runtime.core.stored import JsonReader, require_version
+
+VERSION = 1
+
 _KEY = "tensorglass"
+_READER = JsonReader("The record of grading", "Run nbgrader autograde --force.")
 
 
 @dataclass
@@ -17,13 +22,17 @@ class Record:
 
     @classmethod
     def of(cls, notebook: dict[str, Any]) -> Self | None:
-        saved = notebook.get("metadata", {}).get(_KEY)
-        return cls(**saved) if saved else None
+        metadata = _READER.read(dict[str, object], notebook.get("metadata", {}), "metadata")
+        if _KEY not in metadata:
+            return None
+        saved = _READER.read(dict[str, object], metadata[_KEY])
+        require_version(saved.get("version"), VERSION, _READER.subject)
+        return _READER.read(cls, saved)
 
     def save_in(self, notebook: NotebookNode) -> None:
         # A file's name need not be valid text, and the notebook could then not be written.
         self.file, *self.notes = [valid_text(text) for text in (self.file, *self.notes)]
-        notebook.metadata[_KEY] = asdict(self)
+        notebook.metadata[_KEY] = {"version": VERSION, **asdict(self)}
 
     def as_cell(self) -> NotebookNode:
         """The notes, for the top of the student's feedback."""

@@ -150,7 +150,7 @@ def flame(profile: Profile) -> Chart:
 
 
 def _clock(profile: Profile) -> tuple[Axis, float, list[float]]:
-    """The axis, its unit's microseconds, and when each call starts. Old files do not say that."""
+    """The axis, its unit's microseconds, and when each call starts. No two overlap."""
     starts, end = [], 0.0
     for row in profile.rows:
         starts.append(max(row.start_us, end))
