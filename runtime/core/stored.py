@@ -64,8 +64,7 @@ class JsonReader:
         try:
             return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         except (ValueError, RecursionError) as error:
-            cause = f"{self.subject} is not valid JSON: {error}."
-            raise FormatError(cause, remedy=self.remedy) from None
+            raise self.damaged(f"it is not valid JSON. {error}") from None
 
     def damaged(self, problem: str) -> FormatError:
         return FormatError(f"{self.subject} is damaged: {problem}.", remedy=self.remedy)
