@@ -12,8 +12,8 @@ from tensorglass.compiler.ir.kernel_verifier import verify_kernel
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant, TensorType, Value
-from tensorglass.compiler.passes import FlattenBuffers
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.compiler.passes.loops.flatten_buffers import FlattenBuffers
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.passes.loops.verify_gpu_limits import verify_gpu_kernel
 from tensorglass.compiler.target import Target

@@ -8,12 +8,12 @@ from tensorglass.compiler.driver.tracing import Trace, is_watched
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.verifier import verify
-from tensorglass.compiler.passes import PlanDevices
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import is_listened_to
 from tensorglass.compiler.passes.infrastructure.sequential import plan_passes
 from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
 from tensorglass.compiler.passes.memory.pools import PoolsLike, as_pools
+from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
 from tensorglass.compiler.records.history import history_with
 from tensorglass.compiler.records.logs import RecordsLike
 from tensorglass.compiler.target import TargetsLike, as_targets

@@ -1,10 +1,12 @@
-"""The pipeline, from top to bottom. `compile`, `lower` and `trace` all run this one list."""
+"""The pipeline, from top to bottom. `compile`, `lower` and `trace` all run this one list.
+
+Level 0 is what code generation needs, level 1 adds the clean-ups, and level 2 the rest.
+"""
 
 from collections.abc import Callable, Sequence
 
 from tensorglass.compiler import passes
 from tensorglass.compiler.ir.module import IRModule
-from tensorglass.compiler.passes.graph.pipeline import GRAPH_PASSES
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.extensions import lower_passes, with_graph_passes
 from tensorglass.compiler.passes.infrastructure.sequential import PassGroup, Sequential
@@ -14,6 +16,33 @@ from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.records.history import History
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.garbage import without_collections
+
+GRAPH_PASSES = (
+    passes.InlineFunctions,
+    # Clear away what exporters leave behind. Until then, values seem to have users that are not
+    # real, and weights are not yet plain constants.
+    passes.DeadCodeElimination,
+    passes.FoldShapes,
+    passes.PostponeScales,  # while quantised weights are still integers
+    passes.FoldConstant,
+    passes.EliminateCommonSubexpr,
+    passes.SimplifyAlgebra,
+    # These look for whole layers, so they come before anything is taken apart.
+    passes.RecognizePatterns,
+    passes.FoldBatchNorm,
+    passes.ConvertLayout,
+    passes.SeparatePadding,
+    passes.WidenHalves,
+    passes.Decompose,
+    passes.SeparatePools,
+    # The last six passes leave new work of the first kind.
+    passes.FoldConstant,
+    passes.MixedPrecision,
+    passes.InterleaveIntegers(),
+    passes.UseWinograd,  # only now are the weights constants with their channels last
+    passes.SimplifyAlgebra,
+    passes.EliminateCommonSubexpr,
+)
 
 
 def lowering_passes(

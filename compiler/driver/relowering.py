@@ -8,8 +8,10 @@ from tensorglass.compiler.driver.pipeline import Pipeline, lowering_passes
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.loops import Body, Kernel, Stmt, walk, with_bodies
 from tensorglass.compiler.ir.module import IRModule
-from tensorglass.compiler.passes import PackWeights, Pass, ScheduleKernels
+from tensorglass.compiler.passes import Pass
+from tensorglass.compiler.passes.fusion.pack_weights import PackWeights
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
+from tensorglass.compiler.passes.loops.schedule_kernels import ScheduleKernels
 from tensorglass.compiler.target import Target, gpu_of
 
 _MARK = "<statement>"

@@ -19,17 +19,19 @@ from tensorglass.compiler.driver.editing import EditIR
 from tensorglass.compiler.driver.pipeline import Pipeline
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes import PlaceOperators, PlanDevices, PlanMemory, ScheduleKernels
 from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
 from tensorglass.compiler.passes.infrastructure.base import Pass, as_pass, with_prerequisites
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import Memo, remembering_in
 from tensorglass.compiler.passes.infrastructure.records import PassRecord, record_passes
 from tensorglass.compiler.passes.loops.apply_records import ApplyRecords
-from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner
+from tensorglass.compiler.passes.loops.schedule_kernels import ScheduleKernels
+from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner, PlanMemory
 from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.passes.memory.replanning import changed_pools
 from tensorglass.compiler.passes.memory.report import MemoryReport, report_of, report_replanned
+from tensorglass.compiler.passes.placement.place_operators import PlaceOperators
+from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
 from tensorglass.compiler.records.logs import RecordsLike, load_records
 from tensorglass.compiler.records.record import best_records
 from tensorglass.compiler.target import Targets, as_targets

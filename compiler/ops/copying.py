@@ -11,10 +11,11 @@ _built_in: dict[str, Operator] = {}
 _known: dict[tuple[int, int], Operator] = {}  # by the process that sent it, and its id there
 
 
-def close_built_ins() -> None:
-    """Those defined so far are in every process, and travel by name."""
-    _built_in.update(OPERATORS)
+def close_built_ins() -> dict[str, Operator]:
+    """Return the built-in operators. They are in every process, and travel by name."""
+    _built_in.update({name: each for name, each in OPERATORS.items() if each.is_trusted})
     copyreg.pickle(Operator, _reduce)
+    return _built_in
 
 
 def users_operators() -> list[Operator]:

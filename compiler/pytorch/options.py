@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any
 
-from tensorglass.compiler.passes import ConvertLayout
+from tensorglass.compiler.passes.graph.convert_layout import ConvertLayout
 from tensorglass.compiler.passes.graph.mixed_precision import PRECISIONS
 from tensorglass.compiler.passes.infrastructure.config import read_config
 from tensorglass.compiler.passes.infrastructure.context import PassContext

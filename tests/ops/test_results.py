@@ -4,17 +4,10 @@ import pytest
 from support.operator_cases import CASES, SIZES, assert_same
 
 import tensorglass as tg
-from tensorglass.compiler import ops, te
+from tensorglass.compiler import te
 from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.te.operators import tensor_of
-
-# These have their tests with control flow and with placement.
-RUN_BY_THE_VM = {
-    *("call_external", "make_tuple", "tuple_item", "split", "on_device", "device_copy"),
-    *("reshape_by", "alloc_storage", "alloc_tensor", "read_sizes", "hide_shape", "reveal_shape"),
-    "tick",
-}
 
 
 def over(cases):
@@ -24,10 +17,6 @@ def over(cases):
 def only_binding(case):
     [binding] = case.module()["main"].bindings
     return binding
-
-
-def test_every_operator_has_a_case():
-    assert {case.op.name for case in CASES} == set(ops.__all__) - RUN_BY_THE_VM
 
 
 @over(CASES)

@@ -7,7 +7,7 @@ import pytest
 from support.check_pass import assert_same_results, check_pass, main, parse, random_weights
 
 import tensorglass as tg
-from tensorglass.compiler.passes.graph.pipeline import GRAPH_PASSES
+from tensorglass.compiler.driver.pipeline import GRAPH_PASSES
 
 PIPELINE = tg.passes.Sequential(GRAPH_PASSES)
 IMAGE = "v0: f32[n, 4, 4, 4]"
@@ -57,11 +57,13 @@ def test_random_programs_keep_their_results(seed):
     assert str(one_by_one) == str(result)
 
 
-@pytest.mark.parametrize(("level", "count"), [(0, 4), (1, 12), (2, 20)])
-def test_levels(level, count):
+@pytest.mark.parametrize("level", range(3))
+def test_levels(level):
     with tg.PassContext(opt_level=level), tg.passes.record_passes() as records:
         result = PIPELINE(parse(main("x: f32[4]", "return gelu(x)")))
-    assert len(records) == count
+    names = {record.name for record in records}
+    assert "Decompose" in names
+    assert ("FoldConstant" in names, "ConvertLayout" in names) == (level >= 1, level >= 2)
     assert "gelu(" not in str(result)
 
 

@@ -6,6 +6,7 @@ for case in CASES:
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,13 @@ from tensorglass.runtime.core.dtypes import NUMPY_DTYPES, dtype_name
 n, m = Var("n"), Var("m")
 SIZES = {n: 5, m: 7}
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5, 30.0], np.float32)
+
+# These have their tests with control flow and with placement.
+RUN_BY_THE_VM = {
+    *("call_external", "make_tuple", "tuple_item", "split", "on_device", "device_copy"),
+    *("reshape_by", "alloc_storage", "alloc_tensor", "read_sizes", "hide_shape", "reveal_shape"),
+    "tick",
+}
 
 
 def tensor(dtype, *shape):
@@ -378,6 +386,15 @@ def written_kernel_cases():
     yield case(ops.suppress_overlaps, inputs, lambda *_: np.array([1, 0, 0, 1, 0], bool))
 
 
+def default_cases(written):
+    """An operator with no case of its own gets floats, and must agree with its reference."""
+    tested = {each.op.name for each in written} | RUN_BY_THE_VM
+    for op in (getattr(ops, name) for name in ops.__all__ if name not in tested):
+        inputs = [f32(n, 19)] * (len(op.signature.parameters) - len(op.defaults))
+        _, attrs = op.infer(inputs, {})
+        yield case(op, inputs, partial(op.reference, **attrs.substitute(SIZES)))
+
+
 CASES = [
     *written_kernel_cases(),
     *elementwise_cases(),
@@ -387,3 +404,4 @@ CASES = [
     *winograd_cases(),
     *pooling_cases(),
 ]
+CASES += default_cases(CASES)

@@ -6,9 +6,9 @@ from tensorglass.compiler.codegen.executable import GenerateCode
 from tensorglass.compiler.diagnostics.progress import listening_to_progress
 from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.interpreter.graphs import leaves_of
-from tensorglass.compiler.passes import FlattenBuffers
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.records import inside_a_pass
+from tensorglass.compiler.passes.loops.flatten_buffers import FlattenBuffers
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.target import Target
 from tensorglass.runtime.core.dtypes import Array

@@ -12,7 +12,7 @@ from tensorglass.compiler.driver.checking.cases import Case, with_operands
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
-from tensorglass.compiler.passes import InferType
+from tensorglass.compiler.passes.graph.infer_type import InferType
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.core.errors import Error

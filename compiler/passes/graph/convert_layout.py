@@ -74,7 +74,9 @@ def _is_flexible(binding: Binding) -> bool:
     op = binding.op
     if op is ops.gather:  # with a vector of indices, as in a resize, every axis stays in place
         return binding.args[1].type.rank == 1 and binding.args[0].type.rank > 1
-    return isinstance(op, Operator) and (op.kind is Kind.ELEMENTWISE or op in FLEXIBLE)
+    if not isinstance(op, Operator) or not op.is_trusted:
+        return False  # a user's formula may depend on the order of the axes
+    return op.kind is Kind.ELEMENTWISE or op in FLEXIBLE
 
 
 def _puts_channels_first(binding: Binding) -> bool:

@@ -13,7 +13,7 @@ from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Kind
 from tensorglass.compiler.ir.values import Operand
-from tensorglass.compiler.passes import FuseOps
+from tensorglass.compiler.passes.fusion.fuse_ops import FuseOps
 from tensorglass.compiler.passes.fusion.grouping import find_groups, kind_of
 from tensorglass.compiler.passes.fusion.outlining import Outliner
 from tensorglass.workbench.course.kinds.analyses import AnalysisExercise

@@ -13,7 +13,7 @@ from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant
-from tensorglass.compiler.passes import EliminateCommonSubexpr
+from tensorglass.compiler.passes.graph.eliminate_common_subexpr import EliminateCommonSubexpr
 from tensorglass.compiler.passes.rewriting.describe import describe
 from tensorglass.compiler.text.parser import parse
 from tensorglass.runtime.core.dtypes import Array

@@ -10,7 +10,8 @@ from html import escape
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes import PlaceOperators, PlanDevices
+from tensorglass.compiler.passes.placement.place_operators import PlaceOperators
+from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
 from tensorglass.compiler.placement.recording import Copy
 from tensorglass.compiler.placement.solver import Solver
 from tensorglass.compiler.target.backends import BACKENDS

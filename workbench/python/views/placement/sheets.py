@@ -10,7 +10,7 @@ from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
-from tensorglass.compiler.passes import PlanDevices
+from tensorglass.compiler.passes.placement.plan_devices import PlanDevices
 from tensorglass.compiler.placement.planning import DevicePlan
 from tensorglass.compiler.placement.problem import Arrow
 from tensorglass.compiler.placement.recording import Copy
