@@ -30,7 +30,7 @@ from tensorglass.compiler.passes.rewriting.rules import Rule, rewrite
 from tensorglass.runtime.core.discovery import import_folder
 
 _FOLDERS = ("placement", "graph", "fusion", "loops", "memory")
-_PRIVATE = ("ApplyRecords", "RecheckKernels")  # only the driver has their arguments
+_PRIVATE = ("ApplyRecords", "PlaceOperators", "RecheckKernels")  # functions make these for users
 
 
 def _find_passes() -> dict[str, Any]:

@@ -36,13 +36,13 @@ import pathlib, sys
 import tensorglass as tg
 from tensorglass.workbench.cli.lab import notebook_folder
 from tensorglass.workbench.views.assets import read_asset
-from tensorglass.workbench.views.registry import VIEW_NAMES
+from tensorglass.workbench.views.registry import all_views
 
 package = pathlib.Path(tg.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / "py.typed").exists()
 assert notebook_folder(None) == pathlib.Path("tensorglass-notebooks").resolve()
-assert all(read_asset(f"views/{name}.js") for name in VIEW_NAMES) and read_asset("frame.js")
+assert all(read_asset(view.script) for view in all_views()) and read_asset("frame.js")
 assert all(getattr(tg, name) for name in tg.__all__)
 
 vm = tg.VirtualMachine(tg.compile(tg.examples.stroke_classifier()), threads=2)

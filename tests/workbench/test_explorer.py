@@ -13,7 +13,7 @@ import tensorglass as tg
 from tensorglass.workbench.extension.compilations import Compilations
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views import pipeline, source
-from tensorglass.workbench.views.registry import VIEW_NAMES, find_view
+from tensorglass.workbench.views.registry import find_view
 from tensorglass.workbench.widgets.connection import Connection
 
 MARKUP = '<img src="x"> & <b>bold</b>'
@@ -61,10 +61,6 @@ def two_nodes(first="first"):
     return tg.from_onnx(
         helper.make_model(helper.make_graph(nodes, "g", [x], [y]), opset_imports=opsets)
     )
-
-
-def test_every_view_is_registered_under_its_name():
-    assert [find_view(name).name for name in VIEW_NAMES] == list(VIEW_NAMES)
 
 
 def test_it_opens_at_the_first_step_that_changes_something(trace, explorer):

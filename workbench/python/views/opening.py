@@ -16,21 +16,26 @@ def opening(session: Session, painted: Iterable[View] = ()) -> dict[str, JSON]:
     """The state, with the code and the first answers of the views that must paint at once."""
     assets, answers = {}, []
     for view in painted:
-        name = f"views/{view.name}.js"
-        if len(code := read_asset(name)) <= _CARRIED_SIZE:
-            assets[name] = code
+        if len(code := read_asset(view.script)) <= _CARRIED_SIZE:
+            assets[view.script] = code
         first = answered(session, view, view.first(session, session.state) if view.first else ())
         answers += [each for each in first if len(json.dumps(each)) <= _CARRIED_SIZE]
     return {
         "session": session.id,
         "state": session.state,
         "branches": branch_summaries(session),
-        "views": [
-            {"name": view.name, "title": view.title, "needsKernel": view.offline is None}
-            for view in all_views()
-        ],
+        "views": list(map(_view_info, all_views())),
         "assets": assets,
         "answers": answers,
+    }
+
+
+def _view_info(view: View) -> JSON:
+    return {
+        "name": view.name,
+        "title": view.title,
+        "script": view.script,
+        "needsKernel": view.offline is None,
     }
 
 

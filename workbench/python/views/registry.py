@@ -1,18 +1,19 @@
-"""The views, by name. Each is a module here and a front end in workbench/ui/src/views."""
+"""The views, by name: the `VIEW` of each module in this folder, and those that were added."""
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from importlib import import_module
+from functools import cache
 from typing import Any, TypeVar
 
-from tensorglass.runtime.core.errors import UnknownNameError
+from tensorglass.runtime.core.discovery import import_folder
+from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.core.garbage import without_collections
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 
-# In the order of their tabs.
-VIEW_NAMES = (
+# The tabs of any other views follow these.
+_FIRST_TABS = (
     "pipeline",
     "diff",
     "graph",
@@ -50,6 +51,12 @@ class View:
     actions: set[str] = field(default_factory=set, init=False)
     # Requests that may be answered on another thread while a cell runs: see side_channel.py.
     urgent: frozenset[str] = frozenset()
+    # The folder of workbench/ui/src/views that draws it, if not the one of its own name.
+    front_end: str = ""
+
+    @property
+    def script(self) -> str:
+        return f"views/{self.front_end or self.name}.js"
 
     def answers(self, handler: Handler) -> Handler:
         """Register a request whose answer depends on its arguments alone, and so may be kept."""
@@ -68,13 +75,33 @@ class View:
             return self.handlers[request](session, **params)
 
 
-def find_view(name: str) -> View:
-    if name not in VIEW_NAMES:
-        known = ", ".join(VIEW_NAMES)
-        raise UnknownNameError(f"There is no view {name!r}.", remedy=f"Views: {known}.")
-    view: View = import_module(f"tensorglass.workbench.views.{name}").VIEW
-    return view
+_added: dict[str, View] = {}
+
+
+def add_view(view: View) -> None:
+    """Adding a view again replaces it, as a cell that is run twice would expect."""
+    if view.name in _FIRST_TABS:
+        raise BadValueError(f"{view.name} is a built-in view.", remedy="Choose another name.")
+    _added[view.name] = view
 
 
 def all_views() -> list[View]:
-    return [find_view(name) for name in VIEW_NAMES]
+    return list(_views_by_name().values())
+
+
+def find_view(name: str) -> View:
+    views = _views_by_name()
+    if name not in views:
+        raise UnknownNameError(f"There is no view {name!r}.", remedy=f"Views: {', '.join(views)}.")
+    return views[name]
+
+
+def _views_by_name() -> dict[str, View]:
+    return _views_of_this_folder() | _added
+
+
+@cache
+def _views_of_this_folder() -> dict[str, View]:
+    modules = import_folder("tensorglass.workbench.views")
+    found = {module.VIEW.name: module.VIEW for module in modules if hasattr(module, "VIEW")}
+    return {name: found[name] for name in (*_FIRST_TABS, *found)}

@@ -23,7 +23,7 @@ from tensorglass.workbench.session.playground.subject import start_from
 from tensorglass.workbench.session.session import Session, session_of
 from tensorglass.workbench.views.assets import read_asset
 from tensorglass.workbench.views.opening import opening
-from tensorglass.workbench.views.registry import VIEW_NAMES, View, all_views, find_view
+from tensorglass.workbench.views.registry import View, all_views, find_view
 from tensorglass.workbench.widgets.connection import Connection, Message
 from tensorglass.workbench.widgets.live_passes import is_in_kernel, showing_passes
 from tensorglass.workbench.widgets.side_channel import open_side_channel
@@ -79,7 +79,8 @@ def _views_named(views: str | Iterable[str] | None) -> list[View]:
         return all_views()
     names = list(views) if isinstance(views, Iterable) and not isinstance(views, str) else [views]
     if not names:
-        raise BadValueError("No view is named.", remedy=f"Views: {', '.join(VIEW_NAMES)}.")
+        known = ", ".join(view.name for view in all_views())
+        raise BadValueError("No view is named.", remedy=f"Views: {known}.")
     return [find_view(name) for name in dict.fromkeys(map(str, names))]
 
 

@@ -75,7 +75,7 @@ def report_text(session: Session) -> Work[str]:
     for view in all_views():
         if view.offline is None:
             continue
-        assets.append(f"views/{view.name}.js")
+        assets.append(view.script)
         for count, (request, params) in enumerate(view.offline(session), start=1):
             yield f"{view.title}, part {count:,}"
             # What a view refuses to answer here, it would refuse with a kernel too.

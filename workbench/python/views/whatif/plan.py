@@ -74,9 +74,7 @@ def insertable(session: Session) -> JSON:
             users.append({"name": name, "problem": None})
     return {
         "users": users,
-        "builtin": [
-            name for name in passes.__all__ if _is_builtin(name) and name != "PlaceOperators"
-        ],
+        "builtin": sorted(filter(_is_builtin, passes.__all__)),
     }
 
 

@@ -7,6 +7,8 @@ import { Store } from "./store";
 export interface ViewInfo {
   name: string;
   title: string;
+  /** The asset that draws it. */
+  script: string;
   needsKernel: boolean;
 }
 

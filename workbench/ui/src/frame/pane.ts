@@ -133,7 +133,7 @@ export class Pane implements Host {
   }
 
   private async mount(): Promise<void> {
-    const code = await this.asset(`views/${this.info.name}.js`);
+    const code = await this.asset(this.info.script);
     const url = URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
     const view = (await import(/* webpackIgnore: true */ url)) as { default: Mount };
     URL.revokeObjectURL(url);
