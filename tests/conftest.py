@@ -44,3 +44,11 @@ def lab(tmp_path_factory, empty_kernel_cache):
     browser()
     with running_lab(tmp_path_factory.mktemp("lab")) as running:
         yield running
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_views_left_over():
+    """A view that one file registers would be a tab in the explorers of the next."""
+    yield
+    if registry := sys.modules.get("tensorglass.workbench.views.registry"):
+        registry._added.clear()

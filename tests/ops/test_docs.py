@@ -9,7 +9,7 @@ import tensorglass as tg
 from tensorglass.compiler import ops
 
 PAGE = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
-GRAPH_EXAMPLE, PYTHON_EXAMPLE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+[GRAPH_EXAMPLE] = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def spelling(parameter):
@@ -32,4 +32,3 @@ def test_tables_give_every_signature_and_kind():
 def test_examples_run():
     pairs = tg.interpret(tg.parse(GRAPH_EXAMPLE), np.float32([0, 1, 2, 3]))
     assert pairs.tolist() == [[0, 1], [2, 3]]
-    exec(PYTHON_EXAMPLE, {})
