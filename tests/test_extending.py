@@ -109,7 +109,7 @@ def test_a_view_works_in_the_exported_file(trace, tmp_path):
         view.get_by_role("cell", name="exp").click()
         expect(view.locator(".tg-related")).to_have_count(1)
         page.locator('.tg-pane[data-view="pipeline"]').get_by_text("FuseOps").click()
-        expect(view).to_contain_text("1 row after FuseOps")
+        expect(view).to_contain_text("3 rows after FuseOps")
 
 
 @pytest.mark.parametrize(

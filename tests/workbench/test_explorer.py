@@ -13,7 +13,6 @@ import tensorglass as tg
 from tensorglass.workbench.extension.compilations import Compilations
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views import pipeline, source
-from tensorglass.workbench.views.registry import find_view
 from tensorglass.workbench.widgets.connection import Connection
 
 MARKUP = '<img src="x"> & <b>bold</b>'
