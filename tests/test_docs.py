@@ -15,6 +15,7 @@ SELF_CONTAINED = [
     "README.md",
     "docs/exercises.md",
     "docs/export.md",
+    "docs/extending.md",
     "docs/language.md",
     "docs/memory.md",
     "docs/numbers.md",

@@ -76,6 +76,7 @@ _NAMES = {
     "register_func": "runtime.core.registry",
     "register_target": "compiler.target",
     "register_packer": "compiler.packing.packers",
+    "register_view": "workbench.views.table",
     "remove_global_func": "runtime.core.registry",
     "structural_equal": "compiler.ir.equality",
     "trace": "compiler.driver.build",
