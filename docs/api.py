@@ -29,7 +29,7 @@ from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, MODULE_OPTIONS
 from tensorglass.workbench import magics, profile_magic
 from tensorglass.workbench.cli import arguments
-from tensorglass.workbench.views.registry import VIEW_NAMES
+from tensorglass.workbench.views.registry import all_views
 
 PAGE = Path(__file__).with_suffix(".md")
 TABLE = tomllib.loads(PAGE.with_suffix(".toml").read_text(encoding="utf-8"))
@@ -183,7 +183,7 @@ def options() -> Iterator[str]:
     yield item(['backend="tensorglass"'], "Its [options](pytorch.md#the-torchcompile-backend).")
     yield with_defaults(BACKEND_OPTIONS)
     yield item(["views"], "Their names, for `tg.explore`.")
-    yield item(sorted(VIEW_NAMES), is_nested=True)
+    yield item(sorted(view.name for view in all_views()), is_nested=True)
     yield item(["os.environ"], "The [variables](cli.md#environment-variables) that are read.")
     yield item(environment_variables(), is_nested=True)
 
