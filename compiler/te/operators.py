@@ -29,10 +29,10 @@ def tensor_of(
 
 
 @overload
-def operator(formula: Formula, /, *, kind: str = "opaque") -> Operator: ...
+def operator(formula: Formula, *, kind: str = "opaque") -> Operator: ...
 @overload
 def operator(*, kind: str) -> Callable[[Formula], Operator]: ...
-def operator(formula: Formula | None = None, /, *, kind: str = "opaque") -> Any:
+def operator(formula: Formula | None = None, *, kind: str = "opaque") -> Any:
     """Decorator: make a graph operator from a function of tensors.
 
         @te.operator
