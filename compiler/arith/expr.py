@@ -24,6 +24,8 @@ from tensorglass.compiler.arith.scalar_ops import (
 )
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.runtime.core.dtypes import INDEX, is_float, is_integer, to_numpy, working_dtype
+from tensorglass.runtime.core.forking import hold_during_forks
+from tensorglass.runtime.core.interrupts import repeat_lost_interrupts
 from tensorglass.runtime.core.once import cached_property
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 _living: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _creating = threading.Lock()
+hold_during_forks(_creating)
+repeat_lost_interrupts()  # A finaliser takes each dead expression out of the table.
 
 
 class _Interned(type):

@@ -15,6 +15,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from tensorglass.compiler.codegen.object_cache import cache_entry, compile_cached
 from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.cpu.llvm_process import python_command
+from tensorglass.runtime.cpu.long_compilations import may_take_long
 from tensorglass.runtime.cpu.thread_pool import default_thread_count
 
 _FEW_MISSES = 4  # starting a process costs about as much as compiling this many kernels
@@ -31,7 +32,8 @@ class CacheFiller(ExitStack):
 
     def offer(self, llvm_text: str) -> None:
         with suppress(OSError):
-            if cache_entry(llvm_text, self._processor).exists():
+            # A long compilation gets a process of its own, which would outlive this child.
+            if cache_entry(llvm_text, self._processor).exists() or may_take_long(llvm_text):
                 return
             self._misses += 1
             if self._misses == _FEW_MISSES and default_thread_count() > 1:

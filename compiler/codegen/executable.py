@@ -16,6 +16,7 @@ from tensorglass.compiler.codegen.devices import (
     target_of,
 )
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
+from tensorglass.compiler.codegen.llvm.long_loops import LongLoops
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.codegen.pools import constant_pools, mapped_tensors, workspace_pools
 from tensorglass.compiler.codegen.work import describe_work
@@ -103,7 +104,12 @@ def _compile(
 ) -> vm.Kernel:
     object_code = compile_cached(text, processor)
     built = vm.Kernel(kernel.name, ENTRY_SYMBOL, object_code, f"; {kernel.name}\n{text}", failures)
-    return replace(built, outputs=len(kernel.outputs), work=describe_work(kernel))
+    return replace(
+        built,
+        outputs=len(kernel.outputs),
+        work=describe_work(kernel),
+        duration=LongLoops(kernel).duration,
+    )
 
 
 def _owned(constant: Constant) -> Array:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorglass.compiler.arith.dims import symbols_of
-from tensorglass.compiler.codegen.object_cache import cache_folder
+from tensorglass.compiler.codegen.disk_cache import Entry
 from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.ir.module import IRModule
@@ -23,6 +23,7 @@ from tensorglass.compiler.passes import Pass
 from tensorglass.compiler.target import Target, gpu_of
 from tensorglass.runtime import executable as vm
 from tensorglass.runtime.core.errors import Error
+from tensorglass.runtime.executable.executable import from_bytes
 
 
 class KernelCache:
@@ -37,12 +38,14 @@ class KernelCache:
         # A registered target's functions are the user's, and may have changed since.
         built_in = (k for k in module.kernels if not k.target or gpu_of(k.target))
         usual = filter(_keeps_its_sizes, built_in)
-        self._entries = {kernel.name: _entry(recipe, kernel) for kernel in usual}
+        self._entries = {kernel.name: Entry("kernel", f"{recipe}\n{kernel}") for kernel in usual}
         self.found: dict[str, vm.Kernel] = {}
         self._in_place: dict[str, tuple[int, ...]] = {}
         for name, entry in self._entries.items():
-            with suppress(Error, ValueError):  # missing or damaged, so it is built again
-                kept = vm.load(entry)
+            if (stored := entry.read()) is None:
+                continue
+            with suppress(Error):  # It is for another processor than this one.
+                kept = from_bytes(np.frombuffer(stored, np.uint8), entry.path)
                 [in_place] = kept.constants
                 self._in_place[name] = tuple(in_place.tolist())
                 [self.found[name]] = kept.kernels
@@ -67,19 +70,13 @@ class KernelCache:
             # One with scratch outputs no longer has the signature of the naive kernel.
             if entry and kernel.name not in self.found and not source.scratch:
                 in_place = np.array(source.in_place, np.int64)
-                with suppress(OSError):
-                    entry.parent.mkdir(parents=True, exist_ok=True)
-                    vm.Executable([], [in_place], [kernel], self._processor).save(entry)
+                kept = vm.Executable([], [in_place], [kernel], self._processor)
+                entry.write(kept.to_bytes().tobytes())
 
 
 def _keeps_its_sizes(kernel: Kernel) -> bool:
     """Whether it takes the same sizes with its body as without."""
     return list(kernel.sizes) == symbols_of(dim for each in kernel.params for dim in each.shape)
-
-
-def _entry(recipe: str, kernel: Kernel) -> Path:
-    key = hashlib.sha256(f"{recipe}\n{kernel}".encode()).hexdigest()
-    return cache_folder() / "kernels" / f"{key}.tgx"
 
 
 def _fingerprint() -> str:

@@ -13,6 +13,7 @@ from tensorglass.compiler.frontends.onnx import from_onnx
 from tensorglass.compiler.frontends.onnx.settings import setting_inputs, with_constants
 from tensorglass.compiler.frontends.onnx.small_types.formats import small_type_of
 from tensorglass.runtime.core.devices import cpu
+from tensorglass.runtime.core.dtypes import in_native_order
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
 from tensorglass.runtime.vm import VirtualMachine
 
@@ -36,7 +37,7 @@ class PreparedModel(BackendRep):
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """`inputs` is a list in the model's order, a dict by name, or a lone array."""
         feed = self._by_name(inputs)
-        main = self._compiled({name: np.asarray(feed.pop(name)) for name in self.settings})
+        main = self._compiled({name: in_native_order(feed.pop(name)) for name in self.settings})
         inputs, outputs = self.model.graph.input, self.model.graph.output
         results = main(*(_as_codes(feed[info.name], info) for info in inputs if info.name in feed))
         return self._results(
@@ -129,7 +130,7 @@ class OnnxBackend(Backend):
         if len(inputs) != len(names):
             cause = f"{node.op_type} was given {len(inputs)} input(s)."
             raise BadValueError(cause, remedy=f"Its inputs are: {', '.join(names) or 'none'}.")
-        feed = dict(zip(names, map(np.asarray, inputs), strict=True))
+        feed = dict(zip(names, map(in_native_order, inputs), strict=True))
         helper = onnx.helper
         infos = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)

@@ -20,7 +20,7 @@ from typing import Any
 from loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 from tensorglass.runtime.core.errors import Error
-from tensorglass.runtime.profiling.stopping import stop_if_asked
+from tensorglass.runtime.core.stopping import stop_if_asked
 
 POLL_SECONDS = 0.05  # between looks at the clock and at the Stop button
 _START_SECONDS = 120

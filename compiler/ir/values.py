@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from tensorglass.compiler.arith.dims import Dim, as_dim, product, substitute_dim
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
-from tensorglass.runtime.core.dtypes import Array, dtype_name, size_in_bytes
+from tensorglass.runtime.core.dtypes import Array, dtype_name, in_native_order, size_in_bytes
 from tensorglass.runtime.core.once import cached_property
 
 MAX_RANK = 32
@@ -85,13 +83,13 @@ class Value:
 
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """A tensor known at compile time. Its data is a read-only view, and is never copied."""
+    """A tensor known at compile time. Its data is a read-only view of the array given."""
 
     name: str
     data: Array
 
     def __post_init__(self) -> None:
-        view = np.asarray(self.data).view()
+        view = in_native_order(self.data).view()
         view.flags.writeable = False
         object.__setattr__(self, "data", view)
 

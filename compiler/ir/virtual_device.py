@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from tensorglass.compiler.target import Target, TargetsLike, as_target, as_targets
 from tensorglass.compiler.target.gpus import GPU_KINDS
 from tensorglass.runtime.core.devices import GLOBAL, NAME, Device, Location
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.once import once
 
 _TEXT = re.compile(rf"(?:({NAME})|\?)?(?::([0-9]{{1,9}}))?(?:/({NAME}))?(?: for (.+))?")
 
@@ -120,7 +121,7 @@ def _fill(place: VirtualDevice, values: tuple[Any, ...]) -> None:
         object.__setattr__(place, name, value)
 
 
-@cache
+@once
 def _made(kind: Any, number: Any, target: Any, scope: Any) -> VirtualDevice:
     place = object.__new__(VirtualDevice)
     _fill(place, (kind, number, target, scope or ""))

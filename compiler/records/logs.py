@@ -9,8 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tensorglass.compiler.records.record import Record, TuningWarning, best_records
-from tensorglass.runtime.core.errors import BadTypeError, FileAccessError, FormatError
-from tensorglass.runtime.core.files import PathLike, as_path, open_for_reading, write_text
+from tensorglass.runtime.core.errors import BadTypeError, FormatError
+from tensorglass.runtime.core.files import (
+    PathLike,
+    access_error,
+    as_path,
+    open_for_reading,
+    write_text,
+)
 from tensorglass.runtime.core.stored import VersionError
 
 # A log's path, or records, which may be in their JSON form.
@@ -87,10 +93,15 @@ def append_records(path: PathLike, records: Iterable[Record]) -> None:
                 remedy = "Name a new file, or a log that is saved as UTF-8."
                 raise FormatError(f"Cannot add tuning records to {path}.", remedy=remedy)
             is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(("\n" + text if is_torn and text else text).encode())
+            unwritten = ("\n" + text if is_torn and text else text).encode()
+            try:
+                while unwritten:
+                    unwritten = unwritten[os.write(file.fileno(), unwritten) :]
+            except OSError:
+                file.truncate(size)  # A full disk takes part of a line.
+                raise
     except OSError as error:
-        remedy = "Check that its folder exists, and its permissions."
-        raise FileAccessError(f"Cannot write {path}: {error.strerror}.", remedy=remedy) from None
+        raise access_error("write", as_path(path), error) from None
 
 
 def log_to_file(path: PathLike) -> Callable[[Sequence[Record]], None]:

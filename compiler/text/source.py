@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Origins, Span
 from tensorglass.runtime.core.errors import Error
+from tensorglass.runtime.core.forking import hold_during_forks
 
 MAX_CHARACTERS = 8_000_000
 MAX_NESTING = 200
@@ -17,6 +19,10 @@ Node = ast.expr | ast.stmt | ast.arg | ast.keyword
 
 TOO_DEEP = f"The text is nested too deeply: the limit is {MAX_NESTING} levels."
 SPLIT_IT = "Split long expressions, and give their parts names."
+
+# The filters of warnings belong to the whole process. Two threads would restore each other's.
+_parsing = threading.RLock()
+hold_during_forks(_parsing)
 
 
 class Source:
@@ -43,7 +49,7 @@ class Source:
         """Parse the text. The result is shallow enough to walk by recursion."""
         self._require_plain_characters()
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with _parsing, warnings.catch_warnings(action="ignore"):
                 statements = ast.parse("\n".join(self.lines)).body
         except SyntaxError as error:
             raise self._syntax_error(error) from None

@@ -24,8 +24,8 @@ from tensorglass.compiler.tuning.measuring import REFERENCE_SECONDS, Job, measur
 from tensorglass.compiler.tuning.runner import Runner
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
 from tensorglass.runtime.core.processor import Processor, host_processor
+from tensorglass.runtime.core.stopping import stop_if_asked
 from tensorglass.runtime.cpu.thread_pool import default_thread_count
-from tensorglass.runtime.profiling.stopping import stop_if_asked
 
 _POLL_SECONDS = 0.01
 _ROLL_CALL_SECONDS = 0.25

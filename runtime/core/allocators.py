@@ -5,9 +5,7 @@ result that the user keeps stays valid for as long as it is kept. Code that know
 is done with a block can save the cost of a `Storage`, by pairing `lend` with `take_back`.
 """
 
-import _thread
 import math
-import os
 import threading
 import weakref
 from collections import OrderedDict, defaultdict
@@ -21,16 +19,15 @@ import numpy as np
 from tensorglass.runtime.core.devices import GLOBAL, Device, Location, host_memory_bytes
 from tensorglass.runtime.core.dtypes import Array, size_in_bytes, to_numpy
 from tensorglass.runtime.core.errors import BadValueError, OutOfMemoryError
+from tensorglass.runtime.core.forking import hold_during_forks
+from tensorglass.runtime.core.interrupts import repeat_lost_interrupts
 
 ALIGNMENT = 64  # A cache line, and the widest vector.
 PAGE_BYTES = 4096
 
-# Reentrant, because the garbage collector may release a block at any moment. Held during a fork,
-# so that the child never inherits it from a thread that it does not have.
+# Reentrant, because the garbage collector may release a block at any moment.
 _lock = threading.RLock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
+hold_during_forks(_lock)
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -73,10 +70,6 @@ class Storage:
                 allocator.take_back(self.block)
         except AttributeError:
             pass  # An interrupt left the object half built.
-        except KeyboardInterrupt:
-            # Python drops what a finaliser raises, and a loop of short calls spends much of its
-            # time in this one. So another thread presses Ctrl-C again, once we have left.
-            _thread.start_new_thread(_thread.interrupt_main, ())
 
 
 class BorrowedStorage(Storage):
@@ -110,6 +103,7 @@ class Allocator:
         self.limit = host_memory_bytes() if limit is None else limit
         self.counters = Counters()
         self.weak_self = weakref.ref(self)
+        repeat_lost_interrupts()  # A loop of short calls spends much of its time freeing blocks.
 
     @property
     def location(self) -> Location:

@@ -74,6 +74,12 @@ def is_array_of(array: Array | np.generic, dtype: str) -> bool:
     return bool(array.dtype.newbyteorder("=") == to_numpy(dtype))
 
 
+def in_native_order(array: npt.ArrayLike) -> Array:
+    """The array itself, or a copy if its bytes are swapped."""
+    given = np.asarray(array)
+    return given if given.dtype.isnative else given.astype(given.dtype.newbyteorder("="))
+
+
 def as_saved(loaded: Array) -> Array:
     """Undo what NumPy's files do to bf16, which they can describe only as two raw bytes."""
     return loaded.view(to_numpy("bf16")) if loaded.dtype == np.dtype("V2") else loaded

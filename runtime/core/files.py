@@ -1,10 +1,11 @@
 """Reading and writing users' files, with errors that say what to do."""
 
 import codecs
+import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,16 @@ from tensorglass.runtime.core.errors import (
 PathLike = str | os.PathLike[str]
 
 TEXT_LIMIT_BYTES = 64 * 2**20
+DRAFT_SUFFIX = ".tensorglass-part"
+
+_REMEDIES = {
+    **dict.fromkeys((errno.EACCES, errno.EPERM), "Check its permissions and its folder's."),
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space, or choose another disk."
+    ),
+    errno.EROFS: "Choose another disk.",
+    errno.ENOENT: "Check that its folder exists.",
+}
 
 
 def as_path(path: PathLike) -> Path:
@@ -42,7 +53,7 @@ def open_for_reading(path: PathLike) -> Iterator[BinaryIO]:
             f"The file {source} does not exist.", remedy="Check the path."
         ) from None
     except OSError as error:
-        raise _access_error("read", source, error) from None
+        raise access_error("read", source, error) from None
 
 
 def read_text(path: PathLike, limit_bytes: int = TEXT_LIMIT_BYTES) -> str:
@@ -71,12 +82,11 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     # Follow links, so that the file behind a link is replaced and the link stays.
     target = Path(os.path.realpath(named))
     # Renaming is atomic only within a file system, so the draft lies beside its target.
-    draft = target.parent / f".tensorglass-{os.urandom(8).hex()}.part"
+    draft = target.parent / f".{os.urandom(8).hex()}{DRAFT_SUFFIX}"
     try:
         _require_replaceable(target, named)
-        file = draft.open("xb")
         try:
-            with file:
+            with draft.open("xb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -84,11 +94,12 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 shutil.copymode(target, draft)
             draft.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
     except FileAccessError:
         raise
     except OSError as error:
-        raise _access_error("write", named, error) from None
+        raise access_error("write", named, error) from None
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
@@ -119,8 +130,8 @@ def _require_replaceable(target: Path, named: Path) -> None:
         )
 
 
-def _access_error(verb: str, path: Path, error: OSError) -> FileAccessError:
+def access_error(verb: str, path: Path, error: OSError) -> FileAccessError:
     if isinstance(error, IsADirectoryError):
         return FileAccessError(f"Cannot {verb} {path}: it is a folder.", remedy="Name a file.")
-    remedy = "Check its permissions and its folder's." if isinstance(error, PermissionError) else ""
+    remedy = _REMEDIES.get(error.errno or 0, "")
     return FileAccessError(f"Cannot {verb} {path}: {error.strerror or error}.", remedy=remedy)

@@ -11,10 +11,11 @@ def without_collections() -> Iterator[None]:
 
     The collector would go over all of them again and again, which can take half of the time.
     """
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if not gc.isenabled():  # Whoever paused it, in this thread or another, will resume it.
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

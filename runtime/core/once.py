@@ -12,13 +12,13 @@ __all__ = ["cached_property", "once"]
 T = TypeVar("T")
 
 
-def once(make: Callable[[], T]) -> Callable[[], T]:
-    """For an object that must last, such as loaded code: `functools.cache` may drop one of two."""
-    made: dict[None, T] = {}
+def once(make: Callable[..., T]) -> Callable[..., T]:
+    """For an object that must be the only one, or must last. `functools.cache` may drop it."""
+    made: dict[tuple[object, ...], T] = {}
 
     @functools.wraps(make)
-    def get() -> T:
-        return made[None] if made else made.setdefault(None, make())
+    def get(*key: object) -> T:
+        return made[key] if key in made else made.setdefault(key, make(*key))
 
     return get
 

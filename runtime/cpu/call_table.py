@@ -7,14 +7,14 @@ the kernels' context and then the address of each region. A region is known by i
 
 import ctypes
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorglass.runtime.cpu.kernels import LoadedKernel, NativeFunction, Words
+from tensorglass.runtime.core.once import once
+from tensorglass.runtime.cpu.kernels import LoadedKernel, NativeFunction
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
-from tensorglass.runtime.executable.kernel import ContextField
+from tensorglass.runtime.executable.kernel import ContextField, Words
 
 # The region that starts at zero. Its offsets are sizes, and the addresses of constants.
 ABSOLUTE = len(ContextField)
@@ -47,7 +47,7 @@ def table_walker() -> Callable[[Words, Words], int]:
     return NativeFunction(_library().address_of("walk_table"))
 
 
-@cache
+@once
 def _library() -> Library:
     text = Path(__file__).with_suffix(".ll").read_text("utf-8")
     return Library("the call table", compile_object(text, host_processor()), ["walk_table"])

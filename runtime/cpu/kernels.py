@@ -1,7 +1,8 @@
 """Calling native kernels, by the convention of executable/kernel.py."""
 
 import ctypes
-from typing import TypeAlias
+from collections.abc import Collection, Iterable
+from time import perf_counter
 
 from tensorglass.runtime.core.errors import (
     BadValueError,
@@ -11,12 +12,15 @@ from tensorglass.runtime.core.errors import (
     OutOfRangeError,
 )
 from tensorglass.runtime.cpu.loader import Library
+from tensorglass.runtime.cpu.long_calls import call_stoppably
 from tensorglass.runtime.cpu.thread_pool import ThreadPool
-from tensorglass.runtime.executable.kernel import ContextField, Kernel
+from tensorglass.runtime.executable.kernel import ContextField, Kernel, Words
 
 # Without argument types, ctypes passes each array by its address and skips its slow conversions.
 NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int32)
-Words: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+
+# Sizes up to twice as large may then take a second. A longer call hardly feels a thread's start.
+_BRIEF_SECONDS = 0.1
 
 
 def new_context(pool: ThreadPool) -> Words:
@@ -42,10 +46,29 @@ class LoadedKernel:
         self._library = Library(f"the kernel {kernel.name}", kernel.object_code, [kernel.symbol])
         self.address = self._library.address_of(kernel.symbol)
         self.function = NativeFunction(self.address)
+        self._brief_at: set[tuple[int, ...]] = set()  # the magnitudes of sizes
+
+    def may_take_long(self, sizes: Iterable[int]) -> bool:
+        return self.kernel.duration != "brief" and _magnitudes(sizes) not in self._brief_at
+
+    def call(self, memory: KernelMemory, sizes: Collection[int]) -> int:
+        """Like `function`, but stoppable until a call with such sizes has proved to be brief."""
+        if not self.may_take_long(sizes):
+            return int(self.function(memory.slots, memory.context))
+        start = perf_counter()
+        status = call_stoppably(self.function, memory.slots, memory.context)
+        was_brief = not status and perf_counter() - start < _BRIEF_SECONDS
+        if was_brief and self.kernel.duration == "sizes":
+            self._brief_at.add(_magnitudes(sizes))
+        return status
 
     def explain_failure(self, context: Words) -> Error:
         """Return the error that this kernel has just reported."""
         return failure_error(self.kernel, *context[ContextField.FAILURE : ContextField.LIMIT + 1])
+
+
+def _magnitudes(sizes: Iterable[int]) -> tuple[int, ...]:
+    return tuple(map(int.bit_length, sizes))
 
 
 def failure_error(kernel: Kernel, number: int, value: int, limit: int) -> Error:

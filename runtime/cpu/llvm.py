@@ -7,6 +7,9 @@ from functools import cache
 from typing import Any
 
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.forking import hold_during_forks
+from tensorglass.runtime.core.interrupts import deferred_interrupt
+from tensorglass.runtime.core.once import once
 from tensorglass.runtime.core.processor import Processor, host_processor
 
 __all__ = [
@@ -54,10 +57,11 @@ def without_checksum(object_code: bytes) -> bytes:
     return object_code[:-_CHECKSUM_BYTES]
 
 
-@cache
+@once
 def initialised_llvm() -> Any:
     import llvmlite.binding as llvm
 
+    hold_during_forks(llvm.ffi.lib._lock._lock)  # llvmlite takes it around every call
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()
@@ -83,10 +87,17 @@ def target_machine(processor: Processor) -> Any:
 
 @contextmanager
 def optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
-    """Parse and tidy a module, in a context of its own so that its memory is given back."""
+    """Parse and tidy a module, in a context of its own so that its memory is given back.
+
+    Ctrl-C waits, since it could leave LLVM's lock held or its objects half freed.
+    """
     llvm = initialised_llvm()
     machine = target_machine(processor)
-    with llvm.create_context() as context, llvm.parse_assembly(llvm_text, context) as module:
+    with (
+        deferred_interrupt(),
+        llvm.create_context() as context,
+        llvm.parse_assembly(llvm_text, context) as module,
+    ):
         module.triple = processor.triple
         module.data_layout = str(machine.target_data)
         module.verify()
@@ -106,7 +117,7 @@ def _run_middle_end(module: Any, machine: Any) -> None:
     options.loop_unrolling = False
     with (
         llvm.create_pass_builder(machine, options) as builder,
-        llvm.create_new_module_pass_manager() as inliner,
+        _freed_after(llvm.create_new_module_pass_manager()) as inliner,
     ):
         inliner.add_always_inliner_pass()
         inliner.run(module, builder)
@@ -115,6 +126,16 @@ def _run_middle_end(module: Any, machine: Any) -> None:
             continue
         with (
             llvm.create_pass_builder(machine, options) as builder,
-            builder.getFunctionPassManager() as simplifier,
+            _freed_after(builder.getFunctionPassManager()) as simplifier,
         ):
             simplifier.run(function, builder)
+
+
+@contextmanager
+def _freed_after(manager: Any) -> Iterator[Any]:
+    """Closing a pass manager frees nothing: llvmlite's base classes are in the wrong order."""
+    try:
+        yield manager
+    finally:
+        initialised_llvm().newpassmanagers.NewPassManager._dispose(manager)
+        manager.detach()

@@ -1,7 +1,8 @@
 """Run LLVM in a process of its own, to watch it work.
 
-LLVM's options hold for a whole process and cannot be unset, its dumps go to standard error, and
-it aborts on code that it cannot compile. None of that may touch a notebook's kernel.
+LLVM's options hold for a whole process and cannot be unset, its dumps go to standard error, it
+aborts on code that it cannot compile, and it cannot be interrupted. None of that may touch a
+notebook's kernel.
 """
 
 import json
@@ -34,27 +35,35 @@ def observe(modules: Sequence[str], processor: Processor, dumping: Phase | None 
 
 
 def run_child(
-    module: str, job: object, module_count: int, processor: Processor, remedy: str
+    module: str, job: object, module_count: int | None, processor: Processor, remedy: str
 ) -> tuple[Any, str]:
-    """Run one of our modules, which reads and writes JSON. Also return what LLVM printed."""
-    seconds = _SECONDS_FOR_EACH_MODULE * max(module_count, 1)
+    """Run one of our modules, which reads and writes JSON. Also return what LLVM printed.
+
+    Without a count of modules there is no time limit.
+    """
+    seconds = None if module_count is None else _SECONDS_FOR_EACH_MODULE * max(module_count, 1)
     command, environment = python_command(module)
-    try:
-        child = subprocess.run(
-            command,
-            input=json.dumps(job),
-            env=environment,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired:
-        raise BadValueError(f"LLVM was stopped after {seconds} seconds.", remedy=remedy) from None
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        command, env=environment, encoding="utf-8", errors="replace", **pipes
+    ) as child:
+        try:
+            output, printed = child.communicate(json.dumps(job) + "\n", seconds)
+        except subprocess.TimeoutExpired:
+            cause = f"LLVM was stopped after {seconds} seconds."
+            raise BadValueError(cause, remedy=remedy) from None
+        finally:
+            child.kill()
+            child.wait()
     if child.returncode:
-        reason = _complaint(child.stderr) or f"it ended with status {child.returncode}"
+        reason = _complaint(printed) or f"it ended with status {child.returncode}"
         raise BadValueError(f"LLVM cannot compile this for {processor.name}: {reason}", remedy)
-    return json.loads(child.stdout), child.stderr
+    return json.loads(output), printed
+
+
+def read_job() -> Any:
+    """In the child. One line, since a process that forks meanwhile would keep the pipe open."""
+    return json.loads(sys.stdin.readline())
 
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:
@@ -89,7 +98,7 @@ def _compile(modules: list[str], processor: Processor, dumping: Phase | None) ->
 
 
 if __name__ == "__main__":
-    _job = json.load(sys.stdin)
+    _job = read_job()
     json.dump(
         _compile(_job["modules"], Processor(**_job["processor"]), _job["dumping"]), sys.stdout
     )

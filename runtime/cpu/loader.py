@@ -1,12 +1,17 @@
 """Link object code into this process."""
 
 import itertools
+import weakref
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from tensorglass.runtime.core.errors import FormatError
+from tensorglass.runtime.core.interrupts import deferred_interrupt
 from tensorglass.runtime.cpu.llvm import initialised_llvm, is_intact
+
+# A linker keeps 8 KB for each library that it has ever loaded, so it is replaced now and then.
+_LIBRARIES_PER_LINKER = 64
 
 _library_numbers = itertools.count()
 
@@ -26,16 +31,26 @@ class Library:
         builder.add_current_process()  # For the C library and libm.
         for symbol in symbols:
             builder.export_symbol(symbol)
-        try:
-            self._tracker = builder.link(_linker(), f"tensorglass.{next(_library_numbers)}")
-        except RuntimeError as error:
-            raise FormatError(f"Cannot link {name}: {error}", remedy=remedy) from None
+        number = next(_library_numbers)
+        with deferred_interrupt():
+            linker = _linker(number // _LIBRARIES_PER_LINKER)
+            try:
+                self._tracker = builder.link(linker, f"tensorglass.{number}")
+            except RuntimeError as error:
+                raise FormatError(f"Cannot link {name}: {error}", remedy=remedy) from None
+            # Not at exit, when other threads may still be running the code.
+            weakref.finalize(self, _unload, self._tracker, linker).atexit = False
 
     def address_of(self, symbol: str) -> int:
         return int(self._tracker[symbol])
 
 
-@cache
-def _linker() -> Any:
+def _unload(tracker: Any, linker: Any) -> None:
+    """The linker comes along so that it is freed after its last library, and never before."""
+    tracker.close()
+
+
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
     # JITLink keeps an object's code and data close together, as the small code model requires.
     return initialised_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True)

@@ -11,12 +11,12 @@ import threading
 import time
 import weakref
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from string import Template
 
 from tensorglass.runtime.core.allocators import Block, aligned_empty
 from tensorglass.runtime.core.cgroups import processor_quota
+from tensorglass.runtime.core.once import once
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
 
@@ -62,7 +62,7 @@ class _NativeCode:
         self.parallel_for = address_of("parallel_for")
 
 
-@cache
+@once
 def _native_code() -> _NativeCode:
     return _NativeCode()
 

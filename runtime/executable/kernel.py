@@ -13,6 +13,9 @@ than an index into its `failures`, with cmpxchg because several threads may fail
 thread that wins stores `value` and `limit`. The kernel then returns non-zero. A microcontroller
 has one thread, so there it is a plain store.
 
+A kernel that can run for long reads `failure` now and then, and returns non-zero once it is set.
+That is how its caller stops it.
+
 A parallel loop, which must not lie within another, is a call of the context's
 
     i32 parallel_for(ptr %pool, ptr %task, ptr %closure, ptr %context, i64 %count)
@@ -23,13 +26,16 @@ and returns non-zero if any of them did.
 A kernel may call libm, malloc, aligned_alloc, free, memcpy, memmove and memset.
 """
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from tensorglass.runtime.executable.gpu import GpuCode
 from tensorglass.runtime.executable.work import Nest
+
+Words: TypeAlias = "ctypes.Array[ctypes.c_int64]"  # `args` or `context`, as Python holds them
 
 CONTEXT_TYPE = "{ ptr, ptr, i64, i64, i64 }"
 STACK_LIMIT_BYTES = 256 * 1024

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.cpu import llvm
-from tensorglass.runtime.cpu.llvm_process import run_child
+from tensorglass.runtime.cpu.llvm_process import read_job, run_child
 from tensorglass.runtime.executable import Kernel
 
 # What LLVM's figure for a frame leaves out: a return address, and rounding to a cache line.
@@ -66,6 +66,6 @@ def _link(run_text: str, kernels: list[tuple[str, str, str]], processor: Process
 
 
 if __name__ == "__main__":
-    _job = json.load(sys.stdin)
+    _job = read_job()
     _object_code = _link(_job["run"], _job["kernels"], Processor(**_job["processor"]))
     json.dump(base64.b64encode(_object_code).decode(), sys.stdout)

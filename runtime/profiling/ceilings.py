@@ -6,13 +6,13 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from string import Template
 
 from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.devices import host_memory_bytes
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.once import once
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
 from tensorglass.runtime.cpu.thread_pool import shared_pool
@@ -97,7 +97,7 @@ def _registers() -> tuple[int, int]:
     return 12 if host.architecture == "x86_64" else 24, 8 if "avx" in host.enabled_features else 4
 
 
-@cache
+@once
 def _library() -> Library:
     registers, lanes = _registers()
     values = {"registers": registers, "lanes": lanes, "vector": f"<{lanes} x float>"}

@@ -6,16 +6,16 @@ of a call is read by `stamp`, a small kernel that a replayed table calls between
 """
 
 import time
-from functools import cache
 from pathlib import Path
 from string import Template
 
 from tensorglass.runtime.core.allocators import aligned_empty
 from tensorglass.runtime.core.dtypes import Array
-from tensorglass.runtime.cpu.kernels import LoadedKernel, Words
+from tensorglass.runtime.core.once import once
+from tensorglass.runtime.cpu.kernels import LoadedKernel
 from tensorglass.runtime.cpu.llvm import compile_object, host_processor
 from tensorglass.runtime.cpu.loader import Library
-from tensorglass.runtime.executable.kernel import ContextField, Kernel
+from tensorglass.runtime.executable.kernel import ContextField, Kernel, Words
 
 _LINE_WORDS = 8
 
@@ -47,18 +47,18 @@ def busy_time(gains: Array, durations: Array | float) -> Array:
     return busy.clip(0)
 
 
-@cache
+@once
 def stamp_kernel() -> LoadedKernel:
     """Takes a meter and a place, where it puts the time and then the tallies."""
     return LoadedKernel(Kernel("stamp", "stamp", _object_code(), ""))
 
 
-@cache
+@once
 def _library() -> Library:
     return Library("the meter", _object_code(), ["metered_for"])
 
 
-@cache
+@once
 def _object_code() -> bytes:
     text = Template(Path(__file__).with_suffix(".ll").read_text("utf-8"))
     return compile_object(text.substitute(monotonic_clock=time.CLOCK_MONOTONIC), host_processor())

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.stopping import stop_if_asked
 from tensorglass.runtime.cpu.call_table import ABSOLUTE, KernelCall, Slot, encode_table
-from tensorglass.runtime.cpu.kernels import LoadedKernel, Words
+from tensorglass.runtime.cpu.kernels import LoadedKernel
 from tensorglass.runtime.cuda.gpu import Gpu
 from tensorglass.runtime.cuda.kernels import CudaKernel
 from tensorglass.runtime.executable import Builtin, Call
+from tensorglass.runtime.executable.kernel import Words
 from tensorglass.runtime.profiling.meter import Meter, busy_time, stamp_kernel
-from tensorglass.runtime.profiling.stopping import stop_if_asked
 from tensorglass.runtime.vm.gpu_calls import GpuRunner, using_gpus
 from tensorglass.runtime.vm.instrument import Instrument, instrumented_steps
 from tensorglass.runtime.vm.interpreter import Interpreter
@@ -50,15 +51,15 @@ class Replayed:
         self._inputs = [tensor.numpy() for tensor in arguments]
         self._plain = replace(plan, walk=walk) if len(plan.pieces) > 1 else plan
         self._meter = Meter(threads)
-        self._stamps = np.zeros((sum(len(c) + 1 for _, c, _, _ in plan.pieces), 1 + threads), "i8")
+        self._stamps = np.zeros((sum(len(c) + 1 for _, c, *_ in plan.pieces), 1 + threads), "i8")
         places = iter(range(len(self._stamps)))
         ends, pieces = [], []
-        for allocations, calls, _, releases in plan.pieces:
+        for allocations, calls, _, is_long, releases in plan.pieces:
             stamped = [self._stamp(next(places))]
             for call in calls:
                 ends.append(next(places))
                 stamped += (call, self._stamp(ends[-1]))
-            pieces.append((allocations, stamped, encode_table(stamped), releases))
+            pieces.append((allocations, stamped, encode_table(stamped), is_long, releases))
         self._ends = np.array(ends, int)
         state = plan.new_state()
         self._meter.attach(state)

@@ -14,8 +14,8 @@ import numpy as np
 from tensorglass.runtime.builtins.tensors import Tensor, borrow
 from tensorglass.runtime.core.allocators import Counters
 from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError, UnknownNameError
+from tensorglass.runtime.core.interrupts import deferred_interrupt
 from tensorglass.runtime.vm.debugging.execution import Execution
-from tensorglass.runtime.vm.debugging.interrupts import deferred_interrupt
 from tensorglass.runtime.vm.debugging.nans import NanReport
 from tensorglass.runtime.vm.debugging.places import Site, find_sites, find_value
 from tensorglass.runtime.vm.debugging.text import excerpt, headline, operand_names
@@ -140,6 +140,7 @@ class Debugger:
             raise BadValueError(cause, remedy="Call restart().")
         deadline = math.inf if seconds is None else time.monotonic() + seconds
         self._goal_depth = goal_depth
+        # Raised between a step and the update of the position, Ctrl-C would repeat that step.
         with deferred_interrupt() as is_interrupted:
             try:
                 self.status = self._advance()

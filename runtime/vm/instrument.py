@@ -7,8 +7,8 @@ from typing import Any
 
 from tensorglass.runtime.builtins.tensors import Tensor
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
-from tensorglass.runtime.cpu.kernels import Words
 from tensorglass.runtime.executable import Builtin, Call, Register
+from tensorglass.runtime.executable.kernel import Words
 from tensorglass.runtime.vm.steps import KERNEL_MEMORY, RESULT, Enter, Frame, PreparedFunction, Step
 
 

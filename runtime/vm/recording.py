@@ -23,7 +23,7 @@ from tensorglass.runtime.executable import Builtin, Call, Function, Goto, If, Te
 from tensorglass.runtime.executable.signatures import BUILTINS, COPIES
 from tensorglass.runtime.vm.interpreter import Interpreter
 from tensorglass.runtime.vm.replay import Allocation, Piece, Plan, Result
-from tensorglass.runtime.vm.steps import RESULT, Frame, Step
+from tensorglass.runtime.vm.steps import RESULT, Frame, Step, sizes_among
 
 # Python sees Ctrl-C only between pieces, so a piece ends once its kernels have taken this long.
 PIECE_SECONDS = 0.02
@@ -74,6 +74,7 @@ class _Draft:
     calls: list[KernelCall] = field(default_factory=list)
     releases: list[int] = field(default_factory=list)
     seconds: float = 0.0
+    may_take_long: bool = False
 
 
 class _Recorder:
@@ -129,6 +130,7 @@ class _Recorder:
             start = perf_counter()
             self.prepared.steps[position](frame)
             draft.seconds += perf_counter() - start
+            draft.may_take_long |= kernel.may_take_long(sizes_among(fetch(frame)))
 
         return step
 
@@ -166,8 +168,14 @@ class _Recorder:
             handed_out.add(slot.region)
         state = (ctypes.c_int64 * self.next_region)(*new_context(self.interpreter.pool))
         pieces: list[Piece] = [
-            (draft.allocations, draft.calls, encode_table(draft.calls), draft.releases)
-            for draft in self.drafts
+            (
+                each.allocations,
+                each.calls,
+                encode_table(each.calls),
+                each.may_take_long,
+                each.releases,
+            )
+            for each in self.drafts
         ]
         return Plan(
             function=self.prepared.function,

@@ -24,16 +24,18 @@ from tensorglass.runtime.core.allocators import Allocator, Block, Storage
 from tensorglass.runtime.core.dtypes import Array, to_numpy
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.cpu.call_table import FIRST_REGION, KernelCall, Slot
-from tensorglass.runtime.cpu.kernels import Words
+from tensorglass.runtime.cpu.long_calls import call_stoppably
 from tensorglass.runtime.executable import Function
+from tensorglass.runtime.executable.kernel import Words
 from tensorglass.runtime.vm.interpreter import name_site
 
 # Plain tuples, because Python unpacks those fastest, and a small model's call takes microseconds.
 # A region, its bytes, the low bits that its address must not have, and the position in the
 # bytecode, for the message if memory runs out.
 Allocation = tuple[int, int, int, int]
-# What to allocate, the calls, their table for the native loop, and the regions to release.
-Piece = tuple[Sequence[Allocation], Sequence[KernelCall], Words, Sequence[int]]
+# What to allocate, the calls, their table for the native loop, whether one of them may take long,
+# and the regions to release.
+Piece = tuple[Sequence[Allocation], Sequence[KernelCall], Words, bool, Sequence[int]]
 
 
 class Result:
@@ -65,17 +67,17 @@ class Plan:
         for array in inputs:
             state[region] = address_of(array)
             region += 1
-        allocator = self.allocator
+        allocator, walk = self.allocator, self.walk
         blocks: dict[int, Block] = {}
         position = 0
         try:
-            for allocations, calls, table, releases in self.pieces:
+            for allocations, calls, table, is_long, releases in self.pieces:
                 for region, size, low_bits, position in allocations:  # noqa: B007 (for errors)
                     block = blocks[region] = allocator.lend(size)
                     state[region] = (
                         (block.address + low_bits) & ~low_bits if low_bits else block.address
                     )
-                if failed := self.walk(table, state):
+                if failed := call_stoppably(walk, table, state) if is_long else walk(table, state):
                     kernel, _, position = calls[failed - 1]
                     raise kernel.explain_failure(state)
                 for region in releases:

@@ -143,7 +143,18 @@ def _kernel_step(kernel: LoadedKernel, fetch: Fetch, slot_count: int) -> Step:
         if function(memory.slots, memory.context):
             raise kernel.explain_failure(memory.context)
 
-    return call_kernel
+    def call_long_kernel(frame: Frame) -> None:
+        memory, arguments = frame[KERNEL_MEMORY], fetch(frame)
+        values = [value if type(value) is int else value.address for value in arguments]
+        fill_slots(memory.slots, 0, *values)
+        if kernel.call(memory, sizes_among(arguments)):
+            raise kernel.explain_failure(memory.context)
+
+    return call_kernel if kernel.kernel.duration == "brief" else call_long_kernel
+
+
+def sizes_among(arguments: Sequence[Tensor | int]) -> list[int]:
+    return [value for value in arguments if type(value) is int]
 
 
 def _builtin_step(function: Callable[..., Any], fetch: Fetch, destination: int) -> Step:

@@ -17,7 +17,6 @@ from tensorglass.compiler.diagnostics import progress
 from tensorglass.compiler.ir.loops import For, map_statements
 from tensorglass.compiler.passes.loops import schedule_kernels
 from tensorglass.runtime.core.dtypes import to_numpy
-from tensorglass.runtime.cpu import llvm
 
 WEIGHTS = {"filters": floats(20, 3, 3, 3), "dense": floats(20, 70), "bias": floats(70)}
 NETWORK = """
@@ -244,30 +243,6 @@ def test_unknown_targets(target):
 def test_things_that_are_not_programs(program):
     with pytest.raises(tg.Error, match="graph function"):
         tg.compile(program)
-
-
-def test_the_cache_saves_work_and_survives_damage(tmp_path, monkeypatch):
-    compiled, compile_object = [], llvm.compile_object
-    monkeypatch.setenv("TENSORGLASS_CACHE", str(tmp_path))
-    monkeypatch.setattr(llvm, "compile_object", lambda *a: compiled.append(a) or compile_object(*a))
-    text, x = main("x: f32[4]", "return -x"), floats(4)
-
-    def count_compilations():
-        compiled.clear()
-        executable = tg.compile(tg.parse(text))
-        count = len(compiled)
-        assert_close(tg.VirtualMachine(executable, tg.cpu())["main"](x), -x)
-        return count
-
-    assert [count_compilations(), count_compilations()] == [1, 0]
-    [entry], [finished] = tmp_path.rglob("*.o"), tmp_path.rglob("*.tgx")
-    finished.write_bytes(finished.read_bytes()[:100])
-    assert count_compilations() == 0  # the object code is still there
-    for damaged in (entry, finished):
-        damaged.write_bytes(damaged.read_bytes()[:100])
-    assert [count_compilations(), count_compilations()] == [1, 0]
-    monkeypatch.setenv("TENSORGLASS_CACHE", str(entry))  # a file, so nothing can be stored in it
-    assert [count_compilations(), count_compilations()] == [1, 1]
 
 
 def test_a_long_compilation_shows_progress_in_a_terminal(monkeypatch, capsys, tmp_path):

@@ -43,6 +43,14 @@ def _claim(out: FunctionWriter, code: int) -> Operand:
     return out.compute(f"extractvalue {outcome}, 1", "i1")
 
 
+def leave_if_stopped(out: FunctionWriter) -> None:
+    """The caller stops a kernel by setting its `failure`, as does another thread that fails."""
+    field = context_field(out, ContextField.FAILURE)
+    code = out.compute(f"load atomic i64, {field} monotonic, align 8", "i64", hint="failure")
+    with out.only_if(out.binary("icmp ne", code, _ZERO), "stopped"):
+        leave_with_failure(out)
+
+
 def leave_with_failure(out: FunctionWriter) -> None:
     if not out.module.processor.is_gpu:  # a thread returns nothing
         out.do("store i32 1, ptr %status")

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 
 from tensorglass.compiler.arith.bounds import Bounds
@@ -10,10 +10,16 @@ from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import symbols_of
 from tensorglass.compiler.arith.expr import Load, Var, as_expr
 from tensorglass.compiler.codegen.llvm import memory
-from tensorglass.compiler.codegen.llvm.control import counted_loop
+from tensorglass.compiler.codegen.llvm.control import counted_loop, stoppable_chunks
 from tensorglass.compiler.codegen.llvm.expressions import Scope
-from tensorglass.compiler.codegen.llvm.failures import context_field, fail_if, leave_with_failure
+from tensorglass.compiler.codegen.llvm.failures import (
+    context_field,
+    fail_if,
+    leave_if_stopped,
+    leave_with_failure,
+)
 from tensorglass.compiler.codegen.llvm.idle_lanes import never_reads_idle_lanes
+from tensorglass.compiler.codegen.llvm.long_loops import LongLoops
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
 from tensorglass.compiler.ir.accesses import allocated_buffers, read_buffers, written_buffers
 from tensorglass.compiler.ir.loops import (
@@ -45,7 +51,7 @@ def generate_llvm(
     `with_lines` marks each instruction with its statement, and changes nothing else.
     """
     module = ModuleWriter(processor, with_lines=with_lines)
-    function = _Function(module, kernel, ENTRY_SYMBOL, count())
+    function = _Function(module, kernel, ENTRY_SYMBOL, count(), LongLoops(kernel))
     function.statements(kernel.body, function.unpack([*kernel.params, *kernel.sizes], Bounds()))
     function.finish(f"define i32 @{ENTRY_SYMBOL}(ptr %args, ptr %context)")
     return module.text(), tuple(module.failures)
@@ -53,7 +59,12 @@ def generate_llvm(
 
 class _Function:
     def __init__(
-        self, module: ModuleWriter, kernel: Kernel, name: str, numbers: Iterator[int]
+        self,
+        module: ModuleWriter,
+        kernel: Kernel,
+        name: str,
+        numbers: Iterator[int],
+        long_loops: LongLoops,
     ) -> None:
         self.out = FunctionWriter(module, name, ["args", "context", "begin", "end"])
         self.out.do_first("%status = alloca i32")
@@ -62,6 +73,7 @@ class _Function:
         self.is_task = name != ENTRY_SYMBOL
         self.is_instruction = False
         self.numbers = numbers  # for the statements, which we meet in the order of `loops.walk`
+        self.long_loops = long_loops
         self.stack_bytes = 0
         self.heap_slots: list[Operand] = []
 
@@ -130,7 +142,14 @@ class _Function:
     def _loop(self, loop: For, begin: Operand, end: Operand, scope: Scope) -> Iterator[Scope]:
         if self.kernel.sizes:
             scope.divide_early(expr for stmt in walk(loop.body) for expr in expressions(stmt))
-        with counted_loop(loop, begin, end, scope) as inner:
+        can_be_stopped = not self.out.module.processor.is_microcontroller  # it has one thread
+        trips = self.long_loops.trips_between_looks(loop) if can_be_stopped else None
+        with ExitStack() as loops:
+            if trips and trips > 1:
+                begin, end = loops.enter_context(stoppable_chunks(self.out, begin, end, trips))
+            inner = loops.enter_context(counted_loop(loop, begin, end, scope))
+            if trips == 1:
+                leave_if_stopped(self.out)
             if loop.kind == "parallel" and any(isinstance(stmt, For) for stmt in walk(loop.body)):
                 # LLVM would search long for the best way to step every address of the loops inside,
                 # to save a few instructions per tile. Empty assembly hides that this is a counter.
@@ -144,7 +163,7 @@ class _Function:
         out = self.out
         captured: list[Buffer | Var] = [*scope.addresses, *self.kernel.sizes, *scope.bounds.extents]
         name = f"task_{len(out.module.functions)}"
-        task = _Function(out.module, self.kernel, name, self.numbers)
+        task = _Function(out.module, self.kernel, name, self.numbers, self.long_loops)
         task.out.statement = out.statement
         begin, end = Operand("i64", "%begin"), Operand("i64", "%end")
         with task._loop(loop, begin, end, task.unpack(captured, scope.bounds)) as inner:
@@ -170,7 +189,7 @@ class _Function:
         out = self.out
         # The suffix keeps a name such as `free` from hiding the C library's function.
         name = out.module.names.fresh(f"{loop.instruction}_instruction")
-        callee = _Function(out.module, self.kernel, name, self.numbers)
+        callee = _Function(out.module, self.kernel, name, self.numbers, self.long_loops)
         callee.is_instruction, callee.out.statement = True, out.statement
         inside = Scope(
             callee.out, self.kernel.unchanging_inputs, ChainMap(), ChainMap(), bounds=scope.bounds

@@ -12,6 +12,7 @@ from tensorglass.compiler.arith.dims import Dim, substitute_dim
 from tensorglass.compiler.arith.expr import Load, Var
 from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.codegen.llvm.kernels import ENTRY_SYMBOL, generate_llvm
+from tensorglass.compiler.codegen.llvm.long_loops import LongLoops
 from tensorglass.compiler.codegen.object_cache import compile_cached
 from tensorglass.compiler.diagnostics.span import Origins, Span
 from tensorglass.compiler.driver.gpu_checking.faults import Describer, triple
@@ -133,7 +134,10 @@ class _LoggedLaunch(LoggedBlock):
         self._launch = launch
         text, failures = generate_llvm(self.kernel, host_processor())
         code = compile_cached(text, host_processor())
-        self._native = LoadedKernel(vm.Kernel(kernel.name, ENTRY_SYMBOL, code, text, failures))
+        duration = LongLoops(self.kernel).duration
+        self._native = LoadedKernel(
+            vm.Kernel(kernel.name, ENTRY_SYMBOL, code, text, failures, duration=duration)
+        )
 
     def shape(self, sizes: Mapping[Var, int]) -> LaunchCounts:
         grid = tuple(_value(extent, sizes) for extent in self._launch.grid)
@@ -182,7 +186,7 @@ class _LoggedLaunch(LoggedBlock):
         for block in range(total):
             start = int(length)
             memory.slots[:] = [*addresses, *self._sizes_of(triple(block, shape.grid), sizes)]
-            has_failed = self._native.function(memory.slots, memory.context)
+            has_failed = self._native.call(memory, sizes.values())
             if length >= CAPACITY:
                 raise BadValueError(
                     f"A block of {self.kernel.name} makes {int(length) - start:,} accesses, "

@@ -58,7 +58,7 @@ def _threads() -> str:
 
 
 def _cache() -> str:
-    from tensorglass.compiler.codegen.object_cache import cache_folder
+    from tensorglass.compiler.codegen.disk_cache import cache_folder
 
     folder = cache_folder()
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from tensorglass.compiler.codegen.llvm.debug_lines import CodeLine, read_assembly, read_ptx
 from tensorglass.compiler.codegen.llvm.kernels import generate_llvm
@@ -14,6 +13,7 @@ from tensorglass.compiler.passes.infrastructure.records import PassRecord
 from tensorglass.compiler.target import Target, gpu_of
 from tensorglass.compiler.target.gpus import GPUS
 from tensorglass.runtime.core.errors import UnknownNameError
+from tensorglass.runtime.core.once import cached_property
 from tensorglass.runtime.core.processor import Processor
 from tensorglass.runtime.cpu.llvm_process import observe
 from tensorglass.workbench.session.session import Session

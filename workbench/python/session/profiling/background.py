@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from weakref import WeakSet
 
 from tensorglass.runtime.core.errors import Error
-from tensorglass.runtime.profiling.stopping import Stopped, stop_if_asked, stop_request
+from tensorglass.runtime.core.stopping import Stopped, stop_if_asked, stop_request
 
 _running: "WeakSet[Background]" = WeakSet()
 

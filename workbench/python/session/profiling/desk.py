@@ -9,10 +9,10 @@ import numpy as np
 from tensorglass.compiler.driver.checking.work import Work
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.stopping import stop_if_asked
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.comparison import Comparison
 from tensorglass.runtime.profiling.instruments import combine
-from tensorglass.runtime.profiling.stopping import stop_if_asked
 from tensorglass.runtime.vm import VirtualMachine
 from tensorglass.runtime.vm.machine import self_contained
 from tensorglass.runtime.vm.options import thread_count

@@ -6,8 +6,8 @@ from html import escape
 from tensorglass.compiler.codegen.llvm.debug_lines import CodeLine
 from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.runtime.core.errors import OutOfRangeError
-from tensorglass.runtime.cpu.llvm import optimised
 from tensorglass.runtime.cpu.llvm_process import Phase
+from tensorglass.runtime.cpu.long_compilations import optimised_text
 from tensorglass.workbench.session.alignment import Row, Side, align
 from tensorglass.workbench.session.kernel_code import KernelCode, kernel_code, kernels_of
 from tensorglass.workbench.session.lines import Line
@@ -38,9 +38,9 @@ def _static(session: Session, state: State) -> str:
     code = chosen_kernel(session, state)
     if code is None:
         return f"<p>{NO_KERNELS}</p>"
-    # Every explorer waits for this, so it shows the passes' sum, which needs no child process.
-    with optimised(code.llvm, code.processor) as module:
-        before, after = functions_of(code.llvm), functions_of(str(module))
+    # Every explorer waits for this, so it shows the passes' sum, which is quick to get.
+    before = functions_of(code.llvm)
+    after = functions_of(optimised_text(code.llvm, code.processor))
     parts = [f"<p><b>{escape(code.final.name)}</b>, after LLVM's passes on its IR</p>"]
     for name, lines in after.items():
         sizes = f"{_size(before[name]):,} \N{RIGHTWARDS ARROW} {_size(lines):,} instructions"
