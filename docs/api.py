@@ -161,14 +161,27 @@ def summary_of(name: str, value: Any) -> str:
 
 def parameters(value: Any, *, has_self: bool = False) -> str:
     """The signature without its annotations, whose spelling depends on Python's version."""
-    signature = value.signature if isinstance(value, Operator) else inspect.signature(value)
+    signature = call_of(value) if isinstance(value, Operator) else inspect.signature(value)
     plain = []
     for each in list(signature.parameters.values())[has_self:]:
         default = each.default
         if dataclasses.is_dataclass(value) and repr(default) == "<factory>":
             default = value.__dataclass_fields__[each.name].default_factory()
         plain.append(each.replace(annotation=each.empty, default=default))
-    return str(inspect.Signature(plain)).replace("'", '"')
+    return str(inspect.Signature(plain)).replace("'", '"').replace("=Ellipsis", "=...")
+
+
+def call_of(operator: Operator) -> inspect.Signature:
+    """Attributes may follow a fixed number of inputs by position. `...` marks a required one."""
+    listed = list(operator.signature.parameters.values())
+    is_variadic = any(each.kind is each.VAR_POSITIONAL for each in listed)
+    for at, each in enumerate(listed):
+        if each.kind is each.KEYWORD_ONLY:
+            listed[at] = each.replace(
+                kind=each.kind if is_variadic else each.POSITIONAL_OR_KEYWORD,
+                default=... if each.default is each.empty else each.default,
+            )
+    return inspect.Signature(listed)
 
 
 def options() -> Iterator[str]:
@@ -209,7 +222,7 @@ def commands() -> Iterator[str]:
     parsers = {
         "tensorglass": main,
         **{f"tensorglass {name}": each for name, each in subcommands.choices.items()},
-        "%%tensorglass": magics._parser(),
+        "%%tensorglass": magics.make_parser(),
         "%%tensorglass_profile": profile_magic.make_parser(),
     }
     for name, parser in parsers.items():

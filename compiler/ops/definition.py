@@ -28,9 +28,10 @@ def define(
         with np.errstate(all="ignore"):
             return np.asarray(reference(*arrays, **attrs))
 
-    return register_operator(
-        Operator(name, kind, type_rule, compute, quiet_reference, **properties)
-    )
+    operator = Operator(name, kind, type_rule, compute, quiet_reference, **properties)
+    call = f"{name}({', '.join(operator.signature.parameters)})"
+    vars(operator)["__doc__"] = f"{call}, of the kind {kind.value!r}. See docs/operators.md."
+    return register_operator(operator)
 
 
 def widened(array: Array) -> Array:

@@ -70,7 +70,7 @@ def _decode(graph: _Graph, arrays: Mapping[str, Array]) -> IRModule:
             raise _READER.damaged(f"it names the weight {key!r}, which {PARAMETERS} lacks")
         arrays[key].flags.writeable = False  # so the parser need not copy it
     weights = {name: arrays[key] for name, key in graph.weights.items()}
-    module = parse("\n".join(graph.text), weights, graph.title)
+    module = parse("\n".join(graph.text), weights, source_name=graph.title)
     return IRModule(_with_nodes(function, graph) for function in module.graphs)
 
 

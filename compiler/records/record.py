@@ -25,6 +25,8 @@ class TuningWarning(UserWarning):
 
 
 class ErrorNo(IntEnum):
+    """Whether a trial was measured, or else how it failed."""
+
     NO_ERROR = 0
     INSTANTIATION_ERROR = 1
     COMPILE_HOST = 2
@@ -38,6 +40,8 @@ class ErrorNo(IntEnum):
 
 @dataclass(frozen=True)
 class Result:
+    """How a trial went. `costs` has the seconds of a call, for each repeat."""
+
     costs: tuple[float, ...] = ()  # the seconds of one call, for each repeat
     error_no: ErrorNo = ErrorNo.NO_ERROR
     message: str = ""
@@ -52,6 +56,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Record:
+    """One trial: a workload, the values of its knobs, and the result. A log has one a line."""
+
     target: str
     processor: str
     workload: Workload
@@ -70,6 +76,7 @@ class Record:
 
     @property
     def cost(self) -> float:
+        """The mean seconds of a call."""
         return self.result.cost
 
     @property
@@ -86,12 +93,14 @@ class Record:
         return self.default_cost is not None
 
     def to_json(self) -> dict[str, Any]:
+        """A line of a log, as plain data."""
         result = vars(self.result) | {"error_no": int(self.result.error_no)}
         given = {name: value for name, value in vars(self).items() if value not in (None, {})}
         return {"version": VERSION, **given, "knobs": dict(self.knobs), "result": result}
 
     @staticmethod
     def from_json(line: Any) -> "Record":
+        """Read what `to_json` returned."""
         fields = READER.read(dict[str, object], line)
         require_version(fields.get("version"), VERSION, READER.subject)
         if isinstance(result := fields.get("result"), dict):

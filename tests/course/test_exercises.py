@@ -355,7 +355,9 @@ def test_a_stored_report_exports_its_counterexample(tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_random_graphs_are_well_typed(seed):
     operators = ["matmul", "softmax", "mean", "transpose", "maximum", "exp"]
-    text = course.random_graph(np.random.default_rng(seed), operators, 20, 0.2, 0.3, results=3)
+    text = course.random_graph(
+        np.random.default_rng(seed), operators, length=20, repeats=0.2, constants=0.3, results=3
+    )
     main = tg.parse(text)["main"]
     assert (len(main.bindings), len(main.results)) == (20, 3)
 

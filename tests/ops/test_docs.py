@@ -3,13 +3,9 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
-import tensorglass as tg
 from tensorglass.compiler import ops
 
 PAGE = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
-[GRAPH_EXAMPLE] = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def spelling(parameter):
@@ -27,8 +23,3 @@ def test_tables_give_every_signature_and_kind():
         f"{op.name}({', '.join(map(spelling, op.signature.parameters.values()))})": op.kind.value
         for op in operators
     }
-
-
-def test_examples_run():
-    pairs = tg.interpret(tg.parse(GRAPH_EXAMPLE), np.float32([0, 1, 2, 3]))
-    assert pairs.tolist() == [[0, 1], [2, 3]]

@@ -22,7 +22,7 @@ _MAGIC = "%%tensorglass"
 
 
 def register(shell: Any) -> None:
-    parser = _parser()
+    parser = make_parser()
 
     @no_var_expand  # IPython would otherwise evaluate whatever the line has in braces
     def tensorglass(line: str, cell: str) -> object:
@@ -34,7 +34,7 @@ def register(shell: Any) -> None:
     profile_magic.register(shell, lambda cell: _read_cell(shell, unnamed, cell))
 
 
-def _parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = MagicArgumentParser(  # type: ignore[no-untyped-call]
         prog=_MAGIC.replace("%%", "%"),  # the help formatter adds the other
         description="Read the cell as a module. It may use the notebook's arrays, numbers, "

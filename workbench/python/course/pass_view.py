@@ -24,9 +24,11 @@ def pass_view(report: Report) -> Explorer:
             remedy="Print the report to read it.",
         )
     constants = {name: _array(stored) for name, stored in failure.constants.items()}
-    before = after = parse(failure.before, constants, "counterexample")
+    before = after = parse(failure.before, constants, source_name="counterexample")
     if failure.after and failure.failed != "validity":
-        changed = parse(failure.after, constants, "after your answer").functions.values()
+        changed = parse(
+            failure.after, constants, source_name="after your answer"
+        ).functions.values()
         after = IRModule(with_old_origins(f, before.functions.get(f.name)) for f in changed)
     rewrites = tuple(Rewrite(rule, old, new) for rule, old, new in failure.rewrites)
     step = PassRecord("your answer", before, after, 0, (), rewrites)

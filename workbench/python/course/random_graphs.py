@@ -19,6 +19,7 @@ Shape = tuple[int, int]
 def random_graph(
     random: np.random.Generator,
     operators: Sequence[str] = _USUAL,
+    *,
     length: int = 8,
     repeats: float = 0.0,
     constants: float = 0.0,

@@ -39,6 +39,8 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class Report:
+    """The verdict on an answer: its marks, each case's outcome, and one counterexample."""
+
     exercise: str
     points: float
     marks: float
@@ -57,12 +59,16 @@ class Report:
         return pass_view(self)
 
     def to_json(self) -> dict[str, Any]:
+        """Plain data with a version, which `from_json` reads."""
         lists = {"outcomes": list(map(asdict, self.outcomes)), "hints": list(self.hints)}
         return {"version": VERSION, **asdict(self), **lists}
 
     @staticmethod
     def from_json(data: Any) -> Report:
-        """The data may come from a student's notebook, so every type is checked."""
+        """Read what `to_json` returned.
+
+        The data may come from a student's notebook, so every type is checked.
+        """
         reader = JsonReader("This report", "Check the answer again.", allows_negatives=False)
         require_version(reader.read(dict[str, object], data).get("version"), VERSION, "This report")
         report = reader.read(Report, data)

@@ -47,6 +47,7 @@ _CHOOSERS = {
 def explore(
     program: Trace | IRModule | Function | Schedule,
     target: Target | str | None = None,
+    *,
     views: str | Iterable[str] | None = None,
 ) -> Explorer:
     """Show a trace, or compile a module for `target` and show that, even if a pass fails."""
