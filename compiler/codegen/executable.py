@@ -27,6 +27,7 @@ from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.passes import Pass, PassInfo
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.memo import remembered
+from tensorglass.compiler.passes.memory.leftovers import warn_of_leftovers
 from tensorglass.compiler.passes.memory.plan_memory import called_functions
 from tensorglass.compiler.passes.memory.pools import NO_POOLS, Pools
 from tensorglass.compiler.target import Target
@@ -85,6 +86,7 @@ class GenerateCode(Pass):
             published,
             mapped_tensors(module) if self.pools.workspace.io_in_workspace else (),
         )
+        warn_of_leftovers(module, self.pools, self.executable.kernels)
         spans = (span for graph in module.graphs for b in graph.bindings for span in b.origins)
         self.executable.scopes = {span.label: span.scope for span in spans if span.scope}
         return module

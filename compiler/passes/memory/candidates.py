@@ -44,6 +44,7 @@ def require_pinned_exist(pins: Mapping[str, str], names: Collection[str], kind: 
             some = get_close_matches(name, names, n=5) or list(names)[:5]
             raise UnknownNameError(
                 f"{name!r} is pinned, but no {kind} has that name.",
-                "Fusion may have removed it. Inputs and results are outside the pools by default.",
+                "Fusion may have removed it, or it may be outside the pools: an input, a result, "
+                "or a value in an arm of a branch.",
                 f"Among the names are: {', '.join(map(repr, some)) or 'none'}.",
             )

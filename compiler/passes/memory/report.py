@@ -11,6 +11,7 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.virtual_device import memory_of
 from tensorglass.compiler.packing.overflow import PoolOverflowError
 from tensorglass.compiler.passes.memory.demand import Demand, Tenant, Unplanned, chains_of
+from tensorglass.compiler.passes.memory.leftovers import unplanned_tensors
 from tensorglass.compiler.passes.memory.plan_memory import called_functions, demands, plan_memory
 from tensorglass.compiler.passes.memory.pools import PoolInfo, Pools, or_host
 from tensorglass.compiler.passes.memory.scratch import large_buffers
@@ -135,9 +136,7 @@ def _function_report(
     function: GraphFunction, module: IRModule, demand: Demand, pools: Pools
 ) -> FunctionReport:
     placed = [each for each in demand.tenants if each.value.offset is not None]
-    unplanned = [*demand.unplanned, *_on_the_heap(function, module)]
-    left = (each.value.name for each in demand.tenants if each.value.offset is None)
-    unplanned += [Unplanned(name, "PlanMemory has not planned it") for name in left]
+    unplanned = [*unplanned_tensors(function, module, demand), *_on_the_heap(function, module)]
     chains = chains_of(placed, lambda a, b: _spot(a) == _spot(b))
     reports = []
     for info in pools.workspaces_for(memory_of(each.value.place) for each in demand.tenants):
