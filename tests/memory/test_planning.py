@@ -85,6 +85,8 @@ def test_an_overflow_names_what_is_in_the_way_and_a_cap_that_does():
     with pytest.raises(tg.PoolOverflowError, match=r"In the way: .*'a'") as caught:
         tg.compile(tg.parse(CHAIN), pools=[tg.PoolInfo("sram", size_cap=2 * KB)])
     assert caught.value.pressure == 3 * KB
+    _, place, blockers, _ = map(str.strip, str(caught.value).splitlines())
+    assert place == "in the pass PlanMemory" and blockers.endswith("bytes).")
     check_chain([tg.PoolInfo("sram", size_cap=caught.value.needed["sram"])])
 
 

@@ -201,7 +201,7 @@ def _blaming(name: str, where: str) -> Iterator[None]:
             if isinstance(error, DiagnosticError):
                 error.diagnostics += (Diagnostic("note", note),)
             elif isinstance(error, Error):
-                error.place = f"{error.place.removesuffix('.')}, {note}" if error.place else note
+                error.place = f"{note}\n  {error.place}" if error.place else note
             else:
                 error.add_note(note)
         raise
