@@ -115,7 +115,11 @@ class Profile(Tabular):
         if self.ceilings:
             return self.ceilings
         processor = self.configuration.get("host", self.configuration.get("processor"))
-        if processor != host_processor().name or not any(row.busy_us for row in self.rows):
+        # The first version of the format had no busy times, nor the counts that go with them.
+        is_old = any(
+            row.kind == "kernel" and row.has_ceilings and not row.busy_us for row in self.rows
+        )
+        if processor != host_processor().name or is_old:
             raise BadValueError(
                 "The profile holds no ceilings, and was not measured on this machine.",
                 remedy="Profile again, and call profile.losses() before saving it.",

@@ -10,12 +10,12 @@ import pytest
 from support.bytecode import layer_program, take_program
 
 import tensorglass as tg
+from tensorglass.runtime.core.stopping import Stopped, stop_request
 from tensorglass.runtime.profiling import Profile, Row
 from tensorglass.runtime.profiling.ceilings import Ceilings
 from tensorglass.runtime.profiling.comparison import compare_profiles, median_interval
 from tensorglass.runtime.profiling.description import scope_of
 from tensorglass.runtime.profiling.sampler import MOST_RUNS
-from tensorglass.runtime.profiling.stopping import Stopped, stop_request
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 X = np.ones(8, np.float32)

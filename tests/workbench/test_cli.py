@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from support.native import assert_close, floats
+from support.pools import CHAIN, chain
 
 import tensorglass as tg
 from tensorglass.runtime.profiling import Profile
@@ -89,6 +91,56 @@ def test_the_target_and_the_level_reach_the_compiler(run):
     assert run("compile layer.tgir --print lowered --opt-level 0").out.count("@kernel") == 2
 
 
+def test_a_program_on_two_kinds_of_device_takes_a_target_for_each(run):
+    Path("placed.tgir").write_text(LAYER.replace("subtract(x, y)", 'on(x - y, "gpusim")'))
+    run("run placed.tgir --target cpu --target gpusim -i x.npy -i y.npy -o out.npz")
+    np.testing.assert_array_equal(result(), np.maximum(X - Y, 0))
+    assert ".entry" in run("compile layer.tgir --target cuda --print ptx").out
+
+
+def test_pools_reach_the_plan_and_the_executable(run):
+    Path("chain.tgir").write_text(CHAIN)
+    np.save("rows.npy", floats(4, 64))
+    pools = "--pool sram,size_cap=2K,alignment=16,external --pool dram --constant-pool flash"
+    printed = run(f"compile chain.tgir {pools} --pool-algorithm best --print memory -o chain.tgx")
+    assert "Pool 'sram' on cpu:0: 2,048 bytes, cap 2,048." in printed.out
+    published = [(p.name, p.size, p.alignment, p.external) for p in tg.load("chain.tgx").pools]
+    assert published == [
+        ("sram", 2048, 16, True),
+        ("dram", 1024, 64, False),
+        ("flash", 0, 64, False),
+    ]
+    run("run chain.tgx -i rows.npy -o out.npz")
+    assert_close(result(), chain(floats(4, 64)))
+
+    assert (
+        "Raise the cap of 's' to 3,072" in run("run chain.tgir --pool s,size_cap=2k", status=1).err
+    )
+    run("compile chain.tgir --io-in-workspace -o mapped.tgx")
+    assert list(tg.VirtualMachine(tg.load("mapped.tgx")).map_inputs()) == ["x"]
+    assert "without --io-in-workspace" in run("run mapped.tgx", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("pool", "message"),
+    [
+        ("size_cap=1K", "does not start with a name"),
+        ("sram,cap=1K", "They are size_cap="),
+        ("sram,size_cap=-1", "not a number of bytes"),
+        ("sram,external,external", "twice"),
+    ],
+)
+def test_a_bad_pool_shows_the_usage(pool, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "layer.tgir", "--pool", pool])
+    assert message in capsys.readouterr().err
+
+
+def test_a_program_with_no_kernel_is_profiled(run):
+    Path("flat.tgir").write_text("@graph\ndef main(x: f32[2, 4]):\n    return reshape(x, (8,))")
+    assert "vm.reshape" in run("profile flat.tgir --seconds 0.01").out
+
+
 def test_random_inputs_are_announced_seeded_and_shaped(run):
     first = run("run layer.tgir --shape x=3,4")
     assert "random (seed 0)" in first.err and "y: f32[3, 4]" in first.err
@@ -127,6 +179,9 @@ def test_profile_writes_every_form(run):
         ("run x.npy", "neither a model nor"),
         ("run empty.tgx", "empty.tgx"),
         ("run empty.tgx --opt-level 0", "already compiled"),
+        ("run empty.tgx --pool sram", "Give --pool to"),
+        ("run layer.tgir --pool a --constant-pool a", "2 pools are called 'a'"),
+        ("run layer.tgir --pool-algorithm worst", "hill_climb"),
         ("run layer.tgir -i x.npy", "Missing: 'y'"),
         ("run layer.tgir -i x=x.npy -i x=y.npy", "given twice"),
         ("run layer.tgir -i x.npy -i y.npy -o y.npy", "would be overwritten"),

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from tensorglass.workbench.cli.pools import add_pool_flags
+
 
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     parser = make_parser()
@@ -40,11 +42,14 @@ def make_parser() -> ArgumentParser:
     compile_.add_argument("-o", "--output", metavar="FILE", help="save the executable")
     compile_.add_argument(
         "--print",
-        choices=["ir", "lowered", "llvm", "asm", "bytecode"],
+        choices=["ir", "lowered", "memory", "llvm", "asm", "ptx", "bytecode"],
         help="write this form of the program to standard output",
     )
     compile_.add_argument("--export-c", metavar="FOLDER", help="write the files for a C program")
     compile_.add_argument("--name", help="what their names start with (default: model)")
+    compile_.add_argument(
+        "--io-in-workspace", action="store_true", help="put inputs and results in the pools too"
+    )
     _add_compiler_flags(compile_)
 
     run = command("run", "running:run_model", "run a model or an executable")
@@ -89,7 +94,7 @@ def make_parser() -> ArgumentParser:
     tune.add_argument("--seed", type=_seed, default=0, help="of the search (default 0)")
     tune.add_argument("--scheduler", metavar="ADDRESS", help="measure on this Dask cluster")
     tune.add_argument("--key", help="the resource that its devices declare")
-    _add_compiler_flags(tune, takes_records=False)
+    _add_compiler_flags(tune, is_for_tuning=True)
 
     report = command("report", "models:report_model", "write the workbench as one HTML file")
     report.add_argument("model", help="an .onnx file, or IR text in a .tgir file")
@@ -102,8 +107,9 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
-def _add_compiler_flags(parser: ArgumentParser, takes_records: bool = True) -> None:
-    if takes_records:
+def _add_compiler_flags(parser: ArgumentParser, is_for_tuning: bool = False) -> None:
+    if not is_for_tuning:
+        add_pool_flags(parser)
         parser.add_argument("--records", metavar="FILE", help="a log of `tensorglass tune` to use")
     parser.add_argument(
         "--shape",
@@ -114,7 +120,11 @@ def _add_compiler_flags(parser: ArgumentParser, takes_records: bool = True) -> N
         help="the shape of an input; repeat for each",
     )
     parser.add_argument("--weights", metavar="FILE", help="an .npz of the constants of IR text")
-    parser.add_argument("--target", help='"cpu" (the default), or such as "cpu -arch=x86-64-v3"')
+    parser.add_argument(
+        "--target",
+        action="append",
+        help='"cpu" (the default), or such as "cpu -arch=x86-64-v3"; one for each kind of device',
+    )
     parser.add_argument(
         "--opt-level", type=int, metavar="N", help="0 turns optimisation off (default 2)"
     )

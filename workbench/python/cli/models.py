@@ -7,24 +7,29 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tensorglass.runtime.core.errors import BadValueError, FormatError, MissingFileError
 from tensorglass.runtime.core.files import as_path, open_for_reading, read_text
 from tensorglass.runtime.executable import Executable, load
 from tensorglass.runtime.executable.container import MAGIC
 from tensorglass.workbench.cli.arrays import read_arrays
+from tensorglass.workbench.cli.pools import pools_of
 
 if TYPE_CHECKING:
     from tensorglass.compiler.driver.tracing import Trace
     from tensorglass.compiler.ir.module import IRModule
     from tensorglass.compiler.passes.infrastructure.context import PassContext
 
+Product = TypeVar("Product")
+
+_COMPILER_FLAGS = "target opt-level weights records pool constant-pool pool-algorithm"
+
 
 def compile_model(arguments: Namespace) -> None:
-    from tensorglass.compiler.driver.build import lower
+    from tensorglass.compiler.driver.build import compile, lower, trace
 
     writes_files = arguments.output is not None or arguments.export_c is not None
     if not writes_files and arguments.print is None:
@@ -37,12 +42,16 @@ def compile_model(arguments: Namespace) -> None:
     if arguments.print == "ir":
         print(module, end="")
     elif arguments.print == "lowered":
-        with _context(arguments):
-            print(lower(module, arguments.target or "cpu", records=arguments.records), end="")
+        print(_build(lower, module, arguments), end="")
     if not writes_files and arguments.print in ("ir", "lowered"):
         return
     start = perf_counter()
-    executable = _compile(module, arguments)
+    if arguments.print == "memory":
+        traced = _build(trace, module, arguments)
+        print(traced.memory)
+        executable = traced.executable
+    else:
+        executable = _build(compile, module, arguments)
     if arguments.output is not None:
         executable.save(arguments.output)
         facts = f"{len(executable.kernels)} kernels for {executable.processor.name}"
@@ -53,7 +62,7 @@ def compile_model(arguments: Namespace) -> None:
         print(f"Wrote {arguments.export_c}: {names}", file=sys.stderr)
     if arguments.print == "bytecode":
         print(executable.as_text())
-    elif arguments.print in ("llvm", "asm"):
+    elif arguments.print in ("llvm", "asm", "ptx"):
         print(executable.source(arguments.print))
 
 
@@ -65,8 +74,7 @@ def report_model(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model, arguments.weights, arguments.records])
     module = _read_shaped_module(arguments)
     require_exportable(module)
-    with _context(arguments):
-        trace = attempt(module, arguments.target or "cpu", records=arguments.records)
+    trace = _build(attempt, module, arguments)
     write_report(session_of(trace), arguments.output)
     size = as_path(arguments.output).stat().st_size / 1e6
     print(f"Wrote {arguments.output}: {len(trace.steps)} steps, {size:.1f} MB", file=sys.stderr)
@@ -104,20 +112,20 @@ def trace_for(arguments: Namespace) -> Trace:
             f"{arguments.model} is already compiled, so its passes and its IR are not known.",
             remedy="Name the .onnx or .tgir file, or leave out --html and --kind passes.",
         )
-    module = _read_module(arguments)
-    with _context(arguments):
-        return trace(module, arguments.target or "cpu", records=arguments.records)
+    return _build(trace, _read_module(arguments), arguments)
 
 
 def executable_for(arguments: Namespace) -> Executable:
     """Load the file that the command names, or compile it."""
     if _kind_of(arguments.model) != "executable":
-        return _compile(_read_module(arguments), arguments)
-    for flag in ("target", "opt_level", "weights", "records"):
-        if getattr(arguments, flag) is not None:
+        from tensorglass.compiler.driver.build import compile
+
+        return _build(compile, _read_module(arguments), arguments)
+    for flag in _COMPILER_FLAGS.split():
+        if getattr(arguments, flag.replace("-", "_")) is not None:
             raise BadValueError(
                 f"{arguments.model} is already compiled.",
-                remedy=f"Give --{flag.replace('_', '-')} to `tensorglass compile`.",
+                remedy=f"Give --{flag} to `tensorglass compile`.",
             )
     return load(arguments.model)
 
@@ -180,11 +188,10 @@ def _read_module(arguments: Namespace) -> IRModule:
     return parse(read_text(arguments.model), weights, source_name=arguments.model)
 
 
-def _compile(module: IRModule, arguments: Namespace) -> Executable:
-    from tensorglass.compiler.driver.build import compile
-
+def _build(driver: Callable[..., Product], module: IRModule, arguments: Namespace) -> Product:
+    """Call `compile`, `lower` or `trace` as the flags say."""
     with _context(arguments):
-        return compile(module, arguments.target or "cpu", records=arguments.records)
+        return driver(module, arguments.target or "cpu", pools_of(arguments), arguments.records)
 
 
 def _context(arguments: Namespace) -> PassContext:

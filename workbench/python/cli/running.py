@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorglass.runtime.core.dtypes import Array, dtype_name
+from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.cuda.arrays import on_host
 from tensorglass.runtime.executable import TensorSpec
 from tensorglass.runtime.vm import VirtualMachine
@@ -41,6 +42,11 @@ def prepare(
     positional, named = read_inputs(arguments.input)
     trace = trace_for(arguments) if needs_trace else None
     executable = trace.executable if trace else executable_for(arguments)
+    if executable.mapped:
+        raise BadValueError(
+            f"{arguments.model} takes no arguments: an application writes its inputs into a pool.",
+            remedy="Compile it without --io-in-workspace, or use vm.map_inputs() in Python.",
+        )
     vm = self_contained(executable, threads)
     if not arguments.input:
         positional, notes = random_inputs(vm, dict(arguments.shape), arguments.seed)
