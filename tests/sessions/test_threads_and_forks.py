@@ -1,5 +1,6 @@
 """Threads that compile and run at once, and forks in the midst of them."""
 
+import gc
 import itertools
 import multiprocessing
 import os
@@ -23,10 +24,11 @@ def program(size):
     return tg.parse(f"@graph\ndef main(x: f32[n, {size}]):\n    return relu(x + 1.0) * x")
 
 
-def check(executable_or_main, size, rows=2):
-    main = executable_or_main
-    if not callable(main):
-        main = tg.VirtualMachine(executable_or_main, threads=2)["main"]
+def main_of(executable):
+    return tg.VirtualMachine(executable, threads=2)["main"]
+
+
+def check(main, size, rows=2):
     x = floats(rows, size)
     for _ in range(3):
         assert_close(main(x), np.maximum(x + 1, 0) * x)
@@ -55,7 +57,7 @@ def in_a_new_process(function):
 def start_together():
     """The threads also race to import the compiler, and to load the runtime's own native code."""
     executables = at_once(lambda number: tg.compile(program(5 + number % 2)))
-    at_once(lambda number: check(executables[number], 5 + number % 2))
+    at_once(lambda number: check(main_of(executables[number]), 5 + number % 2))
 
 
 def test_threads_that_start_in_a_new_process():
@@ -67,7 +69,7 @@ def test_each_thread_traces_under_its_own_context():
         disabled = ["FuseOps"] * (number % 2)
         with tg.PassContext(disabled=disabled):
             traces = [tg.trace(program(size)) for size in (9, 10 + number)]
-        check(traces[1].executable, 10 + number)
+        check(main_of(traces[1].executable), 10 + number)
         return [([s.name for s in t.steps], t.executable.source("llvm")) for t in traces]
 
     together = at_once(trace)
@@ -88,7 +90,7 @@ def test_threads_share_a_machine_while_others_compile_and_profile():
         for turn in range(4):
             check(vm["main"], 300, rows=100 + (number + turn) % 3)
         if number % 2:
-            check(tg.compile(program(20 + number)), 20 + number)
+            check(main_of(tg.compile(program(20 + number))), 20 + number)
         else:
             sampler, x = vm.sampler("main", floats(99, 300)), floats(99, 300)
             sampler.take()
@@ -99,15 +101,16 @@ def test_threads_share_a_machine_while_others_compile_and_profile():
 
 
 def fork_among_busy_threads():
-    main = tg.VirtualMachine(tg.compile(program(300)), threads=2)["main"]
+    main = main_of(tg.compile(program(300)))
     check(main, 300, rows=500)
     stop = threading.Event()
 
     def compile_and_run():
         size = next(SIZES)
-        check(tg.compile(program(size)), size)
+        check(main_of(tg.compile(program(size))), size)
 
     def in_the_child():
+        assert gc.isenabled()
         check(main, 300, rows=500)
         compile_and_run()
 
