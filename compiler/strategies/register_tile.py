@@ -106,98 +106,162 @@ def _tile_shape(found: Contraction, target: Target, knobs: Knobs) -> tuple[int, 
 def schedule_contraction(
     schedule: Schedule, found: Contraction, target: Target, knobs: Knobs
 ) -> Schedule:
-    height, vectors, lanes = _tile_shape(found, target, knobs)
-    width, wide = vectors * lanes, found.wide.buffer
-    tile = f"a tile of {height} by {vectors} vectors of {lanes} lanes"
-    registers = f"{height * vectors} of the {target.vector_registers} registers"
-    what = f"puts its {found.column.extent} columns on the lanes: {tile} fills {registers}."
-    nest.explain(schedule.kernel, "vectorisation", True, what)
+    tiling = _Tiling(schedule, found, target, knobs)
+    tiling.cut_into_tiles()
+    tiling.order_tiles()
+    tiling.block_tiles()
+    tiling.place_sum()
+    tiling.take_several_steps()
+    tiling.bring_operands()
+    return tiling.finish()
 
-    column = found.column.var.name
-    schedule, panel, column = nest.split(schedule, column, width, "panel", "column")
-    schedule, vector, lane = nest.split(schedule, column, lanes, "vector", "lane")
-    tiles, unrolled = [panel], [vector]
-    if found.rows:
-        schedule, row = nest.fuse(schedule, nest.names_of(found.rows), "rows")
-        schedule, strip, row = nest.split(schedule, row, height, "strip", "row")
-        tiles, unrolled = [panel, strip], [row, vector]
 
-    # The other operand may read the same buffer, so find this load by its lanes.
-    reads = [each for each in accesses(schedule.kernel.body) if each.buffer == wide]
-    read = next((n for n, each in enumerate(reads) if Var(lane) in each.element.variables), 0)
-    is_dense = stride_along(reads[read], Var(lane)) == Polynomial.constant(found.per_lane)
-    packs = bool(found.rows) and lanes > 1 and not is_dense
-    usual_order = "panels" if packs or _keeps_one_panel(found, width, target) else "strips"
-    orders = ["panels", "strips", "copied panels"] if found.rows and not packs else []
-    order = knobs.define_knob("order", [usual_order, *orders])
-    packs = packs or order == "copied panels"
-    if order == "strips":
-        tiles.reverse()
-    is_panel_outside = tiles[0] == panel
-    most_tiles = max(nest.trips(*found.rows) / _MOST_ROWS, nest.trips(found.column) / 2 / lanes)
-    if block := knobs.define_knob(
-        "block", [0, *(n for n in _BLOCKS if found.rows and n < most_tiles)]
-    ):
-        # The outer loop sweeps over this many of the inner one's tiles, which stay in the cache.
-        schedule, blocks, tiles[1] = nest.split(schedule, tiles[1], block, "block", "within")
-        panel, strip = tiles if is_panel_outside else reversed(tiles)
-        tiles.insert(0, blocks)
-    batch, reduced = nest.names_of(found.batch), nest.names_of(found.reduced)
-    all_bytes = wide.size * size_in_bytes(wide.dtype)
-    all_fit = isinstance(all_bytes, int) and all_bytes <= target.l2_bytes // 2
-    if found.is_grouped and all_fit and not is_panel_outside:
-        # The groups of a pixel share cache lines, so do them all before the next strip.
-        tiles.insert(1, batch.pop())
+class _Tiling:
+    """A schedule in the making, and the names of its loops, which each decision changes."""
 
-    usual_sum = "streams" if _waits_for_memory(found, height, width, target) else "whole"
-    sum_order = knobs.define_knob("sum", [usual_sum, "whole", *_cuts_of_sum(found)])
-    shared, depth, at_once = tiles, nest.trips(found.reduced[-1]), _STEPS_AT_ONCE
-    if sum_order.endswith("blocks"):
-        length = int(nest.trips(found.reduced[0])) // int(sum_order.split()[0])
-        schedule, part, reduced[0] = nest.split(schedule, reduced[0], length, "part", "along")
-        shared = tiles[:-1]
-        schedule = schedule.reorder(*batch, *shared, part, tiles[-1], *unrolled, lane)
-        schedule, once = _with_sums_of_its_own(schedule, reduced[0])
-        schedule = schedule.reorder(once, *reduced, *unrolled, lane).unroll(once)
-    else:
-        schedule = schedule.reorder(*batch, *tiles, *reduced, *unrolled, lane)
-    if sum_order == "streams":
-        half = int(nest.trips(found.reduced[0])) // _STREAMS
-        schedule, stream, reduced[0] = nest.split(schedule, reduced[0], half, "stream", "along")
-        schedule = schedule.reorder(*reduced, stream)
-        unrolled.insert(0, stream)
-        at_once //= _STREAMS
+    def __init__(
+        self, schedule: Schedule, found: Contraction, target: Target, knobs: Knobs
+    ) -> None:
+        self.schedule, self.found, self.target, self.knobs = schedule, found, target, knobs
+        self.height, self.vectors, self.lanes = _tile_shape(found, target, knobs)
+        self.width = self.vectors * self.lanes
+        # The loops, from the outermost in.
+        self.batch = nest.names_of(found.batch)
+        self.tiles: list[str] = []
+        self.reduced = nest.names_of(found.reduced)
+        self.unrolled: list[str] = []
+        self.lane = ""
+        # Two of `tiles`: a panel is some columns, and a strip some rows.
+        self.panel = self.strip = ""
+        self.shared: list[str] = []  # those of `tiles` that threads may share
+        self.is_panel_outside = True
+        self.copies_panels = False
+        self.wide_read = 0  # which read of its buffer the wide operand is
+        self.steps_at_once = _STEPS_AT_ONCE
 
-    # One row of a window, whose loads the tile's rows then share, or the colours of an image.
-    is_short = depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE)
-    # The loop's own instructions, and the prefetch, compete with the multiply-adds.
-    # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
-    has_steps = found.rows and not packs and depth % _STEPS_AT_ONCE == 0 and found.per_lane == 1
-    counts = [int(min(each, depth)) for each in _STEPS]
-    if is_short:
-        is_small = nest.trips(*found.reduced) <= _SMALL_WINDOW
-        loops = knobs.define_knob("unrolled_loops", [1, 0, *[len(reduced)] * is_small])
-        unrolled += reduced[len(reduced) - loops :]
-    elif (steps := knobs.define_knob("steps", [at_once if has_steps else 1, *counts])) > 1:
-        schedule, reduced[-1], step = nest.split(schedule, reduced[-1], steps, "ks", "step")
-        unrolled.insert(0, step)
+    def split(self, loop: str, factor: int, outer: str, inner: str) -> tuple[str, str]:
+        self.schedule, outer, inner = nest.split(self.schedule, loop, factor, outer, inner)
+        return outer, inner
 
-    streams_panels = found.rows and is_panel_outside and _is_in_panels(found, width) and not packs
-    fetches = ["nothing", "panel", "strip", "both"] if found.rows else []
-    fetched = knobs.define_knob("prefetch", ["panel" if streams_panels else "nothing", *fetches])
-    if packs:  # the lanes of `wide` are scattered: gather each panel once, for all its strips
-        schedule = schedule.cache_read(wide.name, panel, read=read)
-        shared = tiles[: tiles.index(panel) + 1]
-    elif fetched in ("panel", "both"):
-        schedule = _prefetch(schedule, wide.name, panel, reduced[-1])
-    if fetched in ("strip", "both"):
-        for narrow in _narrow_operands(schedule, found, reduced[-1]):
-            schedule = _prefetch(schedule, narrow, strip, reduced[-1])
+    def cut_into_tiles(self) -> None:
+        found = self.found
+        tile = f"a tile of {self.height} by {self.vectors} vectors of {self.lanes} lanes"
+        registers = f"{self.height * self.vectors} of the {self.target.vector_registers} registers"
+        what = f"puts its {found.column.extent} columns on the lanes: {tile} fills {registers}."
+        nest.explain(self.schedule.kernel, "vectorisation", True, what)
 
-    schedule = nest.vectorize(nest.parallelize(schedule, batch + shared, knobs), lane, lanes)
-    for loop in reversed(unrolled):
-        schedule = schedule.unroll(loop)
-    return schedule
+        self.panel, column = self.split(found.column.var.name, self.width, "panel", "column")
+        vector, self.lane = self.split(column, self.lanes, "vector", "lane")
+        self.tiles, self.unrolled = [self.panel], [vector]
+        if found.rows:
+            self.schedule, rows = nest.fuse(self.schedule, nest.names_of(found.rows), "rows")
+            self.strip, row = self.split(rows, self.height, "strip", "row")
+            self.tiles, self.unrolled = [self.panel, self.strip], [row, vector]
+
+    def order_tiles(self) -> None:
+        """Panels outside strips, or the other way round. Scattered lanes are copied first."""
+        found, lane = self.found, Var(self.lane)
+        # The other operand may read the same buffer, so find this load by its lanes.
+        reads = [e for e in accesses(self.schedule.kernel.body) if e.buffer == found.wide.buffer]
+        self.wide_read = next((n for n, e in enumerate(reads) if lane in e.element.variables), 0)
+        is_dense = stride_along(reads[self.wide_read], lane) == Polynomial.constant(found.per_lane)
+        must_copy = bool(found.rows) and self.lanes > 1 and not is_dense
+        keeps_panel = must_copy or _keeps_one_panel(found, self.width, self.target)
+        others = ["panels", "strips", "copied panels"] if found.rows and not must_copy else []
+        order = self.knobs.define_knob("order", ["panels" if keeps_panel else "strips", *others])
+        self.copies_panels = must_copy or order == "copied panels"
+        if order == "strips":
+            self.tiles.reverse()
+        self.is_panel_outside = self.tiles[0] == self.panel
+
+    def block_tiles(self) -> None:
+        """Visit the tiles in groups that share what is in the cache."""
+        found, tiles = self.found, self.tiles
+        most_strips = nest.trips(*found.rows) / _MOST_ROWS
+        most_panels = nest.trips(found.column) / 2 / self.lanes
+        sizes = [n for n in _BLOCKS if found.rows and n < max(most_strips, most_panels)]
+        if size := self.knobs.define_knob("block", [0, *sizes]):
+            # The outer loop sweeps over this many of the inner one's tiles.
+            block, tiles[1] = self.split(tiles[1], size, "block", "within")
+            self.panel, self.strip = tiles if self.is_panel_outside else reversed(tiles)
+            tiles.insert(0, block)
+        wide_bytes = found.wide.buffer.size * size_in_bytes(found.wide.buffer.dtype)
+        all_fit = isinstance(wide_bytes, int) and wide_bytes <= self.target.l2_bytes // 2
+        if found.is_grouped and all_fit and not self.is_panel_outside:
+            # The groups of a pixel share cache lines, so do them all before the next strip.
+            tiles.insert(1, self.batch.pop())
+        self.shared = tiles
+
+    def place_sum(self) -> None:
+        """Put the loops of the sum around the tile's own: whole, in blocks or in two streams."""
+        found = self.found
+        waits = _waits_for_memory(found, self.height, self.width, self.target)
+        usual = "streams" if waits else "whole"
+        cut = self.knobs.define_knob("sum", [usual, "whole", *_cuts_of_sum(found)])
+        if cut.endswith("blocks"):
+            self._sum_in_blocks(count=int(cut.split()[0]))
+            return
+        order = [*self.batch, *self.tiles, *self.reduced, *self.unrolled, self.lane]
+        self.schedule = self.schedule.reorder(*order)
+        if cut == "streams":
+            self._sum_in_streams()
+
+    def _sum_in_blocks(self, count: int) -> None:
+        length = int(nest.trips(self.found.reduced[0])) // count
+        part, self.reduced[0] = self.split(self.reduced[0], length, "part", "along")
+        *self.shared, inner = self.tiles
+        in_tile = [*self.unrolled, self.lane]
+        schedule = self.schedule.reorder(*self.batch, *self.shared, part, inner, *in_tile)
+        schedule, once = _with_sums_of_its_own(schedule, self.reduced[0])
+        self.schedule = schedule.reorder(once, *self.reduced, *in_tile).unroll(once)
+
+    def _sum_in_streams(self) -> None:
+        length = int(nest.trips(self.found.reduced[0])) // _STREAMS
+        stream, self.reduced[0] = self.split(self.reduced[0], length, "stream", "along")
+        self.schedule = self.schedule.reorder(*self.reduced, stream)
+        self.unrolled.insert(0, stream)
+        self.steps_at_once //= _STREAMS
+
+    def take_several_steps(self) -> None:
+        """Unroll a short sum, or a few steps of a long one."""
+        found, depth = self.found, nest.trips(self.found.reduced[-1])
+        # One row of a window, whose loads the tile's rows then share, or the colours of an image.
+        if depth <= (_MOST_ROWS if found.is_depthwise else _STEPS_AT_ONCE):
+            every_loop = [len(self.reduced)] if nest.trips(*found.reduced) <= _SMALL_WINDOW else []
+            loops = self.knobs.define_knob("unrolled_loops", [1, 0, *every_loop])
+            self.unrolled += self.reduced[len(self.reduced) - loops :]
+            return
+        # The loop's own instructions, and the prefetch, compete with the multiply-adds.
+        # Not so for bundles: LLVM would regroup their integer sums, and run out of registers.
+        is_plain = found.rows and not self.copies_panels and found.per_lane == 1
+        usual = self.steps_at_once if is_plain and depth % _STEPS_AT_ONCE == 0 else 1
+        steps = self.knobs.define_knob("steps", [usual, *(int(min(n, depth)) for n in _STEPS)])
+        if steps > 1:
+            self.reduced[-1], step = self.split(self.reduced[-1], steps, "ks", "step")
+            self.unrolled.insert(0, step)
+
+    def bring_operands(self) -> None:
+        """Copy each panel once for all its strips, or prefetch what the next tile will read."""
+        found, wide, at = self.found, self.found.wide.buffer.name, self.reduced[-1]
+        reads_in_place = found.rows and self.is_panel_outside and not self.copies_panels
+        usual = "panel" if reads_in_place and _is_in_panels(found, self.width) else "nothing"
+        others = ["nothing", "panel", "strip", "both"] if found.rows else []
+        fetched = self.knobs.define_knob("prefetch", [usual, *others])
+        if self.copies_panels:
+            self.schedule = self.schedule.cache_read(wide, self.panel, read=self.wide_read)
+            self.shared = self.tiles[: self.tiles.index(self.panel) + 1]
+        elif fetched in ("panel", "both"):
+            self.schedule = _prefetch(self.schedule, wide, self.panel, at)
+        if fetched in ("strip", "both"):
+            for narrow in _narrow_operands(self.schedule, found, at):
+                self.schedule = _prefetch(self.schedule, narrow, self.strip, at)
+
+    def finish(self) -> Schedule:
+        schedule = nest.parallelize(self.schedule, self.batch + self.shared, self.knobs)
+        schedule = nest.vectorize(schedule, self.lane, self.lanes)
+        for loop in reversed(self.unrolled):
+            schedule = schedule.unroll(loop)
+        return schedule
 
 
 def _cuts_of_sum(found: Contraction) -> list[str]:
