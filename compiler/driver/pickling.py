@@ -1,4 +1,4 @@
-"""Copy an answer or an exercise, with the functions that it uses, for the child process."""
+"""Copying an object for a worker process, with the functions of the user's that it needs."""
 
 import io
 import marshal
@@ -13,7 +13,7 @@ from tensorglass.runtime.core.errors import BadTypeError
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: object) -> Any:
-        if isinstance(thing, CodeType):  # cloudpickle would drop its file, which feedback names
+        if isinstance(thing, CodeType):  # cloudpickle would drop its file, which errors name
             return marshal.loads, (marshal.dumps(thing),)
         name = thing.__module__ if isinstance(thing, FunctionType | type) else None
         if name in sys.modules and name != "__main__" and not _can_be_imported(name):
@@ -27,12 +27,13 @@ def _can_be_imported(module: str) -> bool:
     return any(finder.find_spec(package, None) for finder in sys.meta_path)
 
 
-def packed(content: object, what: str) -> bytes:
+def pickled(content: object, what: str) -> bytes:
+    """For `cloudpickle.loads`. `what` names the content in an error."""
     try:
         _Pickler(data := io.BytesIO()).dump(content)
     except Exception as error:
         raise BadTypeError(
-            f"{what} cannot be copied to the process that checks it: {error}.",
+            f"{what} cannot be copied to a worker process: {error}.",
             remedy="Keep widgets, locks, open files and the like out of it.",
         ) from None
     return data.getvalue()

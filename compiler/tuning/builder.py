@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from tensorglass.compiler.driver import build
+from tensorglass.compiler.driver.pickling import pickled
 from tensorglass.compiler.driver.processes import Lost, Process, share_out
 from tensorglass.compiler.passes.loops.verify_gpu_limits import GpuLimitError
 from tensorglass.compiler.records.record import ErrorNo, Result
@@ -15,7 +16,7 @@ from tensorglass.compiler.strategies.panels import Panels
 from tensorglass.compiler.tuning.checks import require_count, require_positive
 from tensorglass.compiler.tuning.features import loop_features
 from tensorglass.compiler.tuning.resource import Resource
-from tensorglass.compiler.tuning.shipping import Parcel, packed_context, pickled, unpacked_context
+from tensorglass.compiler.tuning.shipping import Parcel, packed_context, unpacked_context
 from tensorglass.compiler.tuning.tasks import Task
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.core.garbage import without_collections

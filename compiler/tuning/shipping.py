@@ -7,13 +7,13 @@ from typing import Any
 
 import cloudpickle
 
+from tensorglass.compiler.driver.pickling import pickled
 from tensorglass.compiler.passes.infrastructure.config import read_config
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.registry import register_pass, users_passes
 from tensorglass.compiler.target import Targets
 from tensorglass.compiler.target.backends import BACKENDS
 from tensorglass.runtime.core.devices import BUILT_IN_KINDS, DEVICE_KINDS
-from tensorglass.runtime.core.errors import BadTypeError
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,6 @@ class Parcel:
         for kind, (device, backend) in own.items():
             DEVICE_KINDS[kind], BACKENDS[kind] = device, backend
         return content
-
-
-def pickled(content: object, what: str) -> bytes:
-    try:
-        data: bytes = cloudpickle.dumps(content)
-    except Exception as error:
-        raise BadTypeError(
-            f"{what} cannot be copied to a worker process: {error}.",
-            remedy="Keep locks, open files and the like out of it.",
-        ) from None
-    return data
 
 
 def packed_context(overrides: Mapping[str, Any]) -> bytes:

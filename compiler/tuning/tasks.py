@@ -118,7 +118,6 @@ class Template:
 
     @property
     def _file(self) -> str:
-        """In a worker this is another name: cloudpickle gives all copied code the same."""
         return str(getattr(getattr(self.function, "__code__", None), "co_filename", ""))
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -164,6 +164,7 @@ def pad(
 
 
 def cropped(x: Tensor, pads: Mapping[int, tuple[Dim, Dim]]) -> Tensor:
+    """Cut off what the negative pads ask for."""
     crops = {
         axis: (apply("max", 0 - before, 0), x.type.shape[axis] + apply("min", after, 0), 1)
         for axis, (before, after) in pads.items()

@@ -14,6 +14,7 @@ from tensorglass.compiler.frontends.onnx.converters.indexing import (
     concat,
     continued,
     counter,
+    cropped,
     cut,
     trilu,
 )
@@ -21,7 +22,7 @@ from tensorglass.compiler.frontends.onnx.converters.shapes import tiled
 from tensorglass.compiler.frontends.pytorch.node import Node, Number
 from tensorglass.compiler.frontends.pytorch.registry import converter
 from tensorglass.compiler.ir.operator import Term
-from tensorglass.compiler.ops.checks import as_axis, is_nonnegative
+from tensorglass.compiler.ops.checks import as_axis
 from tensorglass.runtime.core.dtypes import is_integer, size_in_bytes
 
 
@@ -105,16 +106,6 @@ def _widths(x: Tensor, amounts: Sequence[Dim]) -> dict[int, tuple[Dim, Dim]]:
     return {x.type.rank - 1 - at: pair for at, pair in enumerate(pairs)}
 
 
-def _cropped(x: Tensor, widths: dict[int, tuple[Dim, Dim]]) -> Tensor:
-    """A negative width crops."""
-    ranges = {
-        axis: (apply("max", 0 - before, 0), x.type.shape[axis] + apply("min", after, 0), 1)
-        for axis, (before, after) in widths.items()
-        if not (is_nonnegative(before) and is_nonnegative(after))
-    }
-    return cut(x, ranges)
-
-
 @converter("constant_pad_nd")
 def pad(node: Node, x: Tensor, amounts: Sequence[Dim], value: float) -> Term:
     widths = _widths(x, amounts)
@@ -122,7 +113,7 @@ def pad(node: Node, x: Tensor, amounts: Sequence[Dim], value: float) -> Term:
         [apply("max", amount, 0) for amount in widths.get(axis, (0, 0))]
         for axis in range(x.type.rank)
     ]
-    return _cropped(ops.pad(x, widths=added, value=value), widths)
+    return cropped(ops.pad(x, widths=added, value=value), widths)
 
 
 @converter(*(f"{kind}_pad{n}d.default" for kind in ("reflection", "replication") for n in "123"))
@@ -133,7 +124,7 @@ def pad_with_own_elements(node: Node, x: Tensor, amounts: Sequence[Dim]) -> Term
         if pair != (0, 0):
             before, after = (as_dim(apply("max", amount, 0)) for amount in pair)
             x = continued(x, axis, before, after, mode)
-    return _cropped(x, widths)
+    return cropped(x, widths)
 
 
 @converter("tril.default", "triu.default")

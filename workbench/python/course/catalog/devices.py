@@ -17,6 +17,7 @@ from tensorglass.workbench.course.catalog.layers import bytes_of, network, rando
 from tensorglass.workbench.course.catalog.offloading import ACCELERATOR, HOST, planned
 from tensorglass.workbench.course.kinds.passes import PassExercise
 from tensorglass.workbench.course.kinds.programs import ProgramExercise, without_runs
+from tensorglass.workbench.course.program_text import Body, main_text
 
 
 class Constraints(NamedTuple):
@@ -153,8 +154,7 @@ def _nothing_is_in_one_place_twice(before: IRModule, after: IRModule) -> str | N
 
 def _random_copies(random: np.random.Generator) -> str:
     places = {"x": HOST}
-    lines = []
-    unread: list[str] = []
+    body = Body()
     for name in (f"v{number}" for number in range(10)):
         source = other = str(random.choice(list(places)[-3:]))
         here = places[source]
@@ -165,10 +165,8 @@ def _random_copies(random: np.random.Generator) -> str:
             other = str(random.choice([each for each in places if places[each] == here]))
             there, call = here, f"add({source}, {other})"
         places[name] = there
-        lines.append(f'{name}: f32[4] @ "{there}" = {call}')
-        unread = [*(each for each in unread if each not in (source, other)), name]
-    body = "\n    ".join([*lines, f"return {', '.join(unread)}"])
-    return f'@graph\ndef main(x: f32[4] @ "{HOST}"):\n    {body}'
+        body.bind(name, call, reads=(source, other), type_=f'f32[4] @ "{there}"')
+    return main_text([f'x: f32[4] @ "{HOST}"'], body.returning(body.unread))
 
 
 remove_needless_copies = CopyExercise(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorglass.workbench.course.base import Exercise
+from tensorglass.workbench.course.stable_text import stable_text
 
 ENTRY = "entry"
 
@@ -75,9 +76,9 @@ class FlowExercise(Exercise):
     def describe(self, case: FlowGraph, result: Any) -> dict[str, str]:
         shown = {"Control-flow graph": str(case)}
         if isinstance(result, dict):
-            rows = (f"{block}: {_written(facts)}" for block, facts in result.items())
+            rows = (f"{block}: {stable_text(facts)}" for block, facts in result.items())
             return shown | {"Your result": "\n".join(rows)}
-        return shown if result is None else shown | {"Your result": _written(result)}
+        return shown if result is None else shown | {"Your result": stable_text(result)}
 
 
 def _bypassing(graph: FlowGraph, block: str) -> FlowGraph:
@@ -87,13 +88,6 @@ def _bypassing(graph: FlowGraph, block: str) -> FlowGraph:
         for source, following in graph.successors.items()
     }
     return replace(graph, successors=successors).pruned()
-
-
-def _written(facts: object) -> str:
-    """Sets are sorted, so that the same mistake always gets the same feedback."""
-    if isinstance(facts, set | frozenset) and facts:
-        return f"{{{', '.join(sorted(map(repr, facts)))}}}"
-    return repr(facts)
 
 
 def set_fault(result: Any, allowed: Iterable[object], noun: str, place: str = "") -> str | None:

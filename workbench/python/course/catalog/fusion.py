@@ -19,6 +19,7 @@ from tensorglass.compiler.passes.fusion.outlining import Outliner
 from tensorglass.workbench.course.kinds.analyses import AnalysisExercise
 from tensorglass.workbench.course.kinds.passes import PassExercise
 from tensorglass.workbench.course.kinds.programs import ProgramExercise
+from tensorglass.workbench.course.program_text import Body, main_text
 from tensorglass.workbench.course.random_graphs import random_graph
 
 Groups = Collection[Collection[str]]
@@ -33,15 +34,13 @@ def _kernel_calls(module: IRModule) -> Sequence[Binding]:
 def _program_of(random: np.random.Generator, calls: Sequence[str]) -> str:
     """Fill in each call with recent values. Return those that nothing reads, and one more."""
     names = ["x", "y"]
-    unread: list[str] = []
-    lines = ["def main(x: f32[4, 4], y: f32[4, 4]):"]
+    body = Body()
     for number, call in enumerate(calls):
         args = [str(each) for each in random.choice(names[-4:], call.count("{}"))]
-        lines.append(f"v{number} = {call.format(*args)}")
         names.append(f"v{number}")
-        unread = [*(name for name in unread if name not in args), names[-1]]
-    lines.append(f"return {', '.join(sorted({*unread, str(random.choice(names[2:]))}))}")
-    return "@graph\n" + "\n    ".join(lines)
+        body.bind(names[-1], call.format(*args), reads=args)
+    results = sorted({*body.unread, str(random.choice(names[2:]))})
+    return main_text(["x: f32[4, 4]", "y: f32[4, 4]"], body.returning(results))
 
 
 def _bytes_passed_to_kernels(function: GraphFunction) -> Dim:

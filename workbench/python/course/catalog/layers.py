@@ -7,6 +7,7 @@ import numpy as np
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.text.parser import parse
+from tensorglass.workbench.course.program_text import Body, main_text
 
 _WIDTHS = (1, 2, 4, 8, 16, 32)
 
@@ -24,8 +25,7 @@ def network(text: str) -> IRModule:
 def random_network(random: np.random.Generator, length: int, reach: int) -> IRModule:
     """Each layer reads one of the `reach` latest values. What nothing reads is returned."""
     widths = {"x": 8}
-    lines = []
-    unread: list[str] = []
+    body = Body()
     for name in (f"v{number}" for number in range(length)):
         source = other = str(random.choice(list(widths)[-reach:]))
         width = widths[source]
@@ -42,10 +42,8 @@ def random_network(random: np.random.Generator, length: int, reach: int) -> IRMo
             width = int(random.choice(_WIDTHS))
             call = f'matmul({source}, const("w{widths[source]}x{width}"))'
         widths[name] = width
-        lines.append(f"{name} = {call}")
-        unread = [*(each for each in unread if each not in (source, other)), name]
-    body = "\n    ".join([*lines, f"return {', '.join(unread)}"])
-    return network(f"@graph\ndef main(x: f32[2, 8]):\n    {body}")
+        body.bind(name, call, reads=(source, other))
+    return network(main_text(["x: f32[2, 8]"], body.returning(body.unread)))
 
 
 def bytes_of(value: Operand) -> int:

@@ -18,6 +18,7 @@ from tensorglass.workbench.course.catalog.layers import bytes_of, network, rando
 from tensorglass.workbench.course.kinds.passes import PassExercise
 from tensorglass.workbench.course.kinds.planners import Buffers, PlannerExercise
 from tensorglass.workbench.course.kinds.programs import without_runs
+from tensorglass.workbench.course.program_text import main_text
 
 _ALIGNMENT = 64
 _CHAIN = [(0, 2, 5), (1, 3, 2), (2, 4, 3), (3, 5, 4)]
@@ -185,7 +186,7 @@ def _fan(widths: list[int]) -> IRModule:
     lines += [f"active{at} = tanh(wide{at})" for at in range(len(widths))]
     lines += [f"top{at} = max(active{at}, axes=1)" for at in range(len(widths))]
     lines.append(f"return {', '.join(f'top{at}' for at in range(len(widths)))}")
-    return network("@graph\ndef main(x: f32[2, 8]):\n    " + "\n    ".join(lines))
+    return network(main_text(["x: f32[2, 8]"], lines))
 
 
 best_order = PassExercise(

@@ -1,16 +1,12 @@
 """The milestones of lesson 14. Track A adds an operator, and track B a back end."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
 from tensorglass.workbench.course.catalog import outer_chip, rms_norm
 from tensorglass.workbench.course.catalog.rms_norm import Call
 from tensorglass.workbench.course.kinds.schedules import ScheduleExercise
-
-
-def _graph(params: Sequence[str], lines: Sequence[str]) -> str:
-    return "\n    ".join([f"@graph\ndef main({', '.join(params)}):", *lines])
+from tensorglass.workbench.course.program_text import main_text
 
 
 def _random_call(random: np.random.Generator) -> Call:
@@ -67,7 +63,7 @@ def _model(*layers: tuple[int, int, str], shape: tuple[int | str, ...] = (6, 6))
         results += {"root is returned": [root], "mean is read": [f"tanh({mean})"]}.get(flaw, [])
         x = y
     params = [f"x: f32[{', '.join(map(str, shape))}]", f"gain: f32[{shape[-1]}]"]
-    return _graph(params, [*lines, f"return {', '.join([x, *results])}"])
+    return main_text(params, [*lines, f"return {', '.join([x, *results])}"])
 
 
 def _random_model(random: np.random.Generator) -> str:
@@ -151,7 +147,7 @@ def _random_network(random: np.random.Generator) -> str:
         last = f"v{number}"
         widths[last] = width
         lines.append(f"{last} = {op}({', '.join(args)})")
-    return _graph(params, [*lines, f"return {last}"])
+    return main_text(params, [*lines, f"return {last}"])
 
 
 _TWO_LAYERS = ["x: f32[4, 8]", "up: f32[8, 32]", "down: f32[32, 8]"]
@@ -159,18 +155,20 @@ _TWO_LAYERS = ["x: f32[4, 8]", "up: f32[8, 32]", "down: f32[32, 8]"]
 partition = outer_chip.PartitionExercise(
     "project.partition",
     cases=[
-        _graph(_TWO_LAYERS, ["return relu(x @ up) @ down"]),
+        main_text(_TWO_LAYERS, ["return relu(x @ up) @ down"]),
         # Moving either operator alone gains nothing.
-        _graph(_TWO_LAYERS, ["return relu(x @ up + 1.0) @ down"]),
+        main_text(_TWO_LAYERS, ["return relu(x @ up + 1.0) @ down"]),
         # The chip could run the relu, but both its neighbours are on the host.
-        _graph(_TWO_LAYERS, ["return tanh(relu(tanh(x @ up))) @ down"]),
+        main_text(_TWO_LAYERS, ["return tanh(relu(tanh(x @ up))) @ down"]),
         # The product of a column and a row is far larger than the two.
-        _graph(
+        main_text(
             ["x: f32[16, 8]", "w: f32[8, 8]", "last: f32[8, 1]", "row: f32[1, 16]"],
             ["return tanh(relu(x @ w) @ last * row)"],
         ),
         # One copy serves three readers.
-        _graph(_TWO_LAYERS, ["h = x @ up", "return tanh(h), relu(h), h * h, relu(x @ up) @ down"]),
+        main_text(
+            _TWO_LAYERS, ["h = x @ up", "return tanh(h), relu(h), h * h, relu(x @ up) @ down"]
+        ),
     ],
     generate=_random_network,
     generated=4,

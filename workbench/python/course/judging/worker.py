@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 
 from tensorglass.compiler.diagnostics.progress import report_progress, showing_progress
+from tensorglass.compiler.driver.pickling import pickled
 from tensorglass.compiler.driver.processes import POLL_SECONDS, Lost, Process
 from tensorglass.compiler.ops.copying import users_operators
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
@@ -27,7 +28,6 @@ from tensorglass.workbench.course.judging.cases import (
     try_case,
 )
 from tensorglass.workbench.course.judging.limits import limit_memory, run_in_child, time_limit
-from tensorglass.workbench.course.judging.packing import packed
 from tensorglass.workbench.course.report import NOT_RUN, QUESTIONS, Counterexample, Outcome, Report
 
 _MOST_LOST = 3  # after so many cases that hang or crash, the rest are not run
@@ -57,7 +57,7 @@ class Job:
 
 def judge(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> Report:
     try:
-        data = packed(answer, "The answer, or something that it uses,")
+        data = pickled(answer, "The answer, or something that it uses,")
     except BadTypeError as error:
         return refused(exercise, cases, f"{error.cause} {error.remedy}")
     found = _in_worker(_check, exercise, data, cases)
@@ -69,7 +69,7 @@ def judge(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> Report:
 
 
 def passes_all(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> bool:
-    return _in_worker(_passes_all, exercise, packed(answer, "A wrong answer"), cases) is True
+    return _in_worker(_passes_all, exercise, pickled(answer, "A wrong answer"), cases) is True
 
 
 def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
@@ -81,7 +81,7 @@ def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
 def _in_worker(
     work: Callable[[Job], Any], exercise: Exercise, answer: bytes, cases: dict[str, Any]
 ) -> Any:
-    data = packed((exercise, cases, users_operators()), f"The exercise {exercise.name}")
+    data = pickled((exercise, cases, users_operators()), f"The exercise {exercise.name}")
     job = Job(data, answer, list(cases), lines.notebook_cells(), os.getcwd(), sys.path)
     with _in_use, showing_progress("Checking"):
         try:

@@ -3,11 +3,11 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence, Set
 from numbers import Real
-from pprint import pformat
 from typing import Any
 
 from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.workbench.course.kinds.programs import ProgramExercise, subject_of
+from tensorglass.workbench.course.stable_text import stable_text
 from tensorglass.workbench.views.static import shortened
 
 # Results of one kind are compared, so a tuple will do for a list. A text is a sequence too.
@@ -59,8 +59,8 @@ class AnalysisExercise(ProgramExercise):
         return None if result == right else f"Safe, but not precise: {_mismatch(result, right)}."
 
     def describe(self, case: Case, result: Any) -> dict[str, str]:
-        shown = {"Expected": _written(self._right(case), 60)}
-        return shown if result is None else shown | {"Actual": _written(_plain(result), 60)}
+        shown = {"Expected": stable_text(self._right(case), 60)}
+        return shown if result is None else shown | {"Actual": stable_text(_plain(result), 60)}
 
     def _right(self, case: Case) -> Any:
         return _plain(self._expected(subject_of(case)))
@@ -90,23 +90,5 @@ def _mismatch(result: Any, right: Any, place: str = "") -> str:
                 return f"`result{entry}` {'is missing' if key in right else 'should not be there'}"
             if result[key] != right[key]:
                 return _mismatch(result[key], right[key], entry)
-    got, wanted = (shortened(_written(each, 10_000)) for each in (result, right))
+    got, wanted = (shortened(stable_text(each)) for each in (result, right))
     return f"`result{place}` is `{got}`, and should be `{wanted}`"
-
-
-class _Sorted(set[Any]):
-    """A set prints in another order in each process, and feedback must not."""
-
-    def __repr__(self) -> str:
-        return f"{{{', '.join(sorted(map(repr, self)))}}}" if self else "set()"
-
-
-def _written(value: Any, width: int) -> str:
-    def ordered(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {key: ordered(each) for key, each in part.items()}
-        if isinstance(part, list):
-            return list(map(ordered, part))
-        return _Sorted(part) if isinstance(part, set) else part
-
-    return pformat(ordered(value), width=width, sort_dicts=False)
