@@ -4,20 +4,31 @@ The last tile of a row is cleared, summed and stored under one and the same mask
 lanes hold is never looked at, so keeping them would only add a blend to every multiply-add.
 """
 
+from itertools import pairwise
+
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.expr import Expr, Load, Ramp
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
-from tensorglass.compiler.ir.accesses import accesses, flat_index
-from tensorglass.compiler.ir.loops import Body, If, walk
+from tensorglass.compiler.ir.accesses import Access, accesses, flat_index
+from tensorglass.compiler.ir.loops import Allocate, Body, If, walk
 
 
-def never_reads_idle_lanes(buffer: Buffer, body: Body) -> bool:
-    """Whether each vector of a buffer is only ever touched under one mask, within `body`."""
-    has_mask = any(isinstance(stmt, If) and stmt.condition.lanes > 1 for stmt in walk(body))
-    if buffer.scope != "register" or not has_mask:
-        return False
+def never_reading_idle_lanes(body: Body) -> set[Buffer]:
+    """The registers of `body` whose every vector is only ever touched under one mask."""
+    allocated = {stmt.buffer for stmt in body if isinstance(stmt, Allocate)}
+    touches: dict[Buffer, list[Access]] = {
+        each: [] for each in allocated if each.scope == "register"
+    }
+    if not touches or not any(isinstance(s, If) and s.condition.lanes > 1 for s in walk(body)):
+        return set()
+    for access in accesses(body):
+        touches.get(access.buffer, []).append(access)
+    return {buffer for buffer in touches if _keeps_its_masks(touches[buffer])}
+
+
+def _keeps_its_masks(touches: list[Access]) -> bool:
     masks: dict[Load, frozenset[Expr]] = {}
-    for access in (each for each in accesses(body) if each.buffer == buffer):
+    for access in touches:
         element = access.element
         mask = frozenset(each for each in access.place.conditions if each.lanes > 1)
         moves = any(
@@ -25,8 +36,13 @@ def never_reads_idle_lanes(buffer: Buffer, body: Body) -> bool:
         )
         if moves or masks.setdefault(element, mask) != mask:
             return False
-    # The vectors must not overlap: all of one length, and each at its own multiple of it.
-    starts = [polynomial_of(flat_index(each)) - Polynomial.atom(Ramp(each.lanes)) for each in masks]
-    lengths = {each.lanes for each in masks}
-    is_tiled = all(start.is_constant and start.offset % min(lengths) == 0 for start in starts)
-    return len(lengths) == 1 and is_tiled and len({start.offset for start in starts}) == len(masks)
+    starts = {each: _first_position(each) for each in masks}
+    spans = sorted((start.offset, start.offset + each.lanes) for each, start in starts.items())
+    are_apart = all(end <= next_start for (_, end), (next_start, _) in pairwise(spans))
+    return are_apart and all(start.is_constant for start in starts.values())
+
+
+def _first_position(element: Load) -> Polynomial:
+    """It is a constant if the lanes are consecutive elements."""
+    position = polynomial_of(flat_index(element))
+    return position - Polynomial.atom(Ramp(element.lanes)) if element.lanes > 1 else position

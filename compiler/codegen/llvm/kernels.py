@@ -18,7 +18,7 @@ from tensorglass.compiler.codegen.llvm.failures import (
     leave_if_stopped,
     leave_with_failure,
 )
-from tensorglass.compiler.codegen.llvm.idle_lanes import never_reads_idle_lanes
+from tensorglass.compiler.codegen.llvm.idle_lanes import never_reading_idle_lanes
 from tensorglass.compiler.codegen.llvm.long_loops import LongLoops
 from tensorglass.compiler.codegen.llvm.writer import FunctionWriter, ModuleWriter, Operand, literal
 from tensorglass.compiler.ir.accesses import allocated_buffers, read_buffers, written_buffers
@@ -106,7 +106,7 @@ class _Function:
         out.finish(f'{header} nounwind "min-legal-vector-width"="512"')
 
     def statements(self, body: Body, scope: Scope) -> None:
-        enclosing = self.out.statement
+        enclosing, unblended = self.out.statement, never_reading_idle_lanes(body)
         for stmt in body:
             self.out.statement = next(self.numbers)
             match stmt:
@@ -114,7 +114,7 @@ class _Function:
                     scope.store(target, value)
                 case Allocate(buffer):
                     scope.addresses[buffer] = self._allocate(buffer, scope)
-                    scope.needs_blend[buffer] = not never_reads_idle_lanes(buffer, body)
+                    scope.needs_blend[buffer] = buffer not in unblended
                 case Prefetch(buffer, index):
                     if index.lanes == 1:
                         memory.prefetch(self.out, scope.address(Load(buffer, (index,))))

@@ -8,12 +8,16 @@ Before:                                 After:
 It is one substitution: the counter becomes the vector 0, 1, ..., 15. A condition on it becomes a
 mask. A variable of the body gets one copy for each lane, and a sum into one element adds up the
 lanes first.
+
+For a CPU, 24 lanes become a vector of 16 and one of 8. LLVM splits a long vector into registers
+only if its length is a power of two. Any other it carries round a loop one lane at a time.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from tensorglass.compiler.arith.bounds import inequalities
-from tensorglass.compiler.arith.expr import Apply, Const, Expr, Ramp
+from tensorglass.compiler.arith.expr import Apply, Const, Expr, Ramp, as_expr
 from tensorglass.compiler.arith.polynomial import polynomial_of
 from tensorglass.compiler.arith.walk import is_op, transform
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
@@ -35,8 +39,9 @@ from tensorglass.compiler.target import gpu_of
 
 @kernel_pass(opt_level=1)
 def VectorizeLoops(kernel: Kernel) -> Kernel:
-    body = map_statements(kernel.body, _vectorize)
-    if gpu_of(kernel.target):  # it has no masks, so each lane would be tested and moved alone
+    is_gpu = gpu_of(kernel.target) is not None
+    body = map_statements(kernel.body, partial(_vectorize, takes_any_length=is_gpu))
+    if is_gpu:  # it has no masks, so each lane would be tested and moved alone
         body = map_expressions(body, lambda expr: transform(expr, _same_in_all_lanes))
     return replace(kernel, body=body)
 
@@ -56,7 +61,7 @@ def _same_in_all_lanes(test: Expr) -> Expr:
     return test.with_operands(tuple(sides))
 
 
-def _vectorize(loop: Stmt) -> Stmt | Body:
+def _vectorize(loop: Stmt, takes_any_length: bool) -> Stmt | Body:
     if not isinstance(loop, For) or loop.kind != "vectorized":
         return loop
     problem = vectorizing_obstacle(loop)
@@ -65,12 +70,24 @@ def _vectorize(loop: Stmt) -> Stmt | Body:
         record_remark(Remark(message, loop.origins, "vectorisation", loop.var.name, is_taken=False))
     if problem or not isinstance(loop.extent, Const) or loop.extent.value < 2:
         return replace(loop, kind="serial")
-    lanes = Ramp(loop.extent.value)
-    body = loop.body
-    for buffer in dict.fromkeys(allocated_buffers(body)):
-        body = widen_buffer(body, buffer, loop, "last")
+    body: Body = ()
+    start, count = 0, loop.extent.value
+    while start < count:
+        left = count - start
+        lanes = left if takes_any_length else 2 ** (left.bit_length() - 1)
+        body += _as_one_vector(loop, start, lanes)
+        start += lanes
+    return body
 
-    return map_statements(substitute_in(body, {loop.var: lanes}), _fold_lanes)
+
+def _as_one_vector(loop: For, start: int, lanes: int) -> Body:
+    """The iterations from `start` on, as many as there are lanes."""
+    if lanes == 1:
+        return substitute_in(loop.body, {loop.var: start})
+    body = substitute_in(loop.body, {loop.var: loop.var + start}) if start else loop.body
+    for buffer in dict.fromkeys(allocated_buffers(body)):
+        body = widen_buffer(body, buffer, replace(loop, extent=as_expr(lanes)), "last")
+    return map_statements(substitute_in(body, {loop.var: Ramp(lanes)}), _fold_lanes)
 
 
 def _fold_lanes(stmt: Stmt) -> Stmt:
