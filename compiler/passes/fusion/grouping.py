@@ -8,9 +8,11 @@ The walk goes backwards, so when a binding is reached, all of its consumers have
 joins theirs if they share one and no rule objects. Otherwise its result goes through memory.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tensorglass.compiler import ops
 from tensorglass.compiler.arith.expr import as_expr
 from tensorglass.compiler.arith.simplifier import can_prove
 from tensorglass.compiler.diagnostics.report import (
@@ -23,7 +25,7 @@ from tensorglass.compiler.diagnostics.report import (
 from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Kind, Operator
-from tensorglass.compiler.ir.values import Operand
+from tensorglass.compiler.ir.values import Operand, place_of
 from tensorglass.compiler.passes.rewriting.describe import describe
 
 ANCHORS = (Kind.CONTRACTION, Kind.REDUCTION, Kind.ROW)
@@ -93,6 +95,25 @@ def find_groups(function: GraphFunction, forbidden: Collection[str]) -> list[lis
     return [group.members[::-1] for group in reversed(groups)]
 
 
+def lone_operators(function: GraphFunction, forbidden: Collection[str]) -> list[list[Binding]]:
+    """The groups without fusion: each binding alone, but a product with its `unpack_panels`.
+
+    That only says where the weights lie. As a kernel, it would copy them all on every call.
+    """
+    uses = Counter(function.operands())
+    unpackings: dict[Operand, Binding] = {
+        each.result: each
+        for each in function.bindings
+        if each.op is ops.unpack_panels and each.result.name not in forbidden
+    }
+    groups = {id(binding): [binding] for binding in function.bindings}
+    for product in (each for each in function.bindings if kind_of(each) is Kind.CONTRACTION):
+        for arg in product.args:
+            if arg in unpackings and uses[arg] == 1 and place_of(arg) == product.result.place:
+                groups[id(product)][:0] = groups.pop(id(unpackings[arg]))
+    return list(groups.values())
+
+
 def _explain(binding: Binding, readers: list[Seat], objection: str | None) -> None:
     value, name = binding.results[0], binding.op.name
     into = " and ".join(dict.fromkeys(reader.binding.op.name for reader in readers))
@@ -145,7 +166,7 @@ def _objection(binding: Binding, readers: list[Seat], is_epilogue: bool) -> str 
         return f"it is placed on {binding.result.place}, and that kernel on {root.result.place}"
     if isinstance(root.op, Operator) and root.op.is_view:
         return f"{root.op.name} needs no kernel, as it moves no data"
-    if len(group.members) >= MAX_GROUP_SIZE:
+    if len(group.members) >= MAX_GROUP_SIZE and binding.op is not ops.unpack_panels:
         return f"that kernel has its limit of {MAX_GROUP_SIZE} operators"
     is_aligned = all(_reads_aligned(other, binding) for other in readers)
     if len(readers) > 1 and not is_aligned:

@@ -24,12 +24,13 @@ class Outliner:
         self._functions: dict[Hashable, GraphFunction] = {}
         self._sites: dict[str, list[Sequence[Binding]]] = {}
 
-    def outline(self, group: Sequence[Binding]) -> Binding:
+    def outline(self, group: Sequence[Binding], is_fusion: bool = True) -> Binding:
         """Return the call that replaces a group, whose last member gives its result."""
         args, function = _as_function(group)
         key = _fingerprint(function)
         if key not in self._functions:
-            self._functions[key] = replace(function, name=self._names.fresh(_name_for(group)))
+            name = self._names.fresh(_name_for(group if is_fusion else group[-1:]))
+            self._functions[key] = replace(function, name=name)
         function = self._functions[key]
         origins = merge_origins(binding.origins for binding in group)
         self._sites.setdefault(function.name, []).append(group)

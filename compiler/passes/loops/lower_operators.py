@@ -20,7 +20,10 @@ from tensorglass.compiler.ir.loops import Body, For, Kernel, Stmt, map_statement
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.compiler.passes.fusion.fuse_ops import UNFUSED
+from tensorglass.compiler.passes.fusion.grouping import lone_operators
 from tensorglass.compiler.passes.fusion.outlining import Outliner
+from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.loops.insert_checks import with_checks
 from tensorglass.compiler.passes.loops.useful_flops import useful_flops
@@ -30,17 +33,18 @@ from tensorglass.compiler.te.operators import tensor_of
 
 
 @module_pass(is_essential=True)
-def LowerOperators(module: IRModule) -> IRModule:
+def LowerOperators(module: IRModule, context: PassContext) -> IRModule:
     module = call_written_kernels(module)
     outliner = Outliner(module)
 
-    def outline(binding: Binding) -> Binding:
-        op = binding.op
+    def outline(group: list[Binding]) -> Binding:
+        op = group[-1].op
         needs_kernel = isinstance(op, Operator) and op.compute is not None and not op.is_view
-        return outliner.outline([binding]) if needs_kernel else binding
+        return outliner.outline(group, is_fusion=False) if needs_kernel else group[-1]
 
+    unfused = context.config[UNFUSED]
     callers = [
-        replace(function, bindings=tuple(map(outline, function.bindings)))
+        replace(function, bindings=tuple(map(outline, lone_operators(function, unfused))))
         for function in module.graphs
         if not function.is_fused
     ]
