@@ -189,10 +189,15 @@ class Trace(Displayable):
     # If a pass of the branch raises, the branch keeps that in `failure`.
 
     def without(self, step: StepRef) -> Trace:
-        position = self.position_of(step)
-        self._plan[position].require_optional("a branch leaves it out")
-        plan = self._plan[:position] + self._plan[position + 1 :]
-        return self._branch(Edit("without", (step,)), plan, position)
+        """An index leaves out one step. A name leaves out every run, as `disabled` does."""
+        position, left_out = self.position_of(step), self.positions_of(step)
+        for each in left_out:
+            self._plan[each].require_optional("a branch leaves it out")
+        plan = [each for at, each in enumerate(self._plan) if at not in left_out]
+        context = copy(self.context)
+        if isinstance(step, str):
+            context.disabled = (*context.disabled, step)  # a Sequential may have it as a member
+        return self._branch(Edit("without", (step,)), plan, min([position, *left_out]), context)
 
     def inserting(self, new_pass: Pass, after: StepRef | None) -> Trace:
         """`after=None` puts the pass first."""
@@ -341,6 +346,12 @@ class Trace(Displayable):
             known = ", ".join(dict.fromkeys(names))
             raise UnknownNameError(f"The trace has no step {step!r}.", remedy=f"Steps: {known}.")
         return sum(end <= step % len(names) for end in self._ends)
+
+    def positions_of(self, step: StepRef) -> list[int]:
+        """The places in the plan of all the passes of a name, or of the one that made a step."""
+        if isinstance(step, str):
+            return [at for at, each in enumerate(self._plan) if each.info.name == step]
+        return [self.position_of(step)]
 
     def _position_after(self, step: StepRef | None) -> int:
         position = 0 if step is None else self.position_of(step) + 1

@@ -8,6 +8,8 @@ import tensorglass as tg
 from tensorglass import passes
 from tensorglass.compiler.codegen import executable
 from tensorglass.compiler.driver import build, tracing
+from tensorglass.workbench.session.edits import entries_of
+from tensorglass.workbench.session.script import to_python
 
 TEXT = main(
     "x: f32[8, 16], w: f32[16, 16]",
@@ -123,3 +125,24 @@ def test_watchers_see_each_step_even_of_a_plain_compile(monkeypatch):
 def test_each_loop_nest_has_the_origins_of_its_own_operators(trace):
     kernel = step_named(trace, "LowerOperators").after["fused_matmul_relu"]
     assert [[span.line for span in stmt.origins] for stmt in kernel.body] == [[3], [3], [4]]
+
+
+def test_a_name_leaves_out_every_run_and_an_index_only_one(trace):
+    name = "EliminateCommonSubexpr"
+    assert names(trace).count(name) == 2
+    branch = trace.without(name)
+    with tg.PassContext(disabled=[name]):
+        disabled = tg.trace(trace.source)
+    assert names(branch) == names(disabled)
+    assert str(branch.steps[-1].after) == str(disabled.steps[-1].after)
+    assert [entry.pass_.info.name for entry in entries_of(branch) if entry.removed_by] == [name] * 2
+    once = trace.without(names(trace).index(name))
+    assert names(once).count(name) == 1
+    assert f"without({names(trace).index(name)})" in to_python(once)
+
+
+def test_leaving_out_a_member_keeps_the_rest_of_its_group(trace):
+    group = passes.Sequential([passes.FoldConstant, passes.FoldShapes], name="Folds")
+    grouped = trace.inserting(group, after=None)
+    expected = [name for name in names(grouped) if name != "FoldConstant"]
+    assert names(grouped.without("FoldConstant")) == expected

@@ -32,7 +32,7 @@ def describe_edit(trace: Trace) -> str:
 
     match trace.edit.method, trace.edit.args:
         case "without", (step,):
-            return f"without {name(step)}"
+            return f"without {step if isinstance(step, str) else name(step)}"
         case "moving", (step, after):
             return f"{name(step)} moved {place(after)}"
         case "inserting", (new_pass, after):
@@ -97,7 +97,8 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
 
     match branch.edit.method, branch.edit.args:
         case "without", (step,):
-            live[parent.position_of(step)].removed_by = branch
+            for position in parent.positions_of(step):
+                live[position].removed_by = branch
         case "moving", (step, after):
             old = live[parent.position_of(step)]
             entries.insert(index_after(after), Entry(old.pass_, old.change or "moved"))

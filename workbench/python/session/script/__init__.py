@@ -109,6 +109,8 @@ def _call(branch: Trace, writer: PassWriter) -> str:
         return literal(reference)
 
     match branch.edit.method, branch.edit.args:
+        case "without", (int(removed),) if not _is_the_only_run(parent, removed):
+            arguments = literal(removed)
         case "without", (removed,):
             arguments = step(removed)
         case "moving", (moved, after):
@@ -120,6 +122,11 @@ def _call(branch: Trace, writer: PassWriter) -> str:
         case _, args:
             arguments = ", ".join(map(writer.value, args))
     return f"{branch.edit.method}({arguments})"
+
+
+def _is_the_only_run(trace: Trace, step: int) -> bool:
+    """Whether `without` would leave out just this step, given its name."""
+    return trace.positions_of(trace.step_names[step]) == trace.positions_of(step)
 
 
 def _joined(blocks: list[str]) -> str:
