@@ -70,13 +70,30 @@ def _atom(atom: Expr, bounds: Bounds) -> Polynomial:
             for smaller, larger in ((left, right), (right, left)):
                 if bounds.is_nonnegative(polynomial_of(larger) - polynomial_of(smaller)):
                     return polynomial_of(smaller if op == "min" else larger)
-            atom = Apply(op, tuple(sorted((left, right), key=_constants_last)))
+            left, right = sorted((left, right), key=_constants_last)
+            if (loosened := _without_inner_limit(op, left, right)) is not None:
+                return polynomial_of(_simplified(Apply(op, (loosened, right)), bounds))
+            atom = Apply(op, (left, right))
         case Apply("checked", (index, extent)):
             if bounds.is_below(polynomial_of(index), polynomial_of(extent)):
                 return polynomial_of(index)
         case Cast(Cast(size, "i64")) if size.dtype == INDEX:
             return polynomial_of(size)
     return polynomial_of(_decide(atom, bounds))
+
+
+def _without_inner_limit(op: str, value: Expr, limit: Expr) -> Expr | None:
+    """In `max(max(n - 2, 0) - 2, 0)` the outer limit does the inner one's work: return `n - 4`.
+
+    Otherwise the size after a chain of slices would nest as deep as the chain is long.
+    """
+    whole = polynomial_of(value)
+    match (whole - whole.offset).to_expr(), limit:
+        case Apply(inner_op, (unlimited, Const(inner))), Const(outer) if inner_op == op:
+            tighter = max if op == "max" else min
+            if tighter(inner + whole.offset, outer) == outer:
+                return (polynomial_of(unlimited) + whole.offset).to_expr()
+    return None
 
 
 def _decide(expr: Expr, bounds: Bounds) -> Expr:

@@ -143,14 +143,16 @@ class _Emitter(BytecodeWriter):
             whole = self.control(op, binding)
             if len(binding.results) == 1:
                 self.values[binding.result], whole = whole, None
+        results = set(binding.results)
         # Before the results are unpacked: the VM looks ahead for these when it makes a call.
-        for each in (each for each in spent if each not in binding.results):
+        for each in (each for each in spent if each not in results):
             self.release(self.values[each] if isinstance(each, Value) else self.workspaces[each])
         if whole is not None:
             for index, value in enumerate(binding.results):
                 self.values[value] = self.call(Builtin.TUPLE_ITEM, whole, index)
             self.release(whole)
-        for value in (value for value in binding.results if value in spent):
+        unused = results.intersection(spent)
+        for value in (value for value in binding.results if value in unused):
             self.release(self.values[value])
 
     def all_held(self, operands: Sequence[Operand], places: Iterator[VirtualDevice]) -> list[Held]:

@@ -18,12 +18,14 @@ from tensorglass.compiler.records.history import history_with
 from tensorglass.compiler.records.logs import RecordsLike
 from tensorglass.compiler.target import TargetsLike, as_targets
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.resources import within_resources
 from tensorglass.runtime.executable import Executable
 
 Program = IRModule | Function
 Records = RecordsLike | None  # of tuning
 
 
+@within_resources("compile the program")
 def compile(
     mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
 ) -> Executable:
@@ -53,6 +55,7 @@ def compile(
     return generate.executable
 
 
+@within_resources("compile the program")
 def lower(
     mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
 ) -> IRModule:
@@ -75,6 +78,7 @@ def trace(
     return attempted
 
 
+@within_resources("compile the program")
 def attempt(
     mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
 ) -> Trace:

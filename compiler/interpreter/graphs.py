@@ -33,6 +33,7 @@ from tensorglass.runtime.core.errors import (
     OutOfMemoryError,
 )
 from tensorglass.runtime.core.registry import get_global_func
+from tensorglass.runtime.core.resources import within_resources
 from tensorglass.runtime.vm.arguments import check_arguments
 from tensorglass.runtime.vm.interpreter import require_room
 
@@ -53,6 +54,7 @@ class InterpretedClosure:
         return _as_returned(run.run([*self.captured, *map(own_copy, inputs)]))
 
 
+@within_resources("interpret the program")
 def interpret(program: IRModule | Function, /, *inputs: object, **by_name: object) -> Data:
     """Run "main" with NumPy, at any stage of the pipeline. Return one array, or a tuple."""
     module = as_module(program)

@@ -24,6 +24,8 @@ from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import DTYPES, INDEX, size_in_bytes
 
+MAX_LANES = 256
+
 
 def verify_kernel(kernel: Kernel) -> None:
     with located_at(kernel.origins):
@@ -230,6 +232,10 @@ class _KernelVerifier:
                     self.fail(f"`{expr}` is indexed by another dtype.", "Convert with index(...).")
                 if len({index.lanes for index in indices} - {1}) > 1:
                     self.fail(f"`{expr}` is indexed by vectors of different lengths.")
+            case Ramp(lanes) if lanes > MAX_LANES:
+                self.fail(
+                    f"a vector has over {MAX_LANES} lanes.", "Loop over several shorter ones."
+                )
             case Const() | Cast() | Ramp():
                 pass
             case _ if type(expr) is not Var:

@@ -3,7 +3,7 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 _RESERVED = frozenset({*keyword.kwlist, "inf", "nan", "__debug__"})
@@ -29,20 +29,21 @@ class NameSupply:
     """Hands out identifiers, never the same one twice."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = set(taken)
+        self._taken = dict.fromkeys(taken, 0)  # each with how many had been taken before it
         self._last_suffix: dict[str, int] = {}
 
-    @property
-    def taken(self) -> frozenset[str]:
-        return frozenset(self._taken)
+    def taken_so_far(self) -> Callable[[str], bool]:
+        """A test that later names will not pass. It copies nothing, so it costs nothing."""
+        count = len(self._taken)
+        return lambda name: self._taken.get(name, count) < count
 
     def reserve(self, name: str) -> None:
-        self._taken.add(name)
+        self._taken.setdefault(name, len(self._taken))
 
     def fresh(self, hint: str) -> str:
         name = stem = identifier(hint)
         while name in self._taken:
             self._last_suffix[stem] = self._last_suffix.get(stem, 0) + 1
             name = f"{stem}_{self._last_suffix[stem]}"
-        self._taken.add(name)
+        self.reserve(name)
         return name

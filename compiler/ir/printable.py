@@ -2,8 +2,10 @@
 
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.hooks import find_hook
+from tensorglass.runtime.core.resources import within_resources
 
 
 class Printable(Displayable):
+    @within_resources("print the program")
     def __repr__(self) -> str:
         return str(find_hook("ir.print")(self))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, product, substitute_dim
 from tensorglass.compiler.arith.expr import Var
+from tensorglass.compiler.arith.extents import require_small_size
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.virtual_device import UNCONSTRAINED, VirtualDevice
 from tensorglass.runtime.core.dtypes import Array, dtype_name, in_native_order, size_in_bytes
@@ -25,6 +26,9 @@ class TensorType:
         object.__setattr__(self, "shape", tuple(map(as_dim, shape)))
         object.__setattr__(self, "dtype", dtype_name(dtype))
         known = [dim for dim in self.shape if isinstance(dim, int)]
+        if len(known) < self.rank:
+            for dim in self.shape:
+                require_small_size(dim)
         if min(known, default=0) < 0:
             raise ShapeError(f"The type {self} has a negative size.", remedy="Check its sizes.")
         if self.rank > MAX_RANK or product(filter(None, known)) > MAX_ELEMENTS:

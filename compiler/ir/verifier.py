@@ -16,8 +16,10 @@ from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant, TensorType, Value
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.runtime.core.dtypes import size_in_bytes
+from tensorglass.runtime.core.resources import within_resources
 
 
+@within_resources("verify the program")
 def verify(mod: IRModule | Function) -> None:
     """Raise a DiagnosticError for the first fault, with its function and its place."""
     module = mod if isinstance(mod, IRModule) else IRModule([mod])

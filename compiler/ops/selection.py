@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Expr, ExprLike, apply, cast, const
+from tensorglass.compiler.arith.extents import require_small_size
 from tensorglass.compiler.arith.scalar_ops import INTEGERS
 from tensorglass.compiler.diagnostics.errors import ShapeError
 from tensorglass.compiler.ir.operator import Kind
@@ -105,6 +106,7 @@ def joined_size(xs: Sequence[TensorType | Tensor], axis: int) -> Dim:
     total: Dim = 0
     for x in xs:
         total = as_dim(total + x.shape[axis])
+        require_small_size(total)  # at each step, since each costs more than the last
     return total
 
 

@@ -14,7 +14,7 @@ from tensorglass.compiler.packing.pressure import heaviest_clique, peak_load
 from tensorglass.runtime.core.errors import BadValueError, UnknownNameError
 from tensorglass.runtime.core.once import cached_property
 
-BUFFER_LIMIT = 100_000
+BUFFER_LIMIT = 100_000  # in a list or a file. Those of a program are bounded by its operators.
 
 Placement = tuple[str, int]  # a pool's name, and an offset in it
 
@@ -101,8 +101,6 @@ class Problem:
         return {pool.name: pool for pool in self.pools}
 
     def _require_within_limits(self) -> None:
-        if len(self.buffers) > BUFFER_LIMIT:
-            raise too_many_buffers()
         alignment = max((pool.alignment for pool in self.pools), default=1)
         if sum(buffer.size + buffer.alignment + alignment for buffer in self.buffers) > LARGEST:
             cause = "The buffers add up to more than the limit of 2**62 bytes."

@@ -1,10 +1,12 @@
 """Marking a loop as parallel, vectorised or unrolled. Later passes do what the mark says."""
 
 from dataclasses import replace
+from math import prod
 
 from tensorglass.compiler.arith.expr import Const, Expr
 from tensorglass.compiler.arith.walk import loads
 from tensorglass.compiler.ir.accesses import Place, allocated_buffers, placed, reduction_of
+from tensorglass.compiler.ir.kernel_verifier import MAX_LANES
 from tensorglass.compiler.ir.loops import GPU_AXES, For, Kernel, LoopKind, Store, expressions, walk
 from tensorglass.compiler.schedule.dependence import (
     Direction,
@@ -14,7 +16,6 @@ from tensorglass.compiler.schedule.dependence import (
 )
 from tensorglass.compiler.schedule.lookup import refuse, rewrite_loops
 
-MAX_LANES = 256
 MAX_UNROLLED_STORES = 2048
 
 _REMEDIES = {
@@ -56,15 +57,15 @@ def obstacle(loop: For, place: Place) -> str | None:
 def unrolling_obstacle(loop: For, around: Place) -> str | None:
     if not isinstance(loop.extent, Const):
         return f"its extent `{loop.extent}` is not a constant"
-    stores = 0
+    stores, most_copies = 0, loop.extent.value  # a loop may store nothing, and only prefetch
     for stmt, place in placed((loop,), around):
-        copies = int(isinstance(stmt, Store))
-        for outer in place.loops:
-            if outer.kind == "unrolled" and isinstance(outer.extent, Const):
-                copies *= outer.extent.value
-        stores += copies
-    if stores > MAX_UNROLLED_STORES:
-        return f"that would make {stores} stores, and the limit is {MAX_UNROLLED_STORES}"
+        extents = [outer.extent for outer in place.loops if outer.kind == "unrolled"]
+        copies = prod(each.value for each in extents if isinstance(each, Const))
+        stores += copies * isinstance(stmt, Store)
+        most_copies = max(most_copies, copies)
+    count, what = max((stores, "stores"), (most_copies, "copies"))
+    if count > MAX_UNROLLED_STORES:
+        return f"that would make {count} {what}, and the limit is {MAX_UNROLLED_STORES}"
     return None
 
 

@@ -38,8 +38,10 @@ from tensorglass.compiler.ir.names import NameSupply, identifier
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 from tensorglass.compiler.te.tensor import Axis, Reduce, Tensor, identity_of
 from tensorglass.runtime.core.dtypes import INDEX
+from tensorglass.runtime.core.resources import within_resources
 
 
+@within_resources("make the kernel")
 def kernel(
     inputs: Sequence[Tensor],
     outputs: Tensor | Sequence[Tensor],

@@ -124,7 +124,8 @@ class ControlReader:
         for (block, items), (_, others) in zip(sides, sides[::-1], strict=True):
             likes = iter([getattr(other, "type", None) for other in others])
             results = [as_operand(item, next(likes, None)) for item in items]
-            block.results = [self._unpinned(block, result, node) for result in results]
+            pinned = {each.result for each in block.bindings if each.op is ops.on_device}
+            block.results = [self._unpinned(block, r, node) if r in pinned else r for r in results]
         blocks = [block for block, _ in sides]
         outside = read_from_outside(*blocks)
         arms = [
@@ -137,8 +138,6 @@ class ControlReader:
 
     def _unpinned(self, block: Block, result: Operand, node: Node) -> Operand:
         """An `on` that a function returns decides where its caller is. That of an arm must not."""
-        if not any(b.op is ops.on_device and b.result == result for b in block.bindings):
-            return result
         freed = self.builder.emit(ops.on_device(result, None, False), self.source.origins(node))
         block.bindings.append(self.builder.bindings.pop())
         return freed
@@ -214,6 +213,4 @@ class ControlReader:
         exact = [*map(self.terms.unique, names)] if all(names) else []
         with self.source.at(node):
             origins = self.source.origins(node)
-            results = self.builder.control(op, functions, args, sizes, origins, exact)
-            self.terms.require_plain_types(node, results)
-        return results
+            return self.builder.control(op, functions, args, sizes, origins, exact)

@@ -19,6 +19,7 @@ from tensorglass.compiler.text.kernel_reader import KernelReader
 from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import Source
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.resources import within_resources
 
 PythonFunction = Callable[..., Any]
 
@@ -50,7 +51,7 @@ def graph(
 
     def read(function: PythonFunction) -> GraphFunction:
         scope, node = _definition(function, around)
-        with scope.source.at(node):
+        with within_resources("read the function"), scope.source.at(node):
             reader = GraphReader(scope, node, {}, Constants({}))
             result = reader.read(bool(fused), bounds, input_names)
             IRModule([result])  # refuses two different callees of one name
@@ -79,7 +80,7 @@ def kernel(
 
     def read(function: PythonFunction) -> Kernel:
         scope, node = _definition(function, around)
-        with scope.source.at(node):
+        with within_resources("read the function"), scope.source.at(node):
             return KernelReader(scope, node).read(bool(auto_schedule), target)
 
     return read if function is None else read(function)

@@ -14,6 +14,7 @@ import numpy as np
 
 from tensorglass.compiler.arith.buffer import Buffer, as_index
 from tensorglass.compiler.arith.expr import Expr, Load, Ramp, apply, as_expr, cast, const
+from tensorglass.compiler.arith.extents import extent_of
 from tensorglass.compiler.arith.scalar_ops import (
     CHOICES,
     COMPARISONS,
@@ -21,12 +22,12 @@ from tensorglass.compiler.arith.scalar_ops import (
     SCALAR_OPS,
     dtype_family,
 )
+from tensorglass.compiler.ir.kernel_verifier import MAX_LANES
 from tensorglass.compiler.text.scope import Scope, subscripts
-from tensorglass.compiler.text.source import MAX_NESTING, Node, suggestion
+from tensorglass.compiler.text.source import MAX_NESTING, SPLIT_IT, Node, suggestion
 from tensorglass.runtime.core.dtypes import DTYPES, INDEX, is_integer
 
 MAX_EXPRESSION_NODES = 100_000
-MAX_LANES = 4096
 
 _BINARY: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -179,8 +180,8 @@ class ExpressionReader:
         number = self.scope.number(args[0])
         if name == "ramp":
             if type(number) is not int or not 1 <= number <= MAX_LANES:
-                remedy = f"Give it a number from 1 to {MAX_LANES}."
-                raise self.source.error(node, "The length of a ramp must be a constant.", remedy)
+                cause = f"The length of a ramp must be a constant from 1 to {MAX_LANES}."
+                raise self.source.error(node, cause, "Loop over several shorter vectors.")
             return Ramp(number)
         with self.source.at(node):
             if number is None:
@@ -211,7 +212,10 @@ class ExpressionReader:
             parts = [*map(typed, conditions), *[typed(value, dtype) for value in values]]
             with self.source.at(node):
                 result = apply(op, *parts)
-            self.scope.require_small(node, result, MAX_EXPRESSION_NODES, MAX_NESTING)
+                nodes, levels = extent_of(result)
+            if nodes > MAX_EXPRESSION_NODES or levels > MAX_NESTING:
+                limits = f"{MAX_EXPRESSION_NODES:,} parts or {MAX_NESTING} levels"
+                raise self.source.error(node, f"This expression has more than {limits}.", SPLIT_IT)
             return result
 
         def adapt(dtype: str) -> Expr:

@@ -101,11 +101,12 @@ class GraphReader:
     def until_return(self, nodes: Sequence[ast.stmt], owner: ast.FunctionDef) -> Sequence[Item]:
         """An `if` that returns takes what follows it as its other arm."""
         for position, node in enumerate(nodes):
-            rest = nodes[position + 1 :] if isinstance(node, ast.If | ast.Return) else ()
+            may_return = isinstance(node, ast.If) and (_returns(node.body) or _returns(node.orelse))
+            rest = nodes[position + 1 :] if may_return or isinstance(node, ast.Return) else ()
             with self.source.at(node):
                 if isinstance(node, ast.Return) and node.value is not None and not rest:
                     return self.terms.results(node.value)
-                if isinstance(node, ast.If) and (_returns(node.body) or _returns(node.orelse)):
+                if isinstance(node, ast.If) and may_return:
                     arms = (node.body, node.orelse)
                     if rest and all(map(_returns, arms)):
                         raise self.source.error(rest[0], "This can never run.", "Remove it.")

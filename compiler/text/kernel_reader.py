@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorglass.compiler.arith.buffer import Buffer, is_scope
 from tensorglass.compiler.arith.expr import Const, Expr, Load, Var, as_expr, cast
+from tensorglass.compiler.arith.extents import extent_of, require_small_size
 from tensorglass.compiler.arith.simplifier import simplify
 from tensorglass.compiler.ir.accesses import flat_index
 from tensorglass.compiler.ir.kernel_verifier import verify_kernel
@@ -177,7 +178,7 @@ class KernelReader:
             extent, value = limits[0], as_expr(var)
         else:
             for limit in limits:
-                self.scope.require_small(call, limit)
+                require_small_size(limit)
             start, stop, step = (*limits, as_expr(1))[:3]
             step = simplify(step)
             if not isinstance(step, Const) or step.value == 0:
@@ -240,7 +241,7 @@ class KernelReader:
             self.scope.scalars[name] = number
             return ()
         expr = typed(self.expressions.read(value))
-        is_small = self.scope.extent_of(node, expr)[0] <= _MAX_SUBSTITUTED_NODES
+        is_small = extent_of(expr).nodes <= _MAX_SUBSTITUTED_NODES
         if is_final and is_small and expr.dtype == INDEX and not expr.reads_memory:
             self.scope.scalars[name] = expr  # substituted, so that schedules can see through it
             return ()

@@ -16,9 +16,10 @@ from tensorglass.compiler.text.printer import HEADER, VERSION
 from tensorglass.compiler.text.scope import Scope
 from tensorglass.compiler.text.source import Source
 from tensorglass.runtime.core.errors import BadTypeError, FormatError
+from tensorglass.runtime.core.resources import within_resources
 from tensorglass.runtime.core.stored import require_version
 
-MAX_CALL_DEPTH = 100
+MAX_CALL_DEPTH = 1000
 
 _OPTIONS = {
     "graph": ("fused", "bounds", "input_names"),
@@ -37,6 +38,7 @@ def parse(
     return IRModule(parse_functions(text, constants, source_name, known={}))
 
 
+@within_resources("parse the text")
 def parse_functions(
     text: str,
     constants: Mapping[str, Any] | None,
@@ -113,7 +115,7 @@ def _callees_first(source: Source, definitions: Mapping[str, ast.FunctionDef]) -
     for name in order:
         depths[name] = 1 + max((depths.get(callee, 0) for callee in calls[name]), default=0)
         if depths[name] > MAX_CALL_DEPTH:
-            cause = f"Calls are nested more than {MAX_CALL_DEPTH} deep."
+            cause = f"Calls are nested more than {MAX_CALL_DEPTH:,} deep."
             raise source.error(definitions[name], cause, "Merge some of the functions.")
     return order
 

@@ -12,19 +12,16 @@ from typing import Any
 import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim, as_dim, symbols_of
-from tensorglass.compiler.arith.expr import Const, Expr, Var, apply
+from tensorglass.compiler.arith.expr import Expr, Var, apply
+from tensorglass.compiler.arith.extents import require_small_size
 from tensorglass.compiler.ir.attrs import Attrs
 from tensorglass.compiler.ir.names import is_identifier
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.target import Target
-from tensorglass.compiler.text.source import SPLIT_IT, Node, Source, suggestion
+from tensorglass.compiler.text.source import Node, Source, suggestion
 from tensorglass.runtime.core.devices import DEVICE_KINDS, Device, DeviceKind
 from tensorglass.runtime.core.dtypes import DTYPES, INDEX
-
-# Sizes get simplified, at a cost that grows steeply, so their limits are tighter than the rest.
-MAX_SIZE_NODES = 1000
-MAX_SIZE_LEVELS = 64
 
 SPECIAL_FLOATS = {"inf": math.inf, "nan": math.nan}
 _PREFIXES = ("tg", "tensorglass", "ops", "te", "math", "np", "numpy")
@@ -48,7 +45,6 @@ class Scope:
         # Sizes, loop counters, and names for numbers and for expressions of these.
         self.scalars: ChainMap[str, Expr | float] = ChainMap()
         self.shapes: ChainMap[str, tuple[Dim, ...]] = ChainMap()  # for `x.shape`
-        self._extents: dict[Expr, tuple[int, int]] = {}
 
     def name(self, node: Node, name: str) -> str:
         """Check a name that the text defines."""
@@ -237,30 +233,9 @@ class Scope:
             remedy = "Use whole numbers and named sizes."
             raise self.source.error(node, f"{size!r} cannot be a size.", remedy)
         with self.source.at(node):
-            self.require_small(node, size)
-            dim = as_dim(size)
-            if isinstance(dim, Expr):
-                self.require_small(node, dim)
+            require_small_size(size)
+            require_small_size(dim := as_dim(size))
         return dim
-
-    def require_small(
-        self, node: Node, expr: Expr, nodes: int = MAX_SIZE_NODES, levels: int = MAX_SIZE_LEVELS
-    ) -> None:
-        """Sharing lets a short text stand for an expression that is too big ever to print."""
-        count, depth = self.extent_of(node, expr)
-        if count > nodes or depth > levels:
-            cause = f"This expression has more than {nodes:,} parts or {levels} levels."
-            raise self.source.error(node, cause, SPLIT_IT)
-
-    def extent_of(self, node: Node, expr: Expr) -> tuple[int, int]:
-        """How many nodes and how many levels an expression has, written out in full."""
-        if expr not in self._extents:
-            if isinstance(expr, Const):
-                self._bounded(node, expr.value)
-            parts = [self.extent_of(node, operand) for operand in expr.operands]
-            deepest = max((depth for _, depth in parts), default=0)
-            self._extents[expr] = 1 + sum(count for count, _ in parts), 1 + deepest
-        return self._extents[expr]
 
     def parameters(self, function: ast.FunctionDef) -> list[tuple[ast.arg, ast.expr]]:
         """Declare the keyword-only sizes. Return the other parameters with their annotations."""

@@ -11,9 +11,12 @@ from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Origins, Span
 from tensorglass.runtime.core.errors import Error
 from tensorglass.runtime.core.forking import hold_during_forks
+from tensorglass.runtime.core.resources import require_room
 
 MAX_CHARACTERS = 8_000_000
 MAX_NESTING = 200
+MAX_INDENTATION = 99  # levels: Python's own limit
+_TREE_BYTES_PER_CHARACTER = 300
 
 Node = ast.expr | ast.stmt | ast.arg | ast.keyword
 
@@ -48,6 +51,8 @@ class Source:
     def statements(self) -> list[ast.stmt]:
         """Parse the text. The result is shallow enough to walk by recursion."""
         self._require_plain_characters()
+        # Python reports deep nesting as a lack of memory, so rule out a real one first.
+        require_room(_TREE_BYTES_PER_CHARACTER * (len(self.text) + 1), f"parse {self.name}")
         try:
             with _parsing, warnings.catch_warnings(action="ignore"):
                 statements = ast.parse("\n".join(self.lines)).body
@@ -78,6 +83,11 @@ class Source:
         column = min(max((error.offset or 1) - 1, 0), len(line))
         end = (error.end_offset or 0) - 1 if error.end_lineno == number else 0
         place = Span(self.name, number + self._lines_before, column, max(end, column + 1), line)
+        if error.msg == "too many nested parentheses":
+            return DiagnosticError(TOO_DEEP, place, SPLIT_IT)
+        if error.msg == "too many levels of indentation":
+            cause = f"Blocks are nested more than {MAX_INDENTATION} deep."
+            return DiagnosticError(cause, place, "Merge some of the loops or tests.")
         # Python's message may quote a line number of its own, which counts differently.
         message = error.msg.split(" (detected at line")[0].split(" on line")[0]
         return DiagnosticError(f"Syntax error: {message}.", place, "The text must be valid Python.")

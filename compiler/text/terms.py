@@ -305,7 +305,6 @@ class TermReader:
             for symbol in attrs.symbols:  # a string in a shape names a size too
                 self.scope.known_sizes(node, symbol, call.op.binds_sizes)
             result = self.builder.emit(call, self.source.origins(node), name and self.unique(name))
-            self.require_plain_types(node, [result])
         return result
 
     def unique(self, name: str) -> str:
@@ -314,9 +313,3 @@ class TermReader:
             return self.builder.names.fresh(name)
         self.used_names.add(name)
         return name
-
-    def require_plain_types(self, node: Node, results: Sequence[Operand]) -> None:
-        for result in results:
-            for dim in result.type.dims:
-                if isinstance(dim, Expr):
-                    self.scope.require_small(node, dim)

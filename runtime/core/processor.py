@@ -1,7 +1,14 @@
 """The processor that native code is built for."""
 
+import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from typing import Any
+
+from tensorglass.runtime.core.resources import require_room
+
+_LLVM_LIBRARY_BYTES = 224 * 2**20
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,16 @@ class Processor:
         return 64 if {"avx512vnni", "avx512vl"} <= features else 32 if "avxvnni" in features else 0
 
 
+def load_llvm() -> Any:
+    """Under a cap on memory, llvmlite would say only that its library is missing."""
+    if "llvmlite.binding" not in sys.modules:
+        require_room(_LLVM_LIBRARY_BYTES, "load LLVM")
+    return import_module("llvmlite.binding")
+
+
 @cache
 def host_processor() -> Processor:
-    import llvmlite.binding as llvm
-
+    llvm = load_llvm()
     features = llvm.get_host_cpu_features().flatten()
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 

@@ -10,7 +10,8 @@ from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.forking import hold_during_forks
 from tensorglass.runtime.core.interrupts import deferred_interrupt
 from tensorglass.runtime.core.once import once
-from tensorglass.runtime.core.processor import Processor, host_processor
+from tensorglass.runtime.core.processor import Processor, host_processor, load_llvm
+from tensorglass.runtime.core.resources import require_room
 
 __all__ = [
     "Processor",
@@ -25,6 +26,10 @@ __all__ = [
 ]
 
 _CHECKSUM_BYTES = 4
+
+# LLVM aborts when it cannot allocate, so we first make sure of more than it will want.
+WORKING_BYTES = 32 * 2**20
+_BYTES_PER_CHARACTER = 500
 
 
 def compile_object(llvm_text: str, processor: Processor) -> bytes:
@@ -59,8 +64,7 @@ def without_checksum(object_code: bytes) -> bytes:
 
 @once
 def initialised_llvm() -> Any:
-    import llvmlite.binding as llvm
-
+    llvm = load_llvm()
     hold_during_forks(llvm.ffi.lib._lock._lock)  # llvmlite takes it around every call
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -74,6 +78,7 @@ def _checksum(data: bytes) -> bytes:
 
 @cache
 def target_machine(processor: Processor) -> Any:
+    require_room(WORKING_BYTES, "run LLVM")
     try:
         target = initialised_llvm().Target.from_triple(processor.triple)
     except RuntimeError:
@@ -92,6 +97,7 @@ def optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
     Ctrl-C waits, since it could leave LLVM's lock held or its objects half freed.
     """
     llvm = initialised_llvm()
+    require_room(WORKING_BYTES + _BYTES_PER_CHARACTER * len(llvm_text), "run LLVM")
     machine = target_machine(processor)
     with (
         deferred_interrupt(),

@@ -8,7 +8,8 @@ from typing import Any
 
 from tensorglass.runtime.core.errors import FormatError
 from tensorglass.runtime.core.interrupts import deferred_interrupt
-from tensorglass.runtime.cpu.llvm import initialised_llvm, is_intact
+from tensorglass.runtime.core.resources import require_room
+from tensorglass.runtime.cpu.llvm import WORKING_BYTES, initialised_llvm, is_intact
 
 # A linker keeps 8 KB for each library that it has ever loaded, so it is replaced now and then.
 _LIBRARIES_PER_LINKER = 64
@@ -26,6 +27,7 @@ class Library:
         remedy = "Compile the model again."
         if not is_intact(object_code):
             raise FormatError(f"The object code of {name} is damaged.", remedy=remedy)
+        require_room(WORKING_BYTES, f"load the code of {name}")
         builder = initialised_llvm().JITLibraryBuilder()
         builder.add_object_img(object_code)
         builder.add_current_process()  # For the C library and libm.

@@ -33,8 +33,8 @@ from tensorglass.runtime.export.pools import PoolRegions
 from tensorglass.runtime.export.program import CallKernel, Copy, Else, EndIf, Step, Tensor, Then
 from tensorglass.runtime.export.values import Builtins, NotExportableError, Unknown, depends_on_data
 
-_MOST_STEPS = 50_000
-_DEEPEST_CALL = 100
+MOST_STEPS = 50_000
+DEEPEST_CALL = 100
 
 Registers = dict[int, Any]
 
@@ -54,8 +54,8 @@ class Walk:
                 f"Cannot export {function.name}: it is recursive, so its memory has no bound.",
                 remedy="Write out a fixed number of steps, or call the model in a loop from C.",
             )
-        if len(self.callers) > _DEEPEST_CALL or len(self.steps) > _MOST_STEPS:
-            limits = f"{_DEEPEST_CALL} calls deep or {_MOST_STEPS:,} steps long"
+        if len(self.callers) > DEEPEST_CALL or len(self.steps) > MOST_STEPS:
+            limits = f"{DEEPEST_CALL} calls deep or {MOST_STEPS:,} steps long"
             raise NotExportableError(f"Cannot export a program that is more than {limits}.")
         self.callers.append(function.name)
         result = self.run(function, dict(enumerate(arguments)), 0, len(function.instructions))

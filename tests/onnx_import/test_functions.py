@@ -7,7 +7,6 @@ from onnx.helper import make_node
 from support.onnx_models import assert_agrees, make_model, value_info
 
 import tensorglass as tg
-from tensorglass.compiler.frontends.onnx import importer
 
 DOMAIN = "org.example"
 FEED = {"x": np.float32([[-2, -0.25, 0.5, 3]])}
@@ -77,13 +76,3 @@ def test_standard_body_has_its_node_as_origin():
     node = make_node("Shrink", ["x"], ["y"], name="shrink", bias=0.5)
     module = assert_agrees(make_model([node], [value_info("x", ("n", 4))], opset=9), FEED)
     assert {span.node for each in module["main"].bindings for span in each.origins} == {"shrink"}
-
-
-def test_functions_that_multiply_without_end_are_refused(monkeypatch):
-    monkeypatch.setattr(importer, "MOST_BINDINGS", 100)
-    functions = [function("F0", ["x"], [make_node("Relu", ["x"], ["y"])])]
-    for level in range(40):
-        twice = [call(f"F{level}", ["x"], "a"), call(f"F{level}", ["a"], "y")]
-        functions.append(function(f"F{level + 1}", ["x"], twice))
-    with pytest.raises(tg.DiagnosticError, match="past 100 operations"):
-        tg.from_onnx(model_with(functions, [call("F40", ["x"], "y")]))

@@ -75,5 +75,5 @@ def test_nested_calls_are_inlined_all_the_way():
 
 
 def test_an_exponential_program_is_refused_before_it_is_built():
-    with pytest.raises(tg.DiagnosticError, match="over 1,000,000 bindings"):
+    with pytest.raises(tg.DiagnosticError, match="over 250,000 bindings"):
         InlineFunctions(nested(40, "{0}({0}(x))"))

@@ -4,7 +4,7 @@ The IR has no nested graphs. So the arm of an If or the body of a Loop is first 
 where it can use every value and size around it, and what it did use then becomes parameters.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,7 +15,7 @@ from tensorglass.compiler.frontends.emitter import Emitter
 from tensorglass.compiler.ir.values import Operand, Value
 from tensorglass.compiler.text.outlining import Block, outline, read_from_outside
 
-Names = Collection[str]  # of the values and sizes that were there before a block began
+IsOuter = Callable[[str], bool]  # whether a value or size was there before a block began
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def inside(node: Emitter, block: Block) -> Iterator[None]:
         node.builder.bindings = outside
 
 
-def captured_by(node: Emitter, outer: Names, *blocks: Block) -> list[Value]:
+def captured_by(node: Emitter, is_outer: IsOuter, *blocks: Block) -> list[Value]:
     """The values that the blocks read, and an empty tensor for each size that none of them gives.
 
     Passing such a size by name would not do: a `match_shape` would take it for a new one.
@@ -41,7 +41,7 @@ def captured_by(node: Emitter, outer: Names, *blocks: Block) -> list[Value]:
         *(size for block in blocks for each in block.bindings for size in each.attrs.symbols),
     ]
     for size in dict.fromkeys(used):
-        if size.name in outer and size not in given:
+        if is_outer(size.name) and size not in given:
             empty = ops.broadcast_to(np.uint8(0), shape=(0, size))
             carrier = node.emit(empty, node.builder.names.fresh(f"with_{size}"))
             assert isinstance(carrier, Value)
@@ -57,8 +57,8 @@ def function_name(node: Emitter, role: str) -> str:
     return node.builder.names.fresh(f"{node.span.node.rpartition('/')[2]}_{role}")
 
 
-def is_known_outside(dim: Dim, outer: Names) -> bool:
-    return all(size.name in outer for size in symbols_of([dim]))
+def is_known_outside(dim: Dim, is_outer: IsOuter) -> bool:
+    return all(is_outer(size.name) for size in symbols_of([dim]))
 
 
 def revealed(node: Emitter, hidden: Operand, shape: Sequence[Dim | None]) -> Operand:

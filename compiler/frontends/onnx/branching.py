@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.onnx.blocks import (
-    Names,
+    IsOuter,
     add_function,
     captured_by,
     function_name,
@@ -23,13 +23,13 @@ Arm = Callable[[], Sequence[Operand]]  # emits its bindings, and returns its res
 
 def branch(node: Node, condition: Operand, then: Arm, otherwise: Arm) -> list[Operand]:
     """Where the arms' results differ in a size, the arm that runs decides it."""
-    outer = node.builder.names.taken
+    is_outer = node.builder.names.taken_so_far()
     blocks = [Block([]), Block([])]
     for block, arm in zip(blocks, (then, otherwise), strict=True):
         with inside(node, block):
             block.results = arm()
     pairs = zip(*(block.results for block in blocks), strict=True)
-    shapes = [_common_shape(node, one.type, other.type, outer) for one, other in pairs]
+    shapes = [_common_shape(node, one.type, other.type, is_outer) for one, other in pairs]
     for block in blocks:
         with inside(node, block):
             block.results = [
@@ -37,7 +37,7 @@ def branch(node: Node, condition: Operand, then: Arm, otherwise: Arm) -> list[Op
                 for result, shape in zip(block.results, shapes, strict=True)
             ]
 
-    captured = captured_by(node, outer, *blocks)
+    captured = captured_by(node, is_outer, *blocks)
     op = Branch(function_name(node, "then"), function_name(node, "else"))
     for name, block in zip(op.functions, blocks, strict=True):
         add_function(node, name, block, captured)
@@ -48,7 +48,9 @@ def branch(node: Node, condition: Operand, then: Arm, otherwise: Arm) -> list[Op
     ]
 
 
-def _common_shape(node: Node, one: TensorType, other: TensorType, outer: Names) -> list[Dim | None]:
+def _common_shape(
+    node: Node, one: TensorType, other: TensorType, is_outer: IsOuter
+) -> list[Dim | None]:
     if one.dtype != other.dtype:
         raise node.invalid(f"gives {one} in one branch, and {other} in the other")
     if one.rank != other.rank:
@@ -57,6 +59,6 @@ def _common_shape(node: Node, one: TensorType, other: TensorType, outer: Names) 
             "If its condition tests a size, fix that size with shapes=.",
         )
     return [
-        dim if dim == twin and is_known_outside(dim, outer) else None
+        dim if dim == twin and is_known_outside(dim, is_outer) else None
         for dim, twin in zip(one.shape, other.shape, strict=True)
     ]

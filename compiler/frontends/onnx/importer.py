@@ -18,6 +18,7 @@ import onnx
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.frontends.onnx import converters  # noqa: F401  (fills the table)
+from tensorglass.compiler.frontends.onnx.expansion import require_bounded
 from tensorglass.compiler.frontends.onnx.files import Model, read_model
 from tensorglass.compiler.frontends.onnx.functions import Functions, opset_of
 from tensorglass.compiler.frontends.onnx.inputs import Shapes, input_types
@@ -45,13 +46,13 @@ from tensorglass.compiler.ir.operator import Call
 from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.runtime.core.errors import BadTypeError, FormatError
 from tensorglass.runtime.core.files import PathLike
+from tensorglass.runtime.core.resources import within_resources
 
 OLDEST_OPSET = 7  # before it, broadcasting followed other rules
 MOST_NODES_LISTED = 20  # for each unsupported operator
-DEEPEST_CALLS = 50
-MOST_BINDINGS = 1_000_000  # a few functions that each call the next twice would fill any memory
 
 
+@within_resources("import the model")
 def from_onnx(path_or_proto: PathLike | onnx.ModelProto, shapes: Shapes | None = None) -> IRModule:
     """Import an ONNX model as a module whose function "main" is the model's graph.
 
@@ -82,7 +83,6 @@ class _Importer:
         self.graph = model.proto.graph
         self.opset = _opset_of(model)
         self.functions = Functions(model.proto)
-        self.call_depth = 0
         self.builder = GraphBuilder()
         self.values = PartialValues()
         self.outlined: dict[str, GraphFunction] = {}
@@ -97,6 +97,7 @@ class _Importer:
             Span(self.model.name, node=node.name or f"{node.op_type}_{index}", scope=scope_of(node))
             for index, node in enumerate(nodes)
         ]
+        require_bounded(nodes, spans, self.functions)
         found = self.find_converters(nodes, spans)
         self.import_initializers(self.model.raw_data)
 
@@ -187,15 +188,10 @@ class _Importer:
 
     def import_call(self, node: Node, inputs: Sequence[Operand | None]) -> None:
         """Import a function's body in the place of its call. The body has names of its own."""
-        if self.call_depth == DEEPEST_CALLS:
-            raise node.invalid(f"calls itself, or functions nested over {DEEPEST_CALLS} deep")
-        if len(self.builder.bindings) > MOST_BINDINGS:
-            raise node.invalid(f"makes the model grow past {MOST_BINDINGS:,} operations")
         body = self.functions.body(node, inputs, self.opset)
         results = dict(zip(node.proto.output, body.output, strict=False))
         results.pop("", None)
         inner = copy(self)
-        inner.call_depth += 1
         inner.opset = opset_of(body, default=self.opset)
         given = zip(body.input, inputs, strict=False)
         inner.operands = {name: x for name, x in given if x is not None}

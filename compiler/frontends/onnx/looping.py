@@ -63,24 +63,24 @@ def repeat(
 class _Loop:
     def __init__(self, node: Emitter, initial: Sequence[Operand], body: Body) -> None:
         self.node = node
-        self.outer = node.builder.names.taken
+        self.is_outer = node.builder.names.taken_so_far()
         self.trip, self.count = node.new_size("trip"), node.new_size("count")
         self.arms = Branch(function_name(node, "trips"), function_name(node, "no_trips"))
         # The shapes of the states, with None for each size that changes from trip to trip.
         self.shapes: list[list[Dim | None]] = [list(state.type.shape) for state in initial]
         self.block, self.outcome = self.import_body(initial, body)
-        self.captured = captured_by(node, self.outer, self.block)
+        self.captured = captured_by(node, self.is_outer, self.block)
         # Some sizes of a row are known only during a trip. `no_trips` is told them by name.
         self.row_sizes = {
             dim: node.new_size("width")
             for row in self.outcome.rows
             for dim in row.type.shape
-            if not is_known_outside(dim, self.outer)
+            if not is_known_outside(dim, self.is_outer)
         }
 
     def import_body(self, initial: Sequence[Operand], body: Body) -> tuple[Block, Outcome]:
         """Suppose that the states keep their sizes, and try again without each that does not."""
-        node, functions = self.node, set(self.node.outlined)
+        node, functions_before = self.node, len(self.node.outlined)
         while True:
             states = [
                 node.builder.new_value("state", TensorType(self.named(shape), state.type.dtype))
@@ -94,8 +94,8 @@ class _Loop:
             if steady == self.shapes:
                 return block, outcome
             self.shapes = steady
-            for name in node.outlined.keys() - functions:
-                del node.outlined[name]
+            while len(node.outlined) > functions_before:
+                node.outlined.popitem()
 
     def named(self, shape: Sequence[Dim | None]) -> list[Dim]:
         return [self.node.new_size() if dim is None else dim for dim in shape]

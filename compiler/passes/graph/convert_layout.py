@@ -116,10 +116,11 @@ class _Converter:
         self.reasons: dict[Operand, str] = {}  # why each transpose of ours is there
         self.leads_to_window: set[Operand] = set()
         self.windows: set[Operand] = set()  # the results of those that must be converted
+        params = set(function.params)
         for binding in reversed(function.bindings):
             leads_on = not self.leads_to_window.isdisjoint(binding.results)
             if _is_channels_first(binding):
-                is_alone = binding.args[0] in function.params and not leads_on
+                is_alone = binding.args[0] in params and not leads_on
                 if not (is_alone and _pools_long_rows(binding)):
                     self.windows.add(binding.result)
             if (leads_on and _is_flexible(binding)) or not self.windows.isdisjoint(binding.results):

@@ -40,7 +40,7 @@ from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.rewriting.describe import describe
 from tensorglass.compiler.passes.rewriting.rewriter import is_planned, with_args
 
-MAX_BINDINGS = 1_000_000
+MAX_BINDINGS = 250_000
 
 
 @module_pass(is_essential=True)

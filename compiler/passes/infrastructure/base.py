@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Self, overload
 
@@ -25,6 +25,7 @@ from tensorglass.compiler.passes.infrastructure.registry import (
     suggest_pass,
 )
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error, UnknownNameError
+from tensorglass.runtime.core.resources import within_resources
 
 register_config(
     "verify_each", bool, False, "Verify the result of every pass, not only of your own ones."
@@ -99,7 +100,9 @@ class Pass:
         name = self.info.name
         report_progress(name)
         is_wanted = records.is_listened_to() or is_recording()
-        with _blaming(name, "in"), reporting(is_wanted) as report, records.inside_a_pass():
+        # A user's pass that recurses without end should show its own traceback.
+        guard = within_resources("compile the program") if self.is_builtin else nullcontext()
+        with _blaming(name, "in"), guard, reporting(is_wanted) as report, records.inside_a_pass():
             start = time.perf_counter()
             result = self.transform_module(module, context)
             seconds = time.perf_counter() - start

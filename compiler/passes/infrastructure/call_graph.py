@@ -37,9 +37,9 @@ def entry_points(module: IRModule) -> list[str]:
     called = {name for names in calls.values() for name in names}
     ordinary = [function.name for function in module.graphs if not function.is_fused]
     roots = dict.fromkeys(["main"] * ("main" in module) + [f for f in ordinary if f not in called])
-    reached = _reached(module, roots)
+    reached, recursive = _reached(module, roots), on_cycles(calls)
     for name in ordinary:
-        if name not in reached and name in on_cycles(calls):  # only its own recursion calls it
+        if name not in reached and name in recursive:  # only its own recursion calls it
             roots[name] = None
             reached |= _reached(module, [name])
     return list(roots or module.functions)

@@ -19,6 +19,7 @@ from tensorglass.compiler.ir.offsets import most_bytes
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Operand, TensorType, Value
 from tensorglass.compiler.ir.virtual_device import memory_of
+from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 
 # A bound that is far above any real input should not make every call pay for it.
 MOST_BYTES_AT_A_BOUND = 2**32
@@ -60,7 +61,7 @@ def demand_of(
     function: GraphFunction, module: IRModule, is_called: bool, with_io: bool = False
 ) -> Demand:
     """`with_io` also counts the parameters and the results."""
-    kernels = {name for name, f in module.functions.items() if getattr(f, "is_fused", True)}
+    kernels = {name for name in callees_of(function) if getattr(module[name], "is_fused", True)}
     last, end = needed_until(function, kernels), len(function.bindings)
     owners = storage_owners(function)
     # A tensor at an offset within another does not line up with it.

@@ -11,6 +11,7 @@ that are never in use together become one output. Small buffers stay on the stac
 size has no bound stays on the heap. Of a GPU kernel, it takes the buffers that outlast a launch.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -68,7 +69,7 @@ class ScratchHoister(PoolPass):
         stack_bytes = FUNCTION_STACK_BYTES
         if as_target(self.target).processor.is_microcontroller:
             threads, stack_bytes = 1, _MICROCONTROLLER_STACK_BYTES
-        hoisted = {}
+        hoisted, calls = {}, _calls_by_callee(module)
         for kernel in module.kernels:
             is_ours = not kernel.target or Target(kernel.target).kind == cpu.name
             found = large_buffers(kernel.body, stack_bytes) if is_ours else []
@@ -76,7 +77,7 @@ class ScratchHoister(PoolPass):
                 found = buffers_between_launches(kernel.body)
             if not found:
                 continue
-            sites = [(f, b) for f in module.graphs for b in f.bindings if _calls(b, kernel.name)]
+            sites = calls[kernel.name]
             if plannable := [each for each in found if _is_plannable(each.buffer, kernel, sites)]:
                 hoisted[kernel.name] = _hoisted(kernel, plannable, threads)
         if not hoisted:
@@ -88,8 +89,13 @@ class ScratchHoister(PoolPass):
 HoistScratch = ScratchHoister()
 
 
-def _calls(binding: Binding, name: str) -> bool:
-    return binding.op == FunctionRef(name)
+def _calls_by_callee(module: IRModule) -> defaultdict[str, list[Site]]:
+    calls = defaultdict(list)
+    for function in module.graphs:
+        for binding in function.bindings:
+            if isinstance(binding.op, FunctionRef):
+                calls[binding.op.name].append((function, binding))
+    return calls
 
 
 def _is_plannable(buffer: Buffer, kernel: Kernel, sites: Sequence[Site]) -> bool:
