@@ -176,9 +176,9 @@ SCRIPT = """
 import tensorglass as tg
 from support.tuning import doubling, register_faulty
 task = doubling.task("first", "second", "third", "run_hangs", target=register_faulty())
-builder, runner = tg.tuning.Builder(120, processes=1), tg.tuning.Runner(timeout=500)
+builder, runner = tg.tuning.Builder(timeout=120, processes=1), tg.tuning.Runner(timeout=500)
 log = tg.tuning.log_to_file("log")
-tg.tuning.GridTuner(task, batch_size=2).tune(4, None, [log], builder, runner)
+tg.tuning.GridTuner(task, batch_size=2).tune(4, None, [log], builder=builder, runner=runner)
 """
 
 
