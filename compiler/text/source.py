@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from tensorglass.runtime.core.resources import require_room
 MAX_CHARACTERS = 8_000_000
 MAX_NESTING = 200
 MAX_INDENTATION = 99  # levels: Python's own limit
-_TREE_BYTES_PER_CHARACTER = 300
+_BYTES_PER_WORD = 2000  # more than its syntax tree and its IR take
 
 Node = ast.expr | ast.stmt | ast.arg | ast.keyword
 
@@ -52,7 +53,8 @@ class Source:
         """Parse the text. The result is shallow enough to walk by recursion."""
         self._require_plain_characters()
         # Python reports deep nesting as a lack of memory, so rule out a real one first.
-        require_room(_TREE_BYTES_PER_CHARACTER * (len(self.text) + 1), f"parse {self.name}")
+        words = sum(1 for _ in re.finditer(r"\w+|[(\[]", self.text))
+        require_room(words * _BYTES_PER_WORD, f"parse {self.name}")
         try:
             with _parsing, warnings.catch_warnings(action="ignore"):
                 statements = ast.parse("\n".join(self.lines)).body

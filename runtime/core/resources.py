@@ -13,13 +13,18 @@ from tensorglass.runtime.core.errors import Error, OutOfMemoryError, TooDeepErro
 # few for those that the text form allows, and this many still fit in the C stack of any thread.
 FRAMES = 4000
 
+# Python itself can crash or spin when even a small allocation fails, so work stops well before.
+RESERVE_BYTES = 16 * 2**20
+BYTES_PER_OPERATOR = 4096  # more than a reader or one pass takes
+
 _MORE_MEMORY = "Use a smaller program, or free some memory, or raise its cap (`ulimit -v`)."
 _earlier_limits: list[int] = []  # of all threads, so the last to leave restores the first
 
 
 @contextmanager
-def within_resources(task: str) -> Iterator[None]:
+def within_resources(task: str, operators: int = 0) -> Iterator[None]:
     """Around work whose size the user decides. `task` is such as "parse the text"."""
+    require_room(operators * BYTES_PER_OPERATOR, task)
     _earlier_limits.append(sys.getrecursionlimit())
     sys.setrecursionlimit(max(FRAMES, sys.getrecursionlimit()))
     try:
@@ -41,10 +46,11 @@ def within_resources(task: str) -> Iterator[None]:
 
 
 def require_room(byte_count: int, task: str) -> None:
-    """Before native code that would abort the process if an allocation failed.
+    """Before work that would end the process if an allocation failed, as LLVM's does.
 
     The pages are never touched, so asking costs two system calls and no memory.
     """
+    byte_count += RESERVE_BYTES
     try:
         mmap.mmap(-1, byte_count, access=mmap.ACCESS_COPY).close()
     except OSError:

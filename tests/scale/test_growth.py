@@ -12,7 +12,7 @@ from support.oversized import read
 import tensorglass as tg
 
 FEW, MANY = 48, 192
-QUICK = ["mlp", "fan_out", "skips", "views", "onnx_branches", "functions", "branches", "placed"]
+QUICK = ["fan_out", "skips", "views", "onnx_branches", "functions", "branches", "placed"]
 
 
 def count_calls(work):

@@ -12,6 +12,7 @@ from onnx import NodeProto
 from tensorglass.compiler.diagnostics.errors import DiagnosticError, located_at
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.frontends.onnx.functions import Functions
+from tensorglass.runtime.core.resources import BYTES_PER_OPERATOR, require_room
 
 MOST_NODES = 250_000
 DEEPEST_CALLS = 50
@@ -63,6 +64,7 @@ def require_bounded(
         if total.loops > DEEPEST_LOOPS:
             cause = f"Loops are nested more than {DEEPEST_LOOPS} deep."
             raise DiagnosticError(cause, span, "Export the model with fewer levels of them.")
+    require_room(total.nodes * BYTES_PER_OPERATOR, f"import {total.nodes:,} nodes")
 
 
 def _require_few_calls(depth: int, call: NodeProto) -> None:

@@ -39,6 +39,7 @@ from tensorglass.compiler.passes.infrastructure.call_graph import (
 from tensorglass.compiler.passes.infrastructure.decorators import module_pass
 from tensorglass.compiler.passes.rewriting.describe import describe
 from tensorglass.compiler.passes.rewriting.rewriter import is_planned, with_args
+from tensorglass.runtime.core.resources import BYTES_PER_OPERATOR, require_room
 
 MAX_BINDINGS = 250_000
 
@@ -82,6 +83,7 @@ def _require_bounded(module: IRModule, inlinable: Graphs) -> None:
                 next(iter(function.origins), None),
                 "Split the program, or write the repetition as a loop in a kernel.",
             )
+    require_room(max(counts.values(), default=0) * BYTES_PER_OPERATOR, "inline the calls")
 
 
 @dataclass

@@ -100,8 +100,11 @@ class Pass:
         name = self.info.name
         report_progress(name)
         is_wanted = records.is_listened_to() or is_recording()
+        operators = sum(len(function.bindings) for function in module.graphs)
         # A user's pass that recurses without end should show its own traceback.
-        guard = within_resources("compile the program") if self.is_builtin else nullcontext()
+        guard = (
+            within_resources("compile the program", operators) if self.is_builtin else nullcontext()
+        )
         with _blaming(name, "in"), guard, reporting(is_wanted) as report, records.inside_a_pass():
             start = time.perf_counter()
             result = self.transform_module(module, context)

@@ -1,6 +1,5 @@
 """The milestones of lesson 14. Track A adds an operator, and track B a back end."""
 
-
 import numpy as np
 
 from tensorglass.workbench.course.catalog import outer_chip, rms_norm
