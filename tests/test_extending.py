@@ -147,10 +147,10 @@ import tensorglass as tg
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.views.registry import find_view
 
-mod = tg.parse("@graph\\ndef main(x: f32[2]): return tanh(softsign(relu(relu(x))))")
-trace = tg.trace(mod).inserting(tg.passes.DropRepeatedRelu, after=None)
+mod = tg.parse("@graph\\ndef main(x: f32[2]): return tanh(softsign(floor(floor(x))))")
+trace = tg.trace(mod).inserting(tg.passes.DropRepeatedFloor, after=None)
 print(*(rewrite.rule for rewrite in trace.steps[0].rewrites), tg.ops.softsign)
-result = tg.VirtualMachine(trace.executable, tg.cpu())["main"](np.float32([-1, 3]))
+result = tg.VirtualMachine(trace.executable, tg.cpu())["main"](np.float32([0.5, 3.5]))
 print(np.arctanh(result).round(3), trace.executable.stats()["kernels"])
 rows = find_view("calls").ask(session_of(trace), "rows", {"branch": 1, "step": 0})
 print(*(name for name, _ in rows))
@@ -169,5 +169,5 @@ def test_the_guides_files_need_no_other_change(tmp_path):
         capture_output=True,
         text=True,
     )
-    shown = ["repeated-relu softsign", "[0.   0.75] 1", "relu softsign tanh"]
+    shown = ["repeated-floor softsign", "[0.   0.75] 1", "floor softsign tanh"]
     assert done.stdout.splitlines() == shown, done.stderr

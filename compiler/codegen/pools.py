@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tensorglass.compiler.ir.graph import FunctionRef, GraphFunction
+from tensorglass.compiler.ir.graph import FunctionRef
 from tensorglass.compiler.ir.liveness import storage_owners
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.names import NameSupply
 from tensorglass.compiler.ir.offsets import workspace_sizes
 from tensorglass.compiler.ir.values import Constant, Operand, Value
@@ -104,8 +104,7 @@ def _stacked(problem: Problem) -> list[Placement]:
 
 def mapped_tensors(module: IRModule) -> list[vm.MappedTensor]:
     """The inputs and the results of a main that has them in the workspace."""
-    main = module["main"]
-    assert isinstance(main, GraphFunction)
+    main = main_of(module)
     owners, names = storage_owners(main), NameSupply()
 
     def mapped(name: str, is_input: bool, operand: Operand) -> vm.MappedTensor:

@@ -18,7 +18,7 @@ from tensorglass.compiler.ir.calls import bind_first
 from tensorglass.compiler.ir.graph import Binding, Branch, Closure, GraphFunction, Invoke
 from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.loops import Kernel
-from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.module import Function, IRModule, main_of
 from tensorglass.compiler.ir.offsets import WorkspaceKey, workspace_of, workspace_sizes
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.signatures import signature_of
@@ -86,8 +86,7 @@ def start_main(
     module: IRModule, inputs: Sequence[object], by_name: Mapping[str, object]
 ) -> tuple["GraphRun", list[Array]]:
     """Check the module and the inputs. Return a run that has not begun, and its arguments."""
-    main = module["main"]
-    assert isinstance(main, GraphFunction)
+    main = main_of(module)
     verify(module)
     signature = signature_of(main)
     arrays = list(map(_as_arrays, check_arguments(signature, inputs, by_name)))

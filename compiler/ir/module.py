@@ -99,6 +99,13 @@ class IRModule(Printable):
         return {name: constant.data for constant, name in self.constant_names.items()}
 
 
+def main_of(module: IRModule) -> GraphFunction:
+    main = module["main"]
+    if not isinstance(main, GraphFunction):
+        raise BadValueError("main is a kernel.", remedy="Call it from `@graph def main(...)`.")
+    return main
+
+
 def renamed(function: Function, name: str) -> Function:
     """Under another name, which is also what it and the callees that it carries call it."""
     old = function.name

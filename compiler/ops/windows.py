@@ -13,6 +13,7 @@ import numpy as np
 from tensorglass.compiler.arith.dims import Dim, as_dim
 from tensorglass.compiler.arith.expr import Expr, ExprLike
 from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.compiler.ir.graph import Binding
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.ops.checks import as_integer, bad_attribute
 from tensorglass.compiler.ops.selection import read_padded
@@ -22,6 +23,11 @@ from tensorglass.runtime.core.dtypes import Array
 T = TypeVar("T")
 
 LAYOUTS = ("channels_first", "channels_last")
+
+
+def is_channels_first(call: Binding) -> bool:
+    """False for an operator that has no layout, such as matmul."""
+    return call.attrs.get("layout") == "channels_first"
 
 
 def split_image(items: Sequence[T], layout: str) -> tuple[T, T, tuple[T, ...]]:

@@ -9,8 +9,7 @@ from torch.utils import _pytree as pytree
 from tensorglass.compiler.frontends.pytorch.capture import Example, positional_names, require_model
 from tensorglass.compiler.frontends.pytorch.importer import import_model
 from tensorglass.compiler.frontends.pytorch.tensors import dtype_of
-from tensorglass.compiler.ir.graph import GraphFunction
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.pytorch.assets import GRAPHS, PARAMETERS
 from tensorglass.compiler.pytorch.building import build_for
 from tensorglass.compiler.pytorch.devices import as_device, device_of, target_for
@@ -64,7 +63,7 @@ def compile_torch(module: Any, example_args: Any = None, **options: Any) -> Comp
         "dtype": dtype_of(floats[0]) if floats else "f32",
         **{name: options[name] for name in ("precision", "layout", "debug")},
         "call": call,
-        "graphs": [tensor_signature(_main(each)) for each in modules],
+        "graphs": [tensor_signature(main_of(each)) for each in modules],
         "builds": [],
     }
     # Buffers that are made in inference mode could not be loaded into later.
@@ -84,12 +83,6 @@ def _tensors_in(examples: Sequence[Example]) -> list[torch.Tensor]:
     return [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
 
-def _main(module: IRModule) -> GraphFunction:
-    main = module["main"]
-    assert isinstance(main, GraphFunction)
-    return main
-
-
 def _flavour(wanted: str, modules: Sequence[IRModule]) -> str:
     reason = next(filter(None, map(_why_no_graph, modules)), None)
     if wanted == "graph" and reason:
@@ -101,6 +94,6 @@ def _flavour(wanted: str, modules: Sequence[IRModule]) -> str:
 def _why_no_graph(module: IRModule) -> str | None:
     if len(module.graphs) > 1:
         return "the model has a torch.cond"
-    main = _main(module)
+    main = main_of(module)
     values = (*main.params, *main.producers())
     return next((f"{v.name} is {v.type}" for v in values if not v.type.is_static), None)

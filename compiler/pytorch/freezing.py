@@ -14,7 +14,7 @@ import torch
 from tensorglass.compiler import ops
 from tensorglass.compiler.frontends.pytorch.tensors import as_array, copied_weights
 from tensorglass.compiler.ir.graph import GraphFunction
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.pytorch.fingerprints import fingerprints
 from tensorglass.compiler.pytorch.runner import Runner
@@ -32,8 +32,7 @@ class FreezingRunner:
         build: Callable[[IRModule], Executable],
     ) -> None:
         """`weights` are the parameters of "main" that are weights, by their positions."""
-        main = module["main"]
-        assert isinstance(main, GraphFunction)
+        main = main_of(module)
         self._module, self._main, self._build = module, main, build
         self._weights = {
             at: name for at, (name, weight) in weights.items() if _repays_freezing(main, at, weight)

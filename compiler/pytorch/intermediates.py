@@ -7,14 +7,13 @@ import torch
 
 from tensorglass.compiler.driver import build
 from tensorglass.compiler.driver.tracing import Trace
-from tensorglass.compiler.ir.graph import GraphFunction
+from tensorglass.compiler.ir.module import main_of
 from tensorglass.compiler.pytorch.runner import Runner
 
 
 def intermediates(trace: Trace, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
     """Compile the model again, under the same options, with each node's last value as a result."""
-    main = trace.source["main"]
-    assert isinstance(main, GraphFunction)
+    main = main_of(trace.source)
     last = {
         binding.origins[0].node: binding.results[0]
         for binding in main.bindings

@@ -30,7 +30,10 @@ def register_target(
         raise BadValueError(f"The target {name} is built in.", remedy="Register a new device.")
     for function in (schedule, build):
         if function is not None and not callable(function):
-            raise BadTypeError(f"Expected a function or None, but got {function!r}.")
+            raise BadTypeError(
+                f"Expected a function or None, but got {function!r}.",
+                remedy="Pass schedule(kernel) and build(kernel, target) without calling them.",
+            )
     BACKENDS[name] = Backend(schedule, build)
     return Target(name)
 

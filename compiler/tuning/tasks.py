@@ -160,7 +160,10 @@ def template(definition: Callable[..., Schedule] | str) -> Any:
 
     def decorate(function: Callable[..., Schedule]) -> Template:
         if not callable(function):
-            raise BadTypeError(f"A template is made from a function, but got {function!r}.")
+            raise BadTypeError(
+                f"A template is made from a function, but got {function!r}.",
+                remedy="Decorate a function that takes the knobs, and returns a Schedule.",
+            )
         name = definition if isinstance(definition, str) else function.__name__
         if name == BUILT_IN:
             raise BadValueError(f"The name {name} is taken.", remedy="Choose another.")

@@ -40,6 +40,16 @@ def as_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def make_folder(folder: Path, remedy: str = "Name another folder.") -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise FileAccessError(
+            f"Cannot make the folder {folder}: {reason}.", remedy=remedy
+        ) from None
+
+
 @contextmanager
 def open_for_reading(path: PathLike) -> Iterator[BinaryIO]:
     source = as_path(path)

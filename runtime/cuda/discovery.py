@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorglass.runtime.core.devices import Device
 from tensorglass.runtime.core.errors import DeviceError
+from tensorglass.runtime.core.wording import counted
 
 # The compute capabilities that code can be made for. A card runs the code of any older one too.
 CAPABILITIES = (70, 75, 80, 86, 89, 90)
@@ -59,7 +60,7 @@ def count_cards() -> int:
 
 def find_card(device: Device) -> Card:
     if device.id >= (count := count_cards()):
-        cause = f"There is no device {device}: the driver sees {count} GPU{'s' * (count != 1)}."
+        cause = f"There is no device {device}: the driver sees {counted(count, 'GPU')}."
         raise DeviceError(cause, remedy=f"Check CUDA_VISIBLE_DEVICES. {_SIMULATE}")
     found = load_cupy().cuda.runtime.getDeviceProperties(device.id)
     name = found["name"].decode(errors="replace")

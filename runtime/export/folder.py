@@ -4,8 +4,8 @@ import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tensorglass.runtime.core.errors import BadTypeError, FileAccessError
-from tensorglass.runtime.core.files import PathLike, as_path, atomic_write
+from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.files import PathLike, as_path, atomic_write, make_folder
 from tensorglass.runtime.executable import Executable
 from tensorglass.runtime.export.constants import assembly_text, pool_file_name, write_pool
 from tensorglass.runtime.export.entry import flatten
@@ -39,7 +39,7 @@ def export_c(executable: Executable, path: PathLike, name: str, function: str) -
         files["main.c"] = example_text(interface).encode()
     pools = {pool_file_name(interface, f): pool for f, pool in interface.constant_pools.items()}
 
-    _make_folder(folder)
+    make_folder(folder)
     # No draft takes its place until all are written, so a failure leaves the old export whole.
     with ExitStack() as drafts:
         for file_name in [*files, *pools]:
@@ -59,13 +59,3 @@ def _may_replace(example: Path) -> bool:
             warnings.warn(message, stacklevel=4)
             return False
     return True
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise FileAccessError(
-            f"Cannot make the folder {folder}: {reason}.", remedy="Name another folder."
-        ) from None

@@ -7,6 +7,7 @@ from typing import Any
 from tensorglass.runtime.core.errors import BadValueError
 from tensorglass.runtime.core.hooks import find_hook
 from tensorglass.runtime.core.processor import host_processor
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.cpu.thread_pool import MAX_THREADS
 from tensorglass.runtime.profiling import ceilings as machine
 from tensorglass.runtime.profiling.agreement import Agreement
@@ -73,7 +74,7 @@ class Profile(Tabular):
         figures = {}
         if self.latencies_us:
             low, _, high = quantiles(self.latencies_us * 2, method="inclusive")
-            runs = f"{len(self.latencies_us)} run{'s' * (len(self.latencies_us) > 1)}"
+            runs = counted(len(self.latencies_us), "run")
             spread = f"\N{PLUS-MINUS SIGN} {duration((high - low) / 2)}"
             figures["Uninstrumented"] = f"{duration(self.latency_us)} {spread}, median of {runs}"
         figures["Kernels"] = duration(self.kernels_us)
@@ -88,7 +89,7 @@ class Profile(Tabular):
             for name in ("flops", "executed_flops")
         )
         figures["Operations"] = f"{useful} useful, {executed} executed"
-        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        threads = counted(self.threads, "thread")
         figures["Hardware"] = f"{self.configuration.get('processor')}, {threads}"
         if gpus := self.configuration.get("gpus"):
             figures["Hardware"] += f", {gpus}"

@@ -19,6 +19,7 @@ from tensorglass.runtime.core.dtypes import (
     to_numpy,
 )
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.cuda.arrays import as_cupy, cuda_device_of
 from tensorglass.runtime.executable import (
     Function,
@@ -59,7 +60,7 @@ def in_order(
     unknown = ", ".join(repr(name) for name in named if name not in names)
     if len(positional) != len(unclaimed):
         given = len(names) - len(unclaimed) + len(positional)
-        cause = f"{function.name} takes {_count(len(names), 'argument')}, but got {given}."
+        cause = f"{function.name} takes {counted(len(names), 'argument')}, but got {given}."
         if given < len(names):
             cause += f" Missing: {', '.join(map(repr, unclaimed[len(positional) :]))}."
         if unknown:
@@ -223,7 +224,3 @@ def _is_number_for(value: object, dtype: str) -> bool:
     if isinstance(value, int):
         return is_integer(dtype) or is_float(dtype)
     return isinstance(value, float) and is_float(dtype)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -202,10 +202,16 @@ class VirtualMachine:
         """Return the allocator of one of a device's memories, by default of the primary device."""
         device = self.devices[0] if device is None else device
         if device not in self.devices:
-            raise BadValueError(f"{device!r} is not one of the devices {list(self.devices)}.")
+            raise BadValueError(
+                f"{device!r} is not one of the devices {list(self.devices)}.",
+                remedy="Choose one of those, or give it to the VirtualMachine too.",
+            )
         location = Location(device, scope or GLOBAL)
         if location not in self._memory.allocators:
-            raise BadValueError(f"The device {device} has no memory scope {scope!r}.")
+            raise BadValueError(
+                f"The device {device} has no memory scope {scope!r}.",
+                remedy="Leave the scope out, for the global memory.",
+            )
         return self._memory.allocators[location]
 
     def to_device(self, array: ArrayLike, device: Device, scope: str = GLOBAL) -> DeviceTensor:

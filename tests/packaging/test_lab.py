@@ -72,5 +72,5 @@ def test_a_file_in_the_way_is_named_and_kept(name, capsys):
     obstacle.parent.mkdir(exist_ok=True)
     obstacle.write_text("my work")
     assert main(["lab", "--folder", "mine"]) == 1
-    assert f"{obstacle}: a file has that name" in capsys.readouterr().err
+    assert f"{obstacle}: it is a file" in capsys.readouterr().err
     assert obstacle.read_text() == "my work"

@@ -23,11 +23,10 @@ from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.handles import Handle
 from tensorglass.compiler.ir.liveness import storage_owners
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.compiler.passes.infrastructure.call_graph import keep_reachable
 from tensorglass.runtime.core.dtypes import Array
-from tensorglass.runtime.core.errors import BadValueError
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +51,6 @@ class Run:
     results: tuple[Array, ...]
     values: Mapping[str, Array]  # the parameters, and what the watched bindings read and made
     sizes: Mapping[Var, int]
-
-
-def main_of(module: IRModule) -> GraphFunction:
-    main = module["main"]
-    if not isinstance(main, GraphFunction):
-        raise BadValueError("main is a kernel.", remedy="Call it from `@graph def main(...)`.")
-    return main
 
 
 def run_case(

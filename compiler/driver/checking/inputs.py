@@ -7,13 +7,13 @@ from math import prod
 import numpy as np
 
 from tensorglass.compiler.arith.expr import Var
-from tensorglass.compiler.driver.checking.cases import Case, main_of, run_case
+from tensorglass.compiler.driver.checking.cases import Case, run_case
 from tensorglass.compiler.driver.checking.work import Work
 from tensorglass.compiler.interpreter.graphs import Data, own_copy, start_main
 from tensorglass.compiler.interpreter.kernels import concrete_shape
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.handles import Handle, TupleType
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.runtime.core.dtypes import Array, is_float
 from tensorglass.runtime.core.errors import (

@@ -27,6 +27,7 @@ from tensorglass.compiler.ir.values import Constant, Operand
 from tensorglass.compiler.passes.infrastructure.base import Pass
 from tensorglass.compiler.passes.infrastructure.call_graph import keep_reachable
 from tensorglass.compiler.passes.infrastructure.context import PassContext
+from tensorglass.runtime.core.wording import counted
 
 T = TypeVar("T")
 
@@ -75,7 +76,7 @@ class Reduction:
             return False
         self.trials += 1
         count = len(self.best.case.main.bindings)
-        activity = f"reducing, {count:,} binding{'s' * (count != 1)} left (trial {self.trials})"
+        activity = f"reducing, {counted(count, 'binding')} left (trial {self.trials})"
         trial = yield from run_trial(self.guilty, self.context, case, self.stand_ins, activity)
         if trial.fault is None or not trial.fault.is_same_as(self.fault):
             return False

@@ -17,14 +17,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tensorglass.compiler.arith.dims import evaluate_dim
-from tensorglass.compiler.driver.checking.cases import Case, Run, cut, main_of, run_case
+from tensorglass.compiler.driver.checking.cases import Case, Run, cut, run_case
 from tensorglass.compiler.driver.checking.faults import Fault, compare, fault_of
 from tensorglass.compiler.driver.checking.native import run_as_it_stands, run_native
 from tensorglass.compiler.driver.checking.work import Work
 from tensorglass.compiler.ir.calls import bind_sizes, explicit_sizes
 from tensorglass.compiler.ir.graph import Binding, FunctionRef
 from tensorglass.compiler.ir.loops import Kernel
-from tensorglass.compiler.ir.module import Function, IRModule
+from tensorglass.compiler.ir.module import Function, IRModule, main_of
 from tensorglass.compiler.ir.verifier import verify
 from tensorglass.compiler.passes.infrastructure.call_graph import callees_of
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
@@ -32,6 +32,7 @@ from tensorglass.compiler.passes.rewriting.rewriter import is_planned
 from tensorglass.runtime.core.closeness import largest_error
 from tensorglass.runtime.core.dtypes import Array
 from tensorglass.runtime.core.errors import Error
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.executable import Executable
 from tensorglass.runtime.vm.machine import self_contained
 
@@ -117,7 +118,7 @@ class StageCheck:
         stand_ins = self.stand_ins | {name: (step.after[name], before[name]) for name in errors}
         after = with_stand_ins(step.after, stand_ins)
         if after.functions == before.functions:
-            detail = f"{len(errors)} changed kernel{'s' * (len(errors) != 1)}"
+            detail = counted(len(errors), "changed kernel")
             verdict = Verdict(step.name, "agrees", detail, max(errors.values(), default=0.0))
         else:
             try:

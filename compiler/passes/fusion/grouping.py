@@ -26,6 +26,7 @@ from tensorglass.compiler.diagnostics.span import merge_origins
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Kind, Operator
 from tensorglass.compiler.ir.values import Operand, place_of
+from tensorglass.compiler.ops.windows import is_channels_first
 from tensorglass.compiler.passes.rewriting.describe import describe
 
 ANCHORS = (Kind.CONTRACTION, Kind.REDUCTION, Kind.ROW)
@@ -200,7 +201,7 @@ def _is_first_operand(binding: Binding, reader: Seat) -> bool:
 
 def _rereads_long_rows(anchor: Binding) -> bool:
     """A register tile goes over its first operand many times, and along the last axis."""
-    if kind_of(anchor) is not Kind.CONTRACTION or anchor.attrs.get("layout") == "channels_first":
+    if kind_of(anchor) is not Kind.CONTRACTION or is_channels_first(anchor):
         return False
     sizes = (*anchor.args[0].type.shape[-1:], *anchor.result.type.shape[-1:])
     return not any(isinstance(size, int) and size < LONG_ROW for size in sizes)

@@ -29,6 +29,7 @@ from tensorglass.compiler.ir.builder import GraphBuilder
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Call, Kind, Operator
 from tensorglass.compiler.ir.values import Constant, Operand, place_of
+from tensorglass.compiler.ops.windows import is_channels_first
 from tensorglass.compiler.passes.graph.simplify_algebra import TRANSPOSE_RULES
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 from tensorglass.compiler.passes.rewriting.describe import describe
@@ -59,8 +60,8 @@ def ConvertLayout(function: GraphFunction) -> GraphFunction:
     return converted
 
 
-def _is_channels_first(binding: Binding) -> bool:
-    return binding.op in WINDOWED and binding.attrs["layout"] == "channels_first"
+def _slides_channels_first(binding: Binding) -> bool:
+    return binding.op in WINDOWED and is_channels_first(binding)
 
 
 def _pools_long_rows(binding: Binding) -> bool:
@@ -119,7 +120,7 @@ class _Converter:
         params = set(function.params)
         for binding in reversed(function.bindings):
             leads_on = not self.leads_to_window.isdisjoint(binding.results)
-            if _is_channels_first(binding):
+            if _slides_channels_first(binding):
                 is_alone = binding.args[0] in params and not leads_on
                 if not (is_alone and _pools_long_rows(binding)):
                     self.windows.add(binding.result)
@@ -176,7 +177,7 @@ class _Converter:
             orders[1] = (*range(2, rank), 1, 0)
         elif binding.op is ops.gather:
             orders[1] = (0,)
-        if _is_channels_first(binding):
+        if _slides_channels_first(binding):
             attrs["layout"] = "channels_last"
         elif binding.op in FLEXIBLE:
             attrs = _reordered(attrs, order)
@@ -186,7 +187,7 @@ class _Converter:
         new = self.builder.emit(call, binding.origins, old.name, old.place)
         if is_recording():
             texts = describe([old], [binding]), describe([new], self.builder.bindings[-1:])
-            rule = "channels-last" if _is_channels_first(binding) else "sink-transpose"
+            rule = "channels-last" if _slides_channels_first(binding) else "sink-transpose"
             record_rewrite(Rewrite(rule, *texts, binding.origins))
         if new.type.rank == rank:
             self.converted[old] = new

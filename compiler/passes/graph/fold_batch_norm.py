@@ -18,6 +18,7 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Call, Term
 from tensorglass.compiler.ir.values import Constant
+from tensorglass.compiler.ops.windows import is_channels_first
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 from tensorglass.compiler.passes.rewriting.constants import derived_name
 from tensorglass.compiler.passes.rewriting.patterns import (
@@ -68,7 +69,7 @@ def rules_for(product: Call) -> list[Rule]:
         layer = match.graph.producer(match[product])
         assert layer is not None
         shape = [1] * match[weights].type.rank
-        shape[0 if _is_channels_first(layer) else -1] = match[scale].data.size
+        shape[0 if is_channels_first(layer) else -1] = match[scale].data.size
         scaled = match[weights].data * match[scale].data.reshape(shape)
         return product.op(match[x], _derived(match[weights], "scaled", scaled), **layer.attrs)
 
@@ -93,16 +94,12 @@ def rules_for(product: Call) -> list[Rule]:
     ]
 
 
-def _is_channels_first(layer: Binding) -> bool:
-    return layer.attrs.get("layout") == "channels_first"
-
-
 def _is_per_channel(constant: Constant, layer: Binding) -> bool:
     """Whether it is finite, and varies along nothing but the layer's output channels."""
     shape = layer.result.type.shape
     if constant.type.rank > len(shape):
         return False
-    channel_axis = 1 if _is_channels_first(layer) else len(shape) - 1
+    channel_axis = 1 if is_channels_first(layer) else len(shape) - 1
     sizes = enumerate(constant.type.shape, start=len(shape) - constant.type.rank)
     fits = all(size == 1 or (axis == channel_axis and size == shape[axis]) for axis, size in sizes)
     return fits and bool(np.isfinite(constant.data).all())

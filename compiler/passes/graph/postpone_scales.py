@@ -20,6 +20,7 @@ from tensorglass.compiler.diagnostics.report import remark
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.operator import Call, Operator, Term
 from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.compiler.ops.windows import is_channels_first
 from tensorglass.compiler.passes.infrastructure.decorators import graph_pass
 from tensorglass.compiler.passes.rewriting.rewriter import Rewriter, rewrite_bindings
 
@@ -54,16 +55,12 @@ def PostponeScales(function: GraphFunction) -> GraphFunction:
         sums = binding.op(
             *(ops.cast(each.integers, dtype="i32") for each in (x, w)), **binding.attrs
         )
-        space = [1] * (w.scale.type.rank - 2) if _is_channels_first(binding) else []
+        space = [1] * (w.scale.type.rank - 2) if is_channels_first(binding) else []
         per_channel = ops.reshape(w.scale, shape=(w.scale.type.size, *space))
         scale = ops.multiply(ops.reshape(x.scale, shape=()), per_channel)
         return ops.multiply(ops.cast(sums, dtype="f32"), scale)
 
     return rewrite_bindings(function, scale_the_sums)
-
-
-def _is_channels_first(layer: Binding) -> bool:
-    return layer.attrs.get("layout") == "channels_first"
 
 
 def _obstacle(layer: Binding, x: Scaled, w: Scaled, has_constant_weights: bool) -> str | None:
@@ -72,7 +69,7 @@ def _obstacle(layer: Binding, x: Scaled, w: Scaled, has_constant_weights: bool) 
         return "only a constant matrix or filter is quicker as integers"
     if layer.attrs.get("groups", 1) > 1:
         return "a grouped convolution is no quicker as integers"
-    summed = slice(1, None) if _is_channels_first(layer) else slice(-1)
+    summed = slice(1, None) if is_channels_first(layer) else slice(-1)
     if x.scale.type.size != 1 or product(w.scale.type.shape[summed]) != 1:
         return "its scales are neither per tensor nor per output channel"
     terms = product(w.integers.type.shape[summed])

@@ -29,7 +29,10 @@ class Sequential(PassGroup):
         required: Iterable[str] = (),
     ) -> None:
         if not isinstance(passes, Iterable):
-            raise BadTypeError(f"Sequential takes a list of passes, but got {passes!r}.")
+            raise BadTypeError(
+                f"Sequential takes a list of passes, but got {passes!r}.",
+                remedy="Write Sequential([first, second]).",
+            )
         self.passes = tuple(map(as_pass, passes))
         is_essential = any(member.info.is_essential for member in self.passes)
         self.info = PassInfo(name, opt_level, pass_names(required, "required"), is_essential)

@@ -1,5 +1,11 @@
 """Turn each fused group, and each operator left on its own, into a naive kernel.
 
+Before:                                 After:
+    @graph(fused=True)                      @kernel(auto_schedule=True)
+    def f(a: f32[64], b: f32[64]):          def f(a: f32[64], b: f32[64], y: Out[f32[64]]):
+        c = add(a, b)                           for i in range(64):
+        return relu(c)                              y[i] = max(a[i] + b[i], 0.0)
+
 Every operator has a formula for one element of its result. Substituting the formulas of a group
 into each other gives one formula for the group, and te/lowering.py puts loops around that.
 The few operators without a formula bring their own kernels: see written_kernels.py.

@@ -1,5 +1,12 @@
 """Give each lowered kernel its default schedule: tiles, vectors and threads.
 
+Before:                                 After:
+    for i in range(64):                     for step in range(8):
+        y[i] = exp(x[i])                        for lane in vectorized(8):
+                                                    y[step * 8 + lane] = exp(x[step * 8 + lane])
+
+A schedule changes the order of the work, and marks loops. Later passes carry the marks out.
+
 The strategies in compiler/strategies choose the steps. The remark on each kernel lists them, and
 `tg.Schedule(kernel)` accepts the very same calls. Kernels that a user wrote are left as they are,
 unless they are for a GPU and bind no loop.

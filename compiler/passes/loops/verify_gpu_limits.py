@@ -1,5 +1,9 @@
 """Refuse a kernel that asks for more than its GPU has, with the limit and the request.
 
+Refused, since a block has at most 1,024 threads:
+    for t in thread_x(2048):
+        y[t] = 0.0
+
 A driver would refuse it too, but only on a machine with a GPU, and without saying which loop or
 buffer is at fault. Runs after vectorising and unrolling, when the requests are final.
 """

@@ -68,7 +68,10 @@ class Match:
     def __getitem__(self, part: Wildcard | Call) -> Any:
         """The operand or attribute for a wildcard, or the value for a call within the pattern."""
         if part not in self.found:
-            raise UnknownNameError(f"`{part}` is not a part of the pattern that matched.")
+            raise UnknownNameError(
+                f"`{part}` is not a part of the pattern that matched.",
+                remedy="Ask with the very wildcard or call that the pattern was built from.",
+            )
         return self.found[part]
 
     @property

@@ -155,7 +155,10 @@ class Rewriter:
         try:
             with located_at(old.origins):
                 if len(replacement.terms) != len(old.results):
-                    raise ShapeError(f"{len(old.results)} result(s) need as many terms.")
+                    raise ShapeError(
+                        f"{len(old.results)} result(s) need as many terms.",
+                        remedy="Return a tuple with a term for each result of the binding.",
+                    )
                 for value, term in zip(old.results, replacement.terms, strict=True):
                     tensor = as_tensor(term, value.type.dtype)
                     result = self._builder.emit(tensor, old.origins, value.name, value.place)

@@ -78,7 +78,10 @@ def rewrite(
     by_operator: defaultdict[object, list[Rule]] = defaultdict(list)
     for rule in rules if isinstance(rules, Iterable) else [rules]:
         if not isinstance(rule, Rule):
-            raise BadTypeError(f"Expected a Rule, but got {rule!r}.")
+            raise BadTypeError(
+                f"Expected a Rule, but got {rule!r}.",
+                remedy="Make one with Rule(name, before=..., after=...).",
+            )
         by_operator[rule.before.op].append(rule)
     rewriter = Rewriter(function)
 

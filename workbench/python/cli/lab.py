@@ -6,8 +6,7 @@ from argparse import Namespace
 from contextlib import chdir
 from pathlib import Path
 
-from tensorglass.runtime.core.errors import FileAccessError
-from tensorglass.runtime.core.files import as_path, write_bytes
+from tensorglass.runtime.core.files import as_path, make_folder, write_bytes
 
 TOUR = "tour.ipynb"
 DEFAULT_FOLDER = "tensorglass-notebooks"
@@ -43,7 +42,7 @@ def notebook_folder(chosen: str | None) -> Path:
             name = original.relative_to(bundled)
             is_hidden = any(part.startswith(".") for part in name.parts)  # such as a checkpoint
             if not is_hidden and not os.path.lexists(folder / name):
-                _make_folder(folder / name.parent)
+                make_folder(folder / name.parent, remedy="Choose another with --folder.")
                 write_bytes(folder / name, original.read_bytes())
     return folder
 
@@ -53,14 +52,3 @@ def _default_folder() -> Path:
     here = Path.cwd()
     around = (folder for folder in (here, *here.parents) if folder.name == DEFAULT_FOLDER)
     return next(around, here / DEFAULT_FOLDER).resolve()
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        reason = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
-        raise FileAccessError(
-            f"Cannot make the folder {folder}: {reason}.",
-            remedy="Choose another with --folder.",
-        ) from None

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.ir.graph import GraphFunction
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.values import Operand, Value, place_of
 from tensorglass.compiler.ir.virtual_device import ON_HOST, VirtualDevice
 from tensorglass.compiler.placement.solver import Constraint, Part, Solver

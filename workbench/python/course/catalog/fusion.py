@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.operator import Kind
 from tensorglass.compiler.ir.values import Operand
 from tensorglass.compiler.passes.fusion.fuse_ops import FuseOps

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorglass.compiler.driver.checking.cases import main_of
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.liveness import last_uses
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.packing.pack_buffers import pack_buffers
 from tensorglass.compiler.packing.pressure import align, peak_load
 from tensorglass.workbench.course.base import Exercise

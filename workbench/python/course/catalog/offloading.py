@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
+from tensorglass.compiler.ir.module import main_of
 from tensorglass.compiler.ir.virtual_device import VirtualDevice
 from tensorglass.compiler.passes.placement.place_operators import place
 from tensorglass.compiler.passes.placement.plan_devices import plan_devices

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tensorglass.compiler.arith.dims import Dim
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.ir.builder import as_module
 from tensorglass.compiler.ir.equality import structural_equal
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.loops import Allocate, walk
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.text.parser import parse
 from tensorglass.runtime.core.dtypes import Array

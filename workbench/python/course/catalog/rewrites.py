@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from tensorglass.compiler import ops
-from tensorglass.compiler.driver.checking.cases import Case, main_of, run_case
+from tensorglass.compiler.driver.checking.cases import Case, run_case
 from tensorglass.compiler.driver.checking.faults import compare
 from tensorglass.compiler.driver.checking.work import finish
 from tensorglass.compiler.interpreter.kernels import concrete_shape
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.ir.values import Constant
 from tensorglass.compiler.passes.graph.eliminate_common_subexpr import EliminateCommonSubexpr

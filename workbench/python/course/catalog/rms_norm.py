@@ -11,14 +11,14 @@ from tensorglass.compiler.arith.dims import evaluate_dim
 from tensorglass.compiler.arith.expr import Apply
 from tensorglass.compiler.arith.walk import loads, subexpressions
 from tensorglass.compiler.diagnostics.errors import ShapeError
-from tensorglass.compiler.driver.checking.cases import Case, main_of
+from tensorglass.compiler.driver.checking.cases import Case
 from tensorglass.compiler.driver.checking.faults import compare
 from tensorglass.compiler.interpreter import interpret
 from tensorglass.compiler.ir.accesses import accesses, placed, reduction_of
 from tensorglass.compiler.ir.flops import count_flops
 from tensorglass.compiler.ir.graph import GraphFunction
 from tensorglass.compiler.ir.loops import For, Kernel, Store
-from tensorglass.compiler.ir.module import IRModule
+from tensorglass.compiler.ir.module import IRModule, main_of
 from tensorglass.compiler.ir.operator import Kind, Operator, register_operator
 from tensorglass.compiler.ir.values import TensorType
 from tensorglass.compiler.strategies import nest

@@ -14,6 +14,7 @@ from tensorglass.compiler.driver.checking.trials import Trial
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.text.printer import Line, function_lines
 from tensorglass.runtime.core.dtypes import Array
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.views.check.verdicts import type_of
 from tensorglass.workbench.views.highlight import split_words, words_html
@@ -97,7 +98,7 @@ def _listing(
 
 
 def _gap(count: int) -> str:
-    return f'<div class="tg-check-gap">⋯ {count:,} line{"s" * (count > 1)}</div>' if count else ""
+    return f'<div class="tg-check-gap">⋯ {counted(count, "line")}</div>' if count else ""
 
 
 def _row(session: Session, line: Line, change: str) -> str:

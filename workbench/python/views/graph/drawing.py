@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import graphviz
 
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.views.dot import label
 from tensorglass.workbench.views.graph.groups import Group, Item, nodes_of
 from tensorglass.workbench.views.graph.nodes import Node
 from tensorglass.workbench.views.graph.scene import Edge, Scene
-from tensorglass.workbench.views.graph.wording import changes_in, counted, marks, shape_of
+from tensorglass.workbench.views.graph.wording import changes_in, marks, shape_of
 
 LONGEST_LINE = 36
 FONT = {"fontname": "Helvetica", "fontsize": "11"}

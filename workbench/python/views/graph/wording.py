@@ -5,16 +5,13 @@ from collections import Counter
 from collections.abc import Mapping
 
 from tensorglass.compiler.ir.values import Constant, Operand
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.views.graph.groups import Group, Item
 from tensorglass.workbench.views.graph.nodes import Change, Node
 from tensorglass.workbench.views.graph.snapshot import Snapshot
 
 SIGNS: dict[Change, str] = {"added": "+", "removed": "\N{MINUS SIGN}", "changed": "~"}
 MOST_LISTED = 6
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shape_of(operand: Operand) -> str:

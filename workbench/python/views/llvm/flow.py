@@ -3,6 +3,7 @@
 import graphviz
 
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.session.llvm_passes import Block
 from tensorglass.workbench.views.dot import label
 
@@ -30,7 +31,7 @@ def flow_dot(blocks: list[Block], earlier: list[Block]) -> str:
         if earlier and before.get(block.name) != _texts(block):
             status = "changed" if block.name in before else "new"
         count = len(block.instructions)
-        lines = [f"{block.name}: {count} instruction{'s' * (count != 1)}"]
+        lines = [f"{block.name}: {counted(count, 'instruction')}"]
         if status:
             lines[0] += f", {status}"
         if len(blocks) <= _MOST_BLOCKS_WITH_CODE:
