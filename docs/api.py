@@ -36,7 +36,8 @@ TABLE = tomllib.loads(PAGE.with_suffix(".toml").read_text(encoding="utf-8"))
 HEADING = """# API reference
 
 **What this page lists is promised.** A program that uses these names as the manual describes works
-in every later release. Everything else is internal, and may change at any time:
+in every later release, and so do [stored files](formats.md). Everything else is internal, and may
+change at any time:
 
 - The packages `tensorglass.compiler`, `tensorglass.runtime` and `tensorglass.workbench`.
 - Members and constructors that are not listed here, even if their names have no underscore.

@@ -287,6 +287,7 @@ def as_expr(value: ExprLike, dtype: str | None = None) -> Expr:
 
 
 def cast(value: ExprLike, dtype: str) -> Expr:
+    """Convert to another dtype. A float becomes an integer by rounding to zero and saturating."""
     value = as_expr(value)
     if value.dtype == dtype:
         return value

@@ -69,11 +69,19 @@ def lower(
 
 
 def trace(
-    mod: Program, target: TargetsLike = "cpu", pools: PoolsLike = None, records: Records = None
+    mod: Program,
+    target: TargetsLike = "cpu",
+    pools: PoolsLike = None,
+    records: Records = None,
+    *,
+    keep_failure: bool = False,
 ) -> Trace:
-    """Compile just as `compile` does, and keep what each pass did."""
+    """Compile just as `compile` does, and keep what each pass did.
+
+    With `keep_failure`, a pass that raises ends the trace, and its error is in `failure`.
+    """
     attempted = attempt(mod, target, pools, records)
-    if attempted.failure:
+    if attempted.failure and not keep_failure:
         raise attempted.failure.error
     return attempted
 

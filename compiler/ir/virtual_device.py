@@ -22,6 +22,8 @@ _TEXT = re.compile(rf"(?:({NAME})|\?)?(?::([0-9]{{1,9}}))?(?:/({NAME}))?(?: for 
 
 @dataclass(frozen=True, init=False, slots=True)
 class VirtualDevice:
+    """Where a value lives: a device, its target and a memory scope. Any of them may be open."""
+
     device_type: str | None
     device_id: int | None
     target: Target | None

@@ -29,6 +29,7 @@ _MOST_WARNINGS = 5
 
 
 def load_records(source: RecordsLike) -> list[Record]:
+    """The records of a log, or of a list. A line that cannot be read gives a warning."""
     if isinstance(source, str | os.PathLike):
         return _read_log(source)
     listed = list(source) if isinstance(source, Iterable) else [source]

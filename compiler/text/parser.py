@@ -28,7 +28,7 @@ _OPTIONS = {
 
 
 def parse(
-    text: str, constants: Mapping[str, Any] | None = None, source_name: str = "<text>"
+    text: str, constants: Mapping[str, Any] | None = None, *, source_name: str = "<text>"
 ) -> IRModule:
     """Read a module from its text form. Nothing in the text is run.
 

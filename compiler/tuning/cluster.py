@@ -50,10 +50,13 @@ class Lease:
 
 
 class ClusterRunner(Runner):
-    """`executor` is a Dask client or a scheduler's address. With no `key`, the workers' one
-    resource is the key, and if they declare none, each worker is a device."""
+    """Checks and times candidates on the workers of a Dask cluster.
 
-    def __init__(self, executor: Any, key: str | None = None, wait: float = 10, **options: Any):
+    `executor` is a Dask client or a scheduler's address. With no `key`, the workers' one
+    resource is the key, and if they declare none, each worker is a device.
+    """
+
+    def __init__(self, executor: Any, key: str | None = None, *, wait: float = 10, **options: Any):
         super().__init__(**options)
         require_positive("wait", wait)
         self._dask = import_extra("distributed", "leave out executor=")

@@ -96,7 +96,7 @@ class Allocator:
     kind = "naive"
     gpu: Any = None  # that of its blocks
 
-    def __init__(self, device: Device, limit: int | None = None) -> None:
+    def __init__(self, device: Device, *, limit: int | None = None) -> None:
         self.device = device
         self.scope = GLOBAL  # the machine sets it, for another of the device's memories
         # The system would promise more than it has, and kill the process when it is touched.
@@ -199,9 +199,9 @@ class PooledAllocator(Allocator):
     kind = "pooled"
 
     def __init__(
-        self, device: Device, limit: int | None = None, max_cached_bytes: int | None = None
+        self, device: Device, *, limit: int | None = None, max_cached_bytes: int | None = None
     ) -> None:
-        super().__init__(device, limit)
+        super().__init__(device, limit=limit)
         default_cap = host_memory_bytes() // 4
         self.max_cached_bytes = default_cap if max_cached_bytes is None else max_cached_bytes
         # The idle blocks, twice, the longest idle first: by size for reuse, together for eviction.

@@ -49,8 +49,8 @@ class Ceilings:
 measured: dict[int, Ceilings] = {}  # by the number of threads
 
 
-def ceilings(threads: int | None = None, again: bool = False) -> Ceilings:
-    """Measure them, once in a process. Pass `again` if the machine was busy that time."""
+def ceilings(threads: int | None = None, *, again: bool = False) -> Ceilings:
+    """This machine's peak rate and bandwidths, measured once unless `again` is set."""
     threads = thread_count(threads)
     if again or threads not in measured:
         measured[threads] = _measure(threads)

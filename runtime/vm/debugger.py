@@ -57,12 +57,15 @@ class Debugger:
         return self._go(math.inf, None)
 
     def step_over(self, seconds: float | None = None) -> Self:
+        """Run one instruction, and the whole of any function that it calls."""
         return self._go(len(self._run.stack), seconds)
 
     def step_out(self, seconds: float | None = None) -> Self:
+        """Run until the current function has returned."""
         return self._go(len(self._run.stack) - 1, seconds)
 
     def run(self, seconds: float | None = None) -> Self:
+        """Run to the next breakpoint or the end, or pause after `seconds`."""
         return self._go(0, seconds)
 
     def resume(self, seconds: float | None = None) -> Self:
@@ -75,6 +78,7 @@ class Debugger:
         return self
 
     def remove_break(self, where: int | str, function: str | None = None) -> Self:
+        """Undo `break_at`."""
         self.breakpoints -= find_sites(self._interpreter.executable, where, function or self._name)
         return self
 
@@ -85,6 +89,7 @@ class Debugger:
 
     @property
     def executed(self) -> int:
+        """The number of instructions that have run."""
         return self._run.executed
 
     @property

@@ -78,6 +78,16 @@ def test_options_and_every_kind_of_edit():
     assert replayed(script) == stages(branch)
 
 
+def test_a_failed_compilation_is_repeated_with_public_names_only():
+    clash = tg.parse(main("x: f32[4]", 'return add(pin(x, "cpu:0"), pin(x, "cpu:1"))'))
+    failed = tg.trace(clash, keep_failure=True)
+    assert isinstance(failed.failure.error, tg.PlacementError)
+    script, variables = to_python(failed), {}
+    assert "tensorglass." not in script
+    exec(script, variables)
+    assert variables["trace"].failure.name == failed.failure.name == "PlanDevices"
+
+
 def test_passes_from_a_notebook_come_with_what_they_use():
     script, expected = from_notebook(
         "import os, tensorglass as tg\nfrom tensorglass import ops, passes\nimport numpy as np",

@@ -62,6 +62,8 @@ _MICROCONTROLLER_STACK_BYTES = 1024
 
 
 class ScratchHoister(PoolPass):
+    """Turn a kernel's large buffers into outputs, so that they are planned too."""
+
     info = PassInfo("HoistScratch", opt_level=1)
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:

@@ -48,13 +48,10 @@ def write_script(trace: Trace) -> Script:
     names = NameSupply(name for each in definitions for name in each.names)
     mod, result = names.fresh("mod"), names.fresh("trace")
     imports = ["import tensorglass as tg"]
-    run = "tg.trace"
-    if root.failure:
-        imports.append("from tensorglass.compiler.driver.build import attempt")
-        run = "attempt"
+    keep = ", keep_failure=True" if root.failure else ""
     pools = "" if root.pools == NO_POOLS else f", pools={pools_source(root.pools)}"
     target = literal(root.targets.descriptions)
-    first = f"{result} = {run}({mod}, target={target}{pools}{_records(root)})"
+    first = f"{result} = tg.trace({mod}, target={target}{pools}{_records(root)}{keep})"
     lines = [f"with tg.PassContext({options}):\n    {first}" if options else first]
     lines += [f"{result} = {result}.{call}" for call in calls]
     if trace.failure:
