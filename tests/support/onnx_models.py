@@ -1,7 +1,6 @@
 """Small ONNX models, and their results by ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
 from onnx import helper, numpy_helper
 
 import tensorglass as tg
@@ -22,6 +21,8 @@ def make_model(nodes, inputs, outputs=("y",), constants=None, opset=18):
 
 
 def run_onnx_runtime(model, feed):
+    import onnxruntime  # `make test-wheel` has none, and still runs the tests that do not get here
+
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
