@@ -12,7 +12,7 @@ from support.native import assert_close, floats
 import tensorglass as tg
 from tensorglass.compiler.codegen.disk_cache import Entry, cache_folder
 from tensorglass.runtime.cpu import llvm
-from tensorglass.workbench.views import wasm_graphviz
+from tensorglass.workbench.views.dot import wasm_graphviz
 
 X = floats(4)
 

@@ -13,7 +13,7 @@ from support.graphs import AWKWARD, layered_model, nameless_program, step_named,
 import tensorglass as tg
 from tensorglass.compiler.driver.build import attempt
 from tensorglass.workbench.session.session import session_of
-from tensorglass.workbench.views import wasm_graphviz
+from tensorglass.workbench.views.dot import wasm_graphviz
 from tensorglass.workbench.views.graph import VIEW, draw, index, measure
 from tensorglass.workbench.views.graph.scene import MAX_BOXES, MAX_EDGES
 

@@ -1,51 +1,5 @@
 """A converter for each supported ONNX operator. Importing a module registers its converters."""
 
-from tensorglass.compiler.frontends.onnx.converters import (
-    bits,
-    control,
-    determinant,
-    einsum,
-    elementwise,
-    indexing,
-    layers,
-    pixel_blocks,
-    quantization,
-    randomness,
-    recurrent,
-    reductions,
-    resizing,
-    sampling,
-    scattering,
-    searching,
-    shapes,
-    signals,
-    transcendental,
-    transposed_conv,
-    unfolding,
-    windows,
-)
+from tensorglass.runtime.core.discovery import import_folder
 
-__all__ = [
-    "bits",
-    "control",
-    "determinant",
-    "einsum",
-    "elementwise",
-    "indexing",
-    "layers",
-    "pixel_blocks",
-    "quantization",
-    "randomness",
-    "recurrent",
-    "reductions",
-    "resizing",
-    "sampling",
-    "scattering",
-    "searching",
-    "shapes",
-    "signals",
-    "transcendental",
-    "transposed_conv",
-    "unfolding",
-    "windows",
-]
+import_folder(__name__)

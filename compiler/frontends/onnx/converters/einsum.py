@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
 from tensorglass.compiler.frontends.emitter import Tensor, broadcast_sizes
-from tensorglass.compiler.frontends.onnx.converters.indexing import counter, pick
+from tensorglass.compiler.frontends.onnx.converters.gathering import pick
+from tensorglass.compiler.frontends.onnx.converters.indexing import counter
 from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term

@@ -6,12 +6,12 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim, product
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, floor_mod, size_as
-from tensorglass.compiler.frontends.onnx.converters.indexing import (
-    counter,
+from tensorglass.compiler.frontends.onnx.converters.gathering import (
     element_coordinates,
     flat_position,
     index_columns,
 )
+from tensorglass.compiler.frontends.onnx.converters.indexing import counter
 from tensorglass.compiler.frontends.onnx.node import Node
 from tensorglass.compiler.frontends.onnx.registry import converter
 from tensorglass.compiler.ir.operator import Term, as_tensor

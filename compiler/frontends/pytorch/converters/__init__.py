@@ -3,32 +3,6 @@
 Where ONNX has the same mathematics, these call the formulas of its converters.
 """
 
-from tensorglass.compiler.frontends.pytorch.converters import (
-    activations,
-    arithmetic,
-    complex_numbers,
-    creation,
-    indexing,
-    layers,
-    recurrent,
-    reductions,
-    resizing,
-    scattering,
-    shapes,
-    windows,
-)
+from tensorglass.runtime.core.discovery import import_folder
 
-__all__ = [
-    "activations",
-    "arithmetic",
-    "complex_numbers",
-    "creation",
-    "indexing",
-    "layers",
-    "recurrent",
-    "reductions",
-    "resizing",
-    "scattering",
-    "shapes",
-    "windows",
-]
+import_folder(__name__)

@@ -8,12 +8,8 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype, size_as
-from tensorglass.compiler.frontends.onnx.converters.indexing import (
-    counter,
-    cut,
-    element_coordinates,
-    pick,
-)
+from tensorglass.compiler.frontends.onnx.converters.gathering import element_coordinates, pick
+from tensorglass.compiler.frontends.onnx.converters.indexing import counter, cut
 from tensorglass.compiler.frontends.onnx.converters.searching import coordinates, positions
 from tensorglass.compiler.frontends.pytorch.converters.shapes import axis_of, with_an_axis
 from tensorglass.compiler.frontends.pytorch.node import Node

@@ -10,7 +10,8 @@ from tensorglass.compiler import ops
 from tensorglass.compiler.arith.dims import Dim
 from tensorglass.compiler.frontends.emitter import Tensor
 from tensorglass.compiler.frontends.onnx.converters.elementwise import as_dtype
-from tensorglass.compiler.frontends.onnx.converters.indexing import cut, flat_position
+from tensorglass.compiler.frontends.onnx.converters.gathering import flat_position
+from tensorglass.compiler.frontends.onnx.converters.indexing import cut
 from tensorglass.compiler.frontends.pytorch.converters.indexing import index, own_places
 from tensorglass.compiler.frontends.pytorch.converters.shapes import (
     as_strided,

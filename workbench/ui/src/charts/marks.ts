@@ -1,6 +1,6 @@
 // What workbench/python/views/charts sends. marks.py describes a chart.
 
-export type Tone = "main" | "light" | "plain" | "good" | "bad";
+type Tone = "main" | "light" | "plain" | "good" | "bad";
 
 export interface Subject {
   heading: string;

@@ -18,7 +18,7 @@ export interface Listing {
   origins: number[][];
 }
 
-export interface Style {
+interface Style {
   /** Two columns, or one that holds whichever side there is. */
   isPaired: boolean;
   language?: Language;

@@ -1,7 +1,7 @@
 // What workbench/python/views/graph answers.
 
 export type Change = "added" | "removed" | "changed";
-export type Changes = Partial<Record<Change, number>>;
+type Changes = Partial<Record<Change, number>>;
 
 /** A node or a group. */
 export interface Item {

@@ -23,7 +23,7 @@ def label(*lines: str, align: str = "n") -> str:
 
 def picture(dot: str, description: str, css: str = "") -> str:
     """An <img> of the graph: the one form of SVG that an untrusted notebook still shows."""
-    from tensorglass.workbench.views.wasm_graphviz import render_svg
+    from tensorglass.workbench.views.dot.wasm_graphviz import render_svg  # slow to load
 
     svg = render_svg(dot).replace("</svg>", f"<style>{css}</style></svg>")
     data = base64.b64encode(svg.encode()).decode()
