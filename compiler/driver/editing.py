@@ -1,6 +1,6 @@
 """A hand edit of the IR, as a step of the pipeline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tensorglass.compiler.ir.graph import Binding, GraphFunction
 from tensorglass.compiler.ir.module import Function, IRModule
@@ -10,6 +10,7 @@ from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.rewriting.constants import identity_of
 from tensorglass.compiler.text.parser import parse_functions
 from tensorglass.compiler.text.printer import print_function
+from tensorglass.runtime.core.errors import BadValueError
 
 SOURCE_NAME = "edited IR"
 
@@ -19,6 +20,7 @@ class EditIR(Pass):
     """Replaces the functions that `text` defines, and keeps the others."""
 
     text: str
+    original: IRModule = field(compare=False, repr=False)  # that the text was written for
     info = PassInfo("EditIR")
 
     @property
@@ -26,10 +28,27 @@ class EditIR(Pass):
         return False  # the text is the user's, so its result is verified and checked
 
     def transform_module(self, module: IRModule, context: PassContext) -> IRModule:
+        text = self.text if module is self.original else self._text_for(module)
         return module.with_functions(
             with_old_origins(function, module.functions.get(function.name))
-            for function in changed_functions(self.text, module)
+            for function in changed_functions(text, module)
         )
+
+    def _text_for(self, module: IRModule) -> str:
+        """A branch has changed an earlier step, and the text must not quietly undo that."""
+        changed = changed_functions(self.text, self.original)
+        for name in [function.name for function in changed]:
+            if _printed(name, module) != _printed(name, self.original):
+                raise BadValueError(
+                    f"An earlier step now gives another {name} than the one that was edited.",
+                    remedy="Leave this edit out, and make it again on the new program.",
+                )
+        edited = self.original.with_functions(changed)
+        return "\n\n".join(print_function(function, edited) for function in changed)
+
+
+def _printed(name: str, module: IRModule) -> str:
+    return print_function(module[name], module) if name in module else ""
 
 
 def changed_functions(text: str, module: IRModule) -> list[Function]:

@@ -206,7 +206,8 @@ class Trace(Displayable):
 
     def editing(self, text: str, after: StepRef | None) -> Trace:
         """Replace, or add, the functions that `text` defines."""
-        return self._with_passes(Edit("editing", (text, after)), [EditIR(text)], after)
+        edit = EditIR(text, self.module_after(after))
+        return self._with_passes(Edit("editing", (text, after)), [edit], after)
 
     def moving(self, step: StepRef, after: StepRef | None) -> Trace:
         old, new = self.position_of(step), self._position_after(after)
@@ -220,13 +221,31 @@ class Trace(Displayable):
         """Put the values or ONNX nodes of these names on a device, or in a scope."""
         names = (nodes,) if isinstance(nodes, str) else tuple(nodes)
         place = VirtualDevice(device, memory_scope=scope)
-        placer, position = PlaceOperators(str(place), names), self.position_of("PlanDevices")
-        placer(self._module_before(position))  # a wrong name is refused now, and makes no branch
-        plan = [*self._plan[:position], placer, *self._plan[position:]]
+        placer, position = PlaceOperators(str(place), names), self.placing_position
+        placer(self.unplaced)  # a wrong name is refused now, and makes no branch
         targets = self.targets.including(place.device_type)
+        planner = [] if isinstance(self._plan[position], PlanDevices) else [PlanDevices(targets)]
+        plan = [*self._plan[:position], placer, *planner, *self._plan[position:]]
         if targets != self.targets:
             plan = [PlanDevices(targets) if isinstance(p, PlanDevices) else p for p in plan]
         return self._branch(Edit("placing", (names, str(place))), plan, position, targets=targets)
+
+    @property
+    def placing_position(self) -> int:
+        """Before PlanDevices, but after any hand edit of a graph, which would undo the places."""
+        position = self.position_of("PlanDevices")
+        for at, each in enumerate(self._plan[: len(self._ends)]):
+            if each.info.name == "LowerOperators":
+                break
+            if isinstance(each, EditIR):
+                position = max(position, at + 1)
+        while isinstance(self._plan[position], PlaceOperators):
+            position += 1
+        return position
+
+    @property
+    def unplaced(self) -> IRModule:
+        return self._module_before(self.placing_position)
 
     def replanning(
         self,

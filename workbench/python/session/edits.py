@@ -95,6 +95,9 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
     def index_after(step: StepRef | None) -> int:
         return 0 if step is None else entries.index(live[parent.position_of(step)]) + 1
 
+    def added_at(position: int) -> list[Pass]:
+        return [each for each, _ in branch.plan[position:][: len(branch.plan) - len(live)]]
+
     match branch.edit.method, branch.edit.args:
         case "without", (step,):
             for position in parent.positions_of(step):
@@ -104,12 +107,9 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
             entries.insert(index_after(after), Entry(old.pass_, old.change or "moved"))
             entries.remove(old)
         case "placing" | "applying" as method, _:
-            is_placing = method == "placing"
-            position = (
-                parent.position_of("PlanDevices") if is_placing else parent.scheduling_position
-            )
-            inserted = Entry(branch.plan[position][0], "inserted")
-            entries.insert(entries.index(live[position]), inserted)
+            first = parent.placing_position if method == "placing" else parent.scheduling_position
+            start = entries.index(live[first])
+            entries[start:start] = [Entry(each, "inserted") for each in added_at(first)]
         case "replanning", _:
             position = parent.planning_position
             planner = Entry(branch.plan[position][0])
@@ -121,8 +121,7 @@ def _replay(branch: Trace, entries: list[Entry]) -> None:
             ]
         case "inserting" | "editing", (_, after):
             first = 0 if after is None else parent.position_of(after) + 1
-            added = [each for each, _ in branch.plan[first:][: len(branch.plan) - len(live)]]
-            start = index_after(after)
+            added, start = added_at(first), index_after(after)
             gap = entries[start : entries.index(live[first])]
             if restored := [entry for entry in gap if [entry.pass_] == added]:
                 restored[0].removed_by = None

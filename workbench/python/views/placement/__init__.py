@@ -105,6 +105,7 @@ def draw(
         "places": {name: reasons.fields_of(place) for name, place in sheet.places().items()},
         "copies": [] if plan.error else [_describe_copy(session, each) for each in plan.copies],
         "total": "No plan: there is a conflict" if plan.error else _total(plan.copies),
+        "isLowered": run > 0 and bool(plan.source.kernels),
         "conflict": reasons.conflict_of(session, plan),
         "steps": len(plan.steps),
     }
@@ -143,7 +144,7 @@ def preview(session: Session, branch: int, selection: JSON, device: str, scope: 
     """What `place` would come to. This only plans, so it answers at once."""
     trace, names = session.trace(branch), _selected(session, branch, selection)
     place = VirtualDevice(device, memory_scope=scope)
-    placed = PlaceOperators(place, names)(runs_in(trace)[0][1])
+    placed = PlaceOperators(place, names)(trace.unplaced)
     plan = PlanDevices(trace.targets.including(place.device_type)).plan(placed, trace.context)
     return plan.error.cause if plan.error else f"would make {_total(plan.copies)}"
 
@@ -165,7 +166,7 @@ def _selected(session: Session, branch: int, selection: JSON) -> tuple[str, ...]
         named = ((f"{function.name}/{value.name}", value) for value in values)
         return (key for key, value in named if key in keys or value in related)
 
-    graphs = runs_in(session.trace(branch))[0][1].graphs
+    graphs = session.trace(branch).unplaced.graphs
     names = tuple(key for function in graphs if not function.is_fused for key in chosen(function))
     if not names:
         raise BadValueError("No operator is selected.", remedy="Click one, or a module.")

@@ -51,6 +51,7 @@ export interface Sheet extends Figure {
   places: Places;
   copies: Copy[];
   total: string;
+  isLowered: boolean;
   conflict: Reasons | null;
   steps: number;
 }

@@ -102,7 +102,10 @@ class PlacementView {
     const { steps = [], failure = null } = this.host.branches[branch] ?? {};
     const runsIn = (names: string[]) => names.filter((name) => name === PLANNER).length;
     if (failure?.name === PLANNER) return runsIn(steps);
-    return Math.max(0, runsIn(steps.slice(0, step + 1)) - 1);
+    const runs = runsIn(steps.slice(0, step + 1));
+    // The run that follows is the one that carries out what was placed.
+    const isAhead = steps[step] === "PlaceOperators" && runs < runsIn(steps);
+    return isAhead ? runs : Math.max(0, runs - 1);
   }
 
   private async draw(anchor?: string): Promise<void> {
@@ -132,7 +135,7 @@ class PlacementView {
     this.functions.replaceChildren(...sheet.functions.map((name) => new Option(name, name)));
     this.functions.value = sheet.function;
     this.functions.hidden = sheet.functions.length < 2;
-    this.total.textContent = (at.run ? "After lowering: " : "") + sheet.total;
+    this.total.textContent = (sheet.isLowered ? "After lowering: " : "") + sheet.total;
     this.stepper.hidden = !solving;
     this.slider.max = String(sheet.steps);
     this.text.show(sheet.lines, sheet.places);
