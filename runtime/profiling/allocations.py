@@ -1,5 +1,6 @@
 """An instrument that follows memory: what the allocators hand out, and which tensors are live."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ class Allocations(Recorder[MemoryUse]):
         places += [(each.device, each.scope) for each in vm.executable.locations]
         self._counters = [each.counters for each in {vm.allocator(*place) for place in places}]
         self._at_address: dict[int, int] = {}  # indices into `tensors`
-        self._unfilled: set[int] = set()
+        self._unfilled: dict[int, int | None] = {}  # each with the last one at its address
 
     def before(self, symbol: Symbol, args: Sequence[Any]) -> None:
         if not self.records:
@@ -61,16 +62,20 @@ class Allocations(Recorder[MemoryUse]):
 
     def note_use(self, values: Sequence[Any], call: int) -> None:
         """A view has the address of its tensor, so it counts as that tensor."""
-        for array in arrays_in(values):
-            if array.size and (index := self._at_address.get(start_of(array))) is not None:
-                first = call if index in self._unfilled else self.tensors[index].first
-                self._unfilled.discard(index)
-                self.tensors[index] = replace(self.tensors[index], first=first, last=call)
+        uses = Counter(start_of(array) for array in arrays_in(values) if array.size)
+        for address, count in uses.items():
+            if (index := self._at_address.get(address)) is None:
+                continue
+            first = call if index in self._unfilled else self.tensors[index].first
+            self.tensors[index] = replace(self.tensors[index], first=first, last=call)
+            # A kernel that works in place is given the address twice. Its input lived until now.
+            if (former := self._unfilled.pop(index, None)) is not None and count > 1:
+                self.tensors[former] = replace(self.tensors[former], last=call - 1)
 
     def _note_birth(self, array: Array, is_filled: bool) -> None:
-        index = self._at_address[start_of(array)] = len(self.tensors)
         if not is_filled:
-            self._unfilled.add(index)
+            self._unfilled[len(self.tensors)] = self._at_address.get(start_of(array))
+        self._at_address[start_of(array)] = len(self.tensors)
         type_, call = str(TensorSpec(dtype_name(array.dtype), array.shape)), len(self.records)
         self.tensors.append(Lifetime(type_, array.nbytes, call, call))
 
