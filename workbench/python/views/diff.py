@@ -17,7 +17,7 @@ from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.listings import encode_listing
 from tensorglass.workbench.views.registry import JSON, Question, View
-from tensorglass.workbench.views.static import excerpt
+from tensorglass.workbench.views.static import EXCERPT_LINES, excerpt
 
 BYTECODE = "(bytecode)"  # listed among the functions of the last step
 
@@ -83,10 +83,12 @@ def _static(session: Session, state: State) -> str:
     statuses = comparison.statuses()
     name = state["function"] if state["function"] in statuses else next(iter(statuses), None)
     rows = comparison.rows(name) if name else []
+    changed = [row for row in rows if row.is_changed]
+    is_short = len(rows) + len(changed) <= EXCERPT_LINES
     lines = (
         f"{' ' if side.kind == 'same' else _SIGNS.get(side.kind, sign)} {side.line.text}"
-        for row in [row for row in rows if row.is_changed] or rows
-        for sign, side in (("-", row.before), ("+", row.after))
+        for row in (rows if is_short else changed or rows)
+        for sign, side in (("-", row.before if row.is_changed else None), ("+", row.after))
         if side
     )
     left, right = (_caption(session, *side) for side in (comparison.left, comparison.right))

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from html import escape
 from itertools import islice
 
-_LINES = 24
+EXCERPT_LINES = 24
 _WIDTH = 160
 
 
 def excerpt(lines: Iterable[str]) -> str:
     """The start of a text, of bounded size."""
-    shown = [shortened(line) for line in islice(lines, _LINES + 1)]
-    if len(shown) > _LINES:
+    shown = [shortened(line) for line in islice(lines, EXCERPT_LINES + 1)]
+    if len(shown) > EXCERPT_LINES:
         shown[-1] = "\N{HORIZONTAL ELLIPSIS}"
     text = escape("\n".join(shown))
     return f'<pre style="white-space: pre; overflow-x: auto; margin: 4px 0">{text}</pre>'

@@ -14,6 +14,7 @@ from tensorglass.runtime.core.errors import Error
 from tensorglass.workbench.course.base import Exercise
 from tensorglass.workbench.course.judging.limits import OutOfTimeError, time_limit
 from tensorglass.workbench.course.judging.lines import line_that_raised
+from tensorglass.workbench.course.judging.rewrites import inferred_rewrites
 from tensorglass.workbench.course.report import QUESTIONS, Counterexample
 from tensorglass.workbench.views.static import shortened
 
@@ -114,14 +115,15 @@ def ever_smaller(exercise: Exercise, answer: Any, first: Trial) -> Iterator[Tria
 def counterexample(exercise: Exercise, label: str, trial: Trial, is_shrunk: bool) -> Counterexample:
     sections: dict[str, str] = {}
     constants: dict[str, Any] = {}
-    texts = ["", ""]
+    texts, rewrites = ["", ""], trial.rewrites
     # The result may be too malformed to describe or to print.
     for result in (trial.result, None):
         with suppress(Exception):
             sections = exercise.describe(trial.case, result)
             break
     with suppress(Exception):
-        for side, module in enumerate(exercise.programs(trial.case, trial.result) or ()):
+        before, after = exercise.programs(trial.case, trial.result) or (None, None)
+        for side, module in enumerate((before, after)):
             if module is not None:
                 texts[side] = shortened(str(module), _MOST_CHARACTERS)
                 constants |= {
@@ -129,6 +131,8 @@ def counterexample(exercise: Exercise, label: str, trial: Trial, is_shrunk: bool
                     for name, array in module.constants.items()
                     if array.nbytes <= _MOST_CONSTANT_BYTES
                 }
+        if before is not None and after is not None and trial.failed == "equivalence":
+            rewrites = rewrites or inferred_rewrites(before, after)
     if trial.printed:
         sections["Printed"] = trial.printed.rstrip()
     return Counterexample(
@@ -140,5 +144,5 @@ def counterexample(exercise: Exercise, label: str, trial: Trial, is_shrunk: bool
         texts[0],
         texts[1],
         constants,
-        [[each.rule, each.before, each.after] for each in trial.rewrites[:_MOST_REWRITES]],
+        [[each.rule, each.before, each.after] for each in rewrites[:_MOST_REWRITES]],
     )

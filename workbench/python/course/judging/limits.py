@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 _PATIENCE = 10  # an answer that sleeps uses no processor, and gets this many times as long
+_GRACE_SECONDS = 0.25  # between the exception and the kill
 
 
 class OutOfTimeError(BaseException):
@@ -62,7 +63,7 @@ def _be_child(work: Callable[[], Iterator[Any]], writing: int) -> None:
 
 
 def _cause_of(status: int) -> str:
-    if status in (-signal.SIGXCPU, -signal.SIGALRM):
+    if status in (-signal.SIGVTALRM, -signal.SIGXCPU, -signal.SIGALRM):
         return "It ran out of time, and had to be killed."
     if status < 0:
         return f"It crashed its process ({signal.strsignal(-status)})."
@@ -82,7 +83,10 @@ def time_limit(seconds: float) -> Iterator[None]:
         raise OutOfTimeError
 
     signal.signal(signal.SIGPROF, interrupt)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    for fatal in (signal.SIGVTALRM, signal.SIGALRM):
+        signal.signal(fatal, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds + _GRACE_SECONDS)
+    # That timer leaves out the time in system calls. This limit has it, but only in whole seconds.
     _set_limit(resource.RLIMIT_CPU, ceil(time.process_time() + seconds + 1))
     signal.alarm(ceil(_PATIENCE * max(seconds, 1)))
     signal.setitimer(signal.ITIMER_PROF, seconds)
@@ -90,6 +94,7 @@ def time_limit(seconds: float) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         # What follows may still call the answer's objects, so a last limit stays in force.
         _set_limit(resource.RLIMIT_CPU, ceil(time.process_time() + 3 * seconds + 1))
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -39,6 +40,7 @@ _worker, _in_use = Process(), Lock()
 class Job:
     """All that the child needs. The worker never opens it, so no answer can leave a mark there."""
 
+    name: str
     exercise: bytes  # with its cases, and the operators that their text may name
     answer: bytes
     labels: Sequence[str]
@@ -60,16 +62,16 @@ def judge(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> Report:
         data = pickled(answer, "The answer, or something that it uses,")
     except BadTypeError as error:
         return refused(exercise, cases, f"{error.cause} {error.remedy}")
-    found = _in_worker(_check, exercise, data, cases)
-    if isinstance(found, Lost):
-        return refused(exercise, cases, found.message)
-    outcomes, failure, share = found
+    with _job(exercise, data, cases) as job:
+        outcomes, failure, share = _check(job)
     marks = exercise.points if failure is None else floor(100 * exercise.points * share) / 100
     return Report(exercise.name, exercise.points, marks, outcomes, failure, tuple(exercise.hints))
 
 
 def passes_all(exercise: Exercise, answer: Any, cases: dict[str, Any]) -> bool:
-    return _in_worker(_passes_all, exercise, pickled(answer, "A wrong answer"), cases) is True
+    with _job(exercise, pickled(answer, "A wrong answer"), cases) as job:
+        items, cause = _from_child(partial(_try_cases, job, job.labels, may_fail=False), job.name)
+    return not cause and not any(each["failed"] for each in items)
 
 
 def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
@@ -78,23 +80,12 @@ def refused(exercise: Exercise, cases: dict[str, Any], why: str) -> Report:
     return Report(exercise.name, exercise.points, 0, outcomes, failure, tuple(exercise.hints))
 
 
-def _in_worker(
-    work: Callable[[Job], Any], exercise: Exercise, answer: bytes, cases: dict[str, Any]
-) -> Any:
+@contextmanager
+def _job(exercise: Exercise, answer: bytes, cases: dict[str, Any]) -> Iterator[Job]:
     data = pickled((exercise, cases, users_operators()), f"The exercise {exercise.name}")
-    job = Job(data, answer, list(cases), lines.notebook_cells(), os.getcwd(), sys.path)
+    cells = lines.notebook_cells()
     with _in_use, showing_progress("Checking"):
-        try:
-            future = _worker.submit(work, job)
-            while not wait([future], POLL_SECONDS * 5).done:
-                report_progress(exercise.name)
-        except BaseException:  # an interrupt ends the child too
-            _worker.stop()
-            raise
-        return _worker.outcome(future, 0)
-
-
-# The rest runs in the worker, and the generators in its children.
+        yield Job(exercise.name, data, answer, list(cases), cells, os.getcwd(), sys.path)
 
 
 def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]:
@@ -103,7 +94,7 @@ def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]
     if passed == len(outcomes):
         return outcomes, None, 1
     worst = next(each for question in QUESTIONS for each in outcomes if each.failed == question)
-    examples = _from_child(partial(_shrink, job, worst, worst.case in lost))[0]
+    examples = _from_child(partial(_shrink, job, worst, worst.case in lost), job.name)[0]
     failure = Counterexample(**examples[-1] if examples else asdict(worst))
     # Cases with nothing to do are traps: they earn no marks, but falling into one costs some.
     idle = replace(job, answer=cloudpickle.dumps(DO_NOTHING))
@@ -113,27 +104,43 @@ def _check(job: Job) -> tuple[tuple[Outcome, ...], Counterexample | None, float]
     return outcomes, failure, share if worst.failed == "goal" else share / 2
 
 
-def _passes_all(job: Job) -> bool:
-    items, cause = _from_child(partial(_try_cases, job, job.labels, may_fail=False))
-    return not cause and not any(each["failed"] for each in items)
-
-
 def _outcomes(job: Job) -> tuple[tuple[Outcome, ...], list[str]]:
     """An outcome for each case, and the cases that hung or crashed. Those end their child."""
     outcomes: list[Outcome] = []
     lost: list[str] = []
+    news = job.name
     while (rest := job.labels[len(outcomes) :]) and len(lost) < _MOST_LOST:
-        items, cause = _from_child(partial(_try_cases, job, rest))
+        items, cause = _from_child(partial(_try_cases, job, rest), news)
         outcomes += [Outcome(each["case"], each["failed"], each["message"]) for each in items]
         if cause and len(items) < len(rest):
             outcomes.append(Outcome(rest[len(items)], "validity", cause))
         if cause or items[-1]["is_lost"]:
             lost.append(outcomes[-1].case)
+            # The next cases may hang too, so the student is told now.
+            why = outcomes[-1].message.replace("\n", " ")
+            news = f"{job.name}, after {lost[-1]} failed. {why}"
+            report_progress(news)
     why = f"{_MOST_LOST} earlier cases hung or crashed."
     return (*outcomes, *(Outcome(label, NOT_RUN, why) for label in rest)), lost
 
 
-def _from_child(work: Callable[[], Iterator[Any]]) -> tuple[list[Any], str]:
+def _from_child(work: Callable[[], Iterator[Any]], activity: str) -> tuple[list[Any], str]:
+    """What `work` yields in a child of the worker, and why it ended early, if it did."""
+    try:
+        future = _worker.submit(_fork, work)
+        while not wait([future], POLL_SECONDS * 5).done:
+            report_progress(activity)
+    except BaseException:  # an interrupt ends the child too
+        _worker.stop()
+        raise
+    found = _worker.outcome(future, 0)
+    return ([], found.message) if isinstance(found, Lost) else found
+
+
+# This runs in the worker, and the rest in its children.
+
+
+def _fork(work: Callable[[], Iterator[Any]]) -> tuple[list[Any], str]:
     import_module("tensorglass.compiler.driver.gpu_checking.check")  # once, not in every child
     items, cause = run_in_child(work)
     if items and "error" in items[-1]:
