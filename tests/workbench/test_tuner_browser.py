@@ -12,6 +12,7 @@ from support.harness import Bench
 from support.tuning import Describer, Surveyor, layers, wait_until, workers_under
 
 import tensorglass as tg
+from tensorglass.compiler.records.record import best_records
 from tensorglass.compiler.tuning.builder import Built
 from tensorglass.workbench.session.session import session_of
 from tensorglass.workbench.session.tuning import search_of
@@ -87,10 +88,13 @@ def test_without_xgboost_another_tuner_is_chosen(monkeypatch):
         expect(menu).not_to_contain_text("XGBoost")
 
 
-def test_an_interrupted_repeat_does_not_count_as_a_slow_schedule():
-    timings = [(9.0, 2.0, 30.0), (2.0, 2.0, 2.0), (1.0, 50.0, 1.5)]
+def test_the_best_trial_on_the_chart_is_the_one_that_its_log_applies():
+    timings = [(3.0, 4.0, 5.0), (2.0, 2.0, 2.0), (1.0, 20.0, 3.0)]
     trials = [tg.tuning.Record("cpu", "", ("w",), {}, tg.tuning.Result(each)) for each in timings]
-    assert [dot.y for dot in search_chart(trials).dots] == [1, 1, 2]
+    dots = search_chart(trials).dots
+    assert [(dot.y, dot.label) for dot in dots] == [(1, ""), (2, "best"), (0.5, "")]
+    assert list(best_records(trials).values()) == [trials[1]]
+    assert dots[2].subject.facts == ("8.00 s, quickest repeat 1.00 s",)
 
 
 def test_the_default_is_trial_1_though_others_fail_before_it_runs(monkeypatch):

@@ -26,6 +26,7 @@ from tensorglass.workbench.session.playground.subject import (
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.highlight import split_words, words_html
+from tensorglass.workbench.views.loops.choice import kernel_entries
 from tensorglass.workbench.views.registry import JSON, View
 from tensorglass.workbench.views.static import excerpt, shortened
 
@@ -76,10 +77,7 @@ def kernels(session: Session, branch: int) -> JSON:
         return evaluate_dim(count_flops(kernel), dict.fromkeys(kernel.sizes, _TYPICAL_SIZE))
 
     found = (kernel for kernel, _ in naive_kernels(session.trace(branch)).values())
-    return [
-        {"name": kernel.name, "origins": session.origins.ids(kernel.origins)}
-        for kernel in sorted(found, key=work, reverse=True)
-    ]
+    return kernel_entries(session, branch, sorted(found, key=work, reverse=True))
 
 
 # The controls have too many positions for their answers to be worth keeping in the browser.

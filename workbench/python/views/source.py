@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from tensorglass.compiler.diagnostics.span import Span
+from tensorglass.compiler.ir.graph import Binding
 from tensorglass.workbench.session.lifetimes import function_origins, lifetimes
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
@@ -12,6 +13,7 @@ from tensorglass.workbench.views.registry import JSON, Question, View
 from tensorglass.workbench.views.static import excerpt, shortened
 
 _WIDTH = 2000  # characters of a line
+_OPERATORS_WIDTH = 40
 
 
 def _static(session: Session, state: State) -> str:
@@ -90,11 +92,15 @@ def _parts(session: Session, spans: list[Span]) -> JSON:
 
 
 def _node_details(session: Session) -> dict[Span, str]:
-    """What each imported node became: its last operator, and the type of its result."""
-    return {
-        span: f"{binding.op.name} {', '.join(str(result.type) for result in binding.results)}"
-        for graph in session.trace(0).source.graphs
-        for binding in graph.bindings
-        for span in binding.origins
-        if span.node
-    }
+    """What each imported node became: its operators, and the type of the last one's result."""
+    made = defaultdict[Span, list[Binding]](list)
+    for graph in session.trace(0).source.graphs:
+        for binding in graph.bindings:
+            for span in binding.origins:
+                made[span].append(binding)
+    details = {}
+    for span, bindings in made.items():
+        operators = ", ".join(dict.fromkeys(each.op.name for each in bindings))
+        types = ", ".join(str(result.type) for result in bindings[-1].results)
+        details[span] = f"{shortened(operators, _OPERATORS_WIDTH)} {types}"
+    return details

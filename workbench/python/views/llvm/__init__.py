@@ -51,7 +51,9 @@ def _static(session: Session, state: State) -> str:
 
 def _offline(session: Session) -> Iterator[Question]:
     branch, room = session.state["branch"], _OFFLINE_LINES
-    for code in sorted(kernels_of(session, branch).values(), key=weight, reverse=True):
+    for code in sorted(
+        kernels_of(session, branch).values(), key=lambda code: weight(code.final), reverse=True
+    ):
         if (length := code.llvm.count("\n")) > room:
             continue
         room -= length

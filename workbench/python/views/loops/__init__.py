@@ -75,6 +75,7 @@ def listing(session: Session, branch: int, kernel: str, architecture: str, colum
     links = dict.fromkeys(row.link for row in made.rows if row.link)
     numbers = {link: number for number, link in enumerate(links)}
     return {
+        "title": "PTX" if column == "asm" and code.target.gpu else None,
         "summary": made.summary,
         "caption": caption(code),
         "lines": [[html, numbers[link] if link else None, kind] for html, link, kind in made.rows],

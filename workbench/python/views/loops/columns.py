@@ -93,16 +93,16 @@ def assembly_column(trace: Trace, code: KernelCode) -> Column:
         else:
             is_code_label = text.endswith(":") and not text.lstrip(".l").startswith(("LCPI", "Lfu"))
             rows.append(Row(html, None, "" if is_code_label else "noise"))
-    return _instructions(rows, "PTX instruction" if code.target.gpu else "instruction")
+    return _instructions(rows)
 
 
 def _instruction(html: str, statement: int | None, links: list[Link]) -> Row:
     return Row(html, None, "unknown") if statement is None else Row(html, links[statement])
 
 
-def _instructions(rows: list[Row], noun: str = "instruction") -> Column:
+def _instructions(rows: list[Row]) -> Column:
     unknown = sum(row.kind == "unknown" for row in rows)
-    total = _counted(unknown + sum(row.link is not None for row in rows), noun)
+    total = _counted(unknown + sum(row.link is not None for row in rows), "instruction")
     return Column(f"{total}, {unknown:,} of unknown origin (?)", rows)
 
 

@@ -19,6 +19,7 @@ from tensorglass.workbench.session.profiling.desk import desk_of
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.charts.blocks import MOST_ROWS, Blocks, Cell
+from tensorglass.workbench.views.charts.marks import Subject
 from tensorglass.workbench.views.memory.layout import pool_chart, shown_pools, subject_of
 from tensorglass.workbench.views.registry import JSON, Question, View
 from tensorglass.workbench.views.static import count, excerpt
@@ -28,7 +29,6 @@ Caps = dict[str, int | None]
 
 _LIVE_SECONDS = 0.5  # for the algorithm "best", while the slider moves
 _OFFLINE_FUNCTIONS = 8
-_UNPLANNED_LISTED = 3
 
 
 def _static(session: Session, state: State) -> str:
@@ -54,7 +54,7 @@ def plan(session: Session, branch: int, function: str | None = None) -> JSON:
     except Error as error:
         nothing: JSON = {key: [] for key in ("blocks", "subjects", "summary", "functions", "pools")}
         return nothing | {"problem": error.cause, "function": "", "algorithm": ""}
-    return _page(session, report, function, _observed(session, branch))
+    return _page(session, branch, report, function, _observed(session, branch))
 
 
 @VIEW.performs
@@ -73,7 +73,7 @@ def preview(
     pools = changed_pools(trace.pools, module, caps, algorithm, spill)
     hurried = replace(pools.workspace, seconds=min(pools.workspace.seconds, _LIVE_SECONDS))
     report = report_replanned(module, replace(pools, workspace=hurried), trace.target)
-    return _page(session, report, function, {})
+    return _page(session, branch, report, function, {})
 
 
 @VIEW.performs
@@ -108,7 +108,9 @@ def _observed(session: Session, branch: int) -> dict[str, str]:
     return {"Observed peak": f"{peak:,} B from the allocators, results included"}
 
 
-def _page(session: Session, report: MemoryReport, name: str | None, more: dict[str, str]) -> JSON:
+def _page(
+    session: Session, branch: int, report: MemoryReport, name: str | None, more: dict[str, str]
+) -> JSON:
     function = next((f for f in report.functions if f.name == name), report.functions[0])
     drawn, pools = Blocks(session), shown_pools(function)
     for pool in pools:
@@ -122,6 +124,8 @@ def _page(session: Session, report: MemoryReport, name: str | None, more: dict[s
     if rows:
         headings = ["Live at the peak", "Type", "Pool", "Bytes", "Offset", "Written by"]
         drawn.add_table(headings, rows, len(live))
+    if function.unplanned:
+        _add_unplanned(drawn, branch, function)
     return {
         "blocks": drawn.blocks,
         "subjects": drawn.subjects,
@@ -136,6 +140,22 @@ def _page(session: Session, report: MemoryReport, name: str | None, more: dict[s
         ],
         "algorithm": report.algorithm,
     }
+
+
+def _add_unplanned(drawn: Blocks, branch: int, function: FunctionReport) -> None:
+    """They have no offset to draw, but are linked like the others."""
+    module = drawn.session.module(branch, len(drawn.session.trace(branch).steps))
+    [graph] = (each for each in module.graphs if each.name == function.name)
+    writers = {value.name: binding for value, binding in graph.producers().items()}
+    rows = []
+    for each in function.unplanned[:MOST_ROWS]:
+        subject = Subject(each.name, (f"left to the allocator, since {each.reason}",))
+        if writer := writers.get(each.name):  # a kernel's own scratch space has none
+            subject = replace(subject, origins=writer.origins, nodes=(f"{graph.name}/{each.name}",))
+        cells: list[Cell] = [each.name, writer.op.name if writer else "", each.reason]
+        rows.append((cells, subject))
+    headings = ["Left to the allocator", "Written by", "Why"]
+    drawn.add_table(headings, rows, len(function.unplanned))
 
 
 def _summary(function: FunctionReport) -> dict[str, str]:
@@ -154,8 +174,6 @@ def _summary(function: FunctionReport) -> dict[str, str]:
         if preferred.setdefault(pool.info.memory, pool.name) != pool.name and pool.tensors:
             size = sum(each.size for each in pool.tensors)
             said[f"Spilled to {pool.name}"] = f"{count(len(pool.tensors), 'tensor')} of {size:,} B"
-    if left := function.unplanned:
-        listed = [f"{each.name}, since {each.reason}" for each in left[:_UNPLANNED_LISTED]]
-        rest = [f"{len(left) - len(listed):,} more"] * (len(left) > len(listed))
-        said["Left to the allocator"] = "; ".join([*listed, *rest])
+    if function.unplanned:
+        said["Left to the allocator"] = count(len(function.unplanned), "tensor")
     return said

@@ -6,6 +6,7 @@ The search runs in the background. The front end asks for the `page` until it en
 from collections import Counter
 from importlib.util import find_spec
 from math import inf
+from statistics import fmean
 
 from tensorglass.compiler.codegen.llvm.debug_lines import read_assembly, read_ptx
 from tensorglass.compiler.driver import build
@@ -15,13 +16,14 @@ from tensorglass.compiler.records.logs import as_lines
 from tensorglass.compiler.records.record import SIMULATED, ErrorNo, Record
 from tensorglass.compiler.tuning.campaign import TUNERS, require_choice, verdict_text
 from tensorglass.compiler.tuning.checks import require_count
-from tensorglass.compiler.tuning.cost_model import quickest
 from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError
 from tensorglass.runtime.profiling.tables import duration
+from tensorglass.workbench.session.profiling.desk import desk_of
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.session.tuning import Search, search_of, tasks_by_kernel
 from tensorglass.workbench.views.charts.blocks import Blocks
+from tensorglass.workbench.views.loops.choice import kernel_entries
 from tensorglass.workbench.views.registry import JSON, View
 from tensorglass.workbench.views.static import count
 from tensorglass.workbench.views.tuner.pages import PAGES
@@ -41,7 +43,9 @@ VIEW = View(name="tuner", title="Tuner", static=_static, urgent=frozenset({"page
 def kernels(session: Session, branch: int) -> JSON:
     """Those that have knobs, the most work first."""
     tasks = tasks_by_kernel(session, branch)
-    return sorted(tasks, key=lambda name: -tasks[name].flops * tasks[name].weight)
+    names = sorted(tasks, key=lambda name: -tasks[name].flops * tasks[name].weight)
+    listed = {kernel.name: kernel for kernel in session.trace(branch).unscheduled.kernels}
+    return kernel_entries(session, branch, [listed[name] for name in names])
 
 
 @VIEW.performs
@@ -61,7 +65,7 @@ def page(session: Session, branch: int, kernel: str, name: str) -> JSON:
         "pages": {key: title for key, (title, _) in PAGES.items()},
         "blocks": drawn.blocks,
         "subjects": drawn.subjects,
-        "summary": list(_summary(search).items()),
+        "summary": list((_summary(search) | _profiled(session, branch, kernel)).items()),
         "trials": len(trials),
         "isRunning": is_running,
         "activity": search.activity.removeprefix("task 1/1 ").rpartition("] ")[2],
@@ -94,9 +98,19 @@ def _summary(search: Search) -> dict[str, str]:
             f"default {duration(1e6 * verdict.default_cost)}, best {duration(1e6 * verdict.cost)}"
         )
         summary["Measured again, in turns"] = f"{times}: {verdict_text(verdict)}"
-    elif (best := min(map(quickest, trials), default=inf)) < inf:
+    elif (best := min((each.cost for each in trials), default=inf)) < inf:
         summary["Best trial"] = f"{duration(1e6 * best)}, not yet measured again"
     return summary | ({"Simulated": SIMULATED} if trials and trials[0].is_simulated else {})
+
+
+def _profiled(session: Session, branch: int, kernel: str) -> dict[str, str]:
+    """A trial runs alone. In the model, other kernels have had the caches just before."""
+    profile = desk_of(session).profiles.get(branch)
+    times = [row.duration_us for row in profile.rows if row.name == kernel] if profile else []
+    if profile is None or not times:
+        return {}
+    threads = count(profile.threads, "thread")
+    return {"In the profile": f"{duration(fmean(times))} a call, on {threads}"}
 
 
 @VIEW.performs

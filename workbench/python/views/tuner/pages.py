@@ -1,7 +1,7 @@
 """The charts and tables of the Tuner view. Trial 1 is the default schedule.
 
-A trial's time is that of its quickest repeat, which is what the search ranks and predicts. On a
-busy machine the mean would mostly show which trials were interrupted.
+A trial's time is the mean of its repeats, so the best here is the one that a saved log applies. The
+cost model predicts the quickest repeat instead, which a busy machine disturbs less.
 """
 
 from collections import defaultdict
@@ -31,18 +31,18 @@ Trials = Sequence[Record]
 
 def _subject(number: int, trial: Record) -> Subject:
     result = trial.result
-    outcome = f"{result.error_no.name}: {result.message}" if result.error_no else _time(trial)
+    outcome = f"{result.error_no.name}: {result.message}" if result.error_no else _times(trial)
     knobs = (f"{name} = {value}" for name, value in trial.knobs.items())
     return Subject(f"Trial {number}", (outcome, *knobs), key=str(number))
 
 
-def _time(trial: Record) -> str:
-    return duration(1e6 * quickest(trial))
+def _times(trial: Record) -> str:
+    return f"{duration(1e6 * trial.cost)}, quickest repeat {duration(1e6 * quickest(trial))}"
 
 
 def _speeds(trials: Trials) -> list[float]:
     """Against the default, or if that failed, against the first that ran. A failure has 0."""
-    times = list(map(quickest, trials))
+    times = [each.cost for each in trials]
     base = next((each for each in times if each < inf), 1)
     return [base / each for each in times]
 
@@ -77,7 +77,7 @@ def prediction_chart(trials: Trials) -> Chart | None:
     seconds = [each for _, trial, predicted in known for each in (quickest(trial), predicted)]
     unit, scale = time_unit(1e6 * max(seconds))
     high = 1.1e6 * min(max(seconds), 4 * median(seconds)) / scale
-    axes = Axis(f"Measured ({unit})", 0, high), Axis(f"Predicted ({unit})", 0, high)
+    axes = Axis(f"Quickest repeat ({unit})", 0, high), Axis(f"Predicted ({unit})", 0, high)
     chart = Chart("Predicted against measured", *axes)
     chart.lines.append(Line([(0, 0), (high, high)], label="exactly right", dashes=4))
     for number, trial, predicted in known:
@@ -132,10 +132,10 @@ def _failures(page: Blocks, trials: Trials) -> None:
 def _table(page: Blocks, trials: Trials) -> None:
     """The fastest come first."""
     rows = []
-    ranked = sorted(enumerate(trials, 1), key=lambda each: quickest(each[1]))
+    ranked = sorted(enumerate(trials, 1), key=lambda each: each[1].cost)
     for number, trial in ranked[:MOST_ROWS]:
         failure = trial.result.error_no
-        time = (failure.name, 1e9) if failure else (_time(trial), quickest(trial))
+        time = (failure.name, 1e9) if failure else (duration(1e6 * trial.cost), trial.cost)
         cells: list[Cell] = [(str(number), number), time, *map(str, trial.knobs.values())]
         rows.append((cells, _subject(number, trial)))
     page.add_table(["Trial", "Time", *trials[0].knobs], rows, len(trials))

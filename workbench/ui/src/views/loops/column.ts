@@ -7,6 +7,8 @@ type Kind = "" | "unknown" | "noise" | "elements";
 type Line = [html: string, link: number | null, kind: Kind];
 
 export interface Listing {
+  /** In the place of the column's usual one. */
+  title: string | null;
   summary: string;
   caption: string;
   lines: Line[];
@@ -15,10 +17,11 @@ export interface Listing {
 
 const LINE_HEIGHT = 16;
 const SPARE_LINES = 30; // drawn above and below what is in sight
-const EMPTY: Listing = { summary: "", caption: "", lines: [], links: [] };
+const EMPTY: Listing = { title: null, summary: "", caption: "", lines: [], links: [] };
 
 export class Column {
   readonly el: HTMLElement;
+  private readonly heading = element("b", "");
   private readonly summary = element("span", "tg-muted tg-summary");
   private readonly next = button("", "Go to the next selected lines", () => this.goToNextMatch());
   private readonly sheet = element("div", "tg-sheet");
@@ -29,14 +32,18 @@ export class Column {
   private lines: Line[] = [];
   private matches: number[] = [];
 
-  constructor(readonly title: string) {
+  constructor(private readonly usualTitle: string) {
     this.el = element("section", "tg-column");
-    this.el.append(element("header", "", element("b", "", title), this.summary, this.next), this.box);
+    this.el.append(element("header", "", this.heading, this.summary, this.next), this.box);
     this.box.tabIndex = 0;
-    this.box.ariaLabel = title;
+    this.box.ariaLabel = this.heading.textContent = usualTitle;
     this.box.onscroll = () => this.draw();
     this.next.hidden = true;
     this.resizes.observe(this.box);
+  }
+
+  get title(): string {
+    return this.listing.title ?? this.usualTitle;
   }
 
   close(): void {
@@ -52,6 +59,7 @@ export class Column {
   show(listing: Listing, hidden: Set<string>): void {
     if (listing !== this.listing) this.box.scrollTo(0, 0);
     this.listing = listing;
+    this.box.ariaLabel = this.heading.textContent = this.title;
     this.lines = listing.lines.filter(([, , kind]) => !hidden.has(kind));
     this.summary.textContent = this.summary.title = listing.summary;
     this.next.hidden = true;

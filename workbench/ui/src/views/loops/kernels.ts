@@ -3,7 +3,7 @@
 import { chooser, fill } from "../../dom";
 import type { Host, Selection } from "../../host";
 
-interface Kernel {
+export interface Kernel {
   name: string;
   origins: number[];
   /** The node keys of the bindings that call it. */
@@ -43,7 +43,7 @@ export function kernelChoosers(host: Host, show: (choice: Choice | string) => un
     const now = { function: host.state.function ?? "", selection: JSON.stringify(host.state.selection) };
     const named = (name: string) => choices.kernels.find((each) => each.name === name);
     const followed = [
-      now.selection === seen.selection ? undefined : selected(choices.kernels, host.state.selection),
+      now.selection === seen.selection ? undefined : selectedKernel(choices.kernels, host.state.selection),
       now.function === seen.function ? undefined : named(now.function),
       named(kernel),
       heaviest(choices.kernels),
@@ -62,8 +62,15 @@ export function kernelChoosers(host: Host, show: (choice: Choice | string) => un
   return [kernels, architectures];
 }
 
-/** The kernel that a selected node is in or calls, or else the one with most of its origins. */
-function selected(kernels: Kernel[], { nodes, origins }: Selection): Kernel | undefined {
+/**
+ * The kernel that a selected node is in or calls, or else the one with most of its origins. Of
+ * several such, it is the one on show or else the heaviest.
+ */
+export function selectedKernel(
+  kernels: Kernel[],
+  { nodes, origins }: Selection,
+  shown = "",
+): Kernel | undefined {
   const owners = new Set(nodes.map((key) => key.split(/[#/]/)[0]));
   const exact = kernels.find(
     ({ name, calls }) => owners.has(name) || calls.some((key) => nodes.includes(key)),
@@ -72,7 +79,8 @@ function selected(kernels: Kernel[], { nodes, origins }: Selection): Kernel | un
   const wanted = new Set(origins);
   const shares = kernels.map((each) => each.origins.filter((origin) => wanted.has(origin)).length);
   const most = Math.max(1, ...shares);
-  return heaviest(kernels.filter((_, index) => shares[index] === most));
+  const best = kernels.filter((_, index) => shares[index] === most);
+  return best.find(({ name }) => name === shown) ?? heaviest(best);
 }
 
 function heaviest(kernels: Kernel[]): Kernel | undefined {

@@ -17,11 +17,6 @@ export interface Question {
   settings: Settings;
 }
 
-export interface KernelEntry {
-  name: string;
-  origins: number[];
-}
-
 export interface Picture {
   name: string;
   shape: number[];

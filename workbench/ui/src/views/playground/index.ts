@@ -2,8 +2,9 @@
 
 import { button, chooser, element, messageOf, newestOnly } from "../../dom";
 import type { Host } from "../../host";
+import { type Kernel, selectedKernel } from "../loops/kernels";
 import { Accesses } from "./accesses";
-import type { Arrangement, KernelEntry, Scheduled, Settings } from "./answers";
+import type { Arrangement, Scheduled, Settings } from "./answers";
 import { Code } from "./code";
 import { Controls } from "./controls";
 import { oneAtATime } from "../../pacing";
@@ -46,6 +47,7 @@ class Playground {
   private kernel = "";
   private branch = 0;
   private followedFunction: string | null = null;
+  private followedSelection = "";
   private result: Scheduled | null = null;
 
   constructor(
@@ -100,18 +102,17 @@ class Playground {
   /** Show the kernel that was chosen or selected elsewhere, and otherwise stay. */
   async follow(): Promise<void> {
     const { branch, function: chosen, selection } = this.host.state;
-    const kernels = await this.newest(this.host.ask<KernelEntry[]>("kernels", { branch }));
+    const kernels = await this.newest(this.host.ask<Kernel[]>("kernels", { branch }));
     const named = (name: string | null) => kernels.find((each) => each.name === name);
-    const selected = kernels.filter(({ origins }) =>
-      origins.some((id) => selection.origins.includes(id)),
-    );
+    const selected = JSON.stringify(selection);
     const kernel =
       (chosen === this.followedFunction ? undefined : named(chosen)) ??
-      selected.find((each) => each.name === this.kernel) ??
-      selected[0] ??
+      (selected === this.followedSelection
+        ? undefined
+        : selectedKernel(kernels, selection, this.kernel)) ??
       named(this.kernel) ??
       kernels[0];
-    this.followedFunction = chosen;
+    if (kernel) [this.followedFunction, this.followedSelection] = [chosen, selected];
     this.content.hidden = !kernel;
     this.empty.hidden = !!kernel;
     if (!kernel) {

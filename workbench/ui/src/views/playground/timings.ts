@@ -35,7 +35,7 @@ export class TimingTable {
     again.className = "tg-link";
     const cells = HEADINGS.map((text) => element("th", "tg-right", text));
     this.el.append(
-      element("thead", "", element("tr", "", element("th", "tg-play-title", "Time"), ...cells)),
+      element("thead", "", element("tr", "", element("th", "tg-play-title", "Time on the CPU"), ...cells)),
       this.body,
     );
     cells.at(-1)?.append(again);

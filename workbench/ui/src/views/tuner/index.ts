@@ -4,6 +4,7 @@ import type { Blocks } from "../../charts/marks";
 import { Sheet } from "../../charts/sheet";
 import { button, chooser, element, fill, newestOnly } from "../../dom";
 import type { Host } from "../../host";
+import { type Kernel, selectedKernel } from "../loops/kernels";
 import "./tuner.css";
 
 /** What workbench/python/views/tuner sends. */
@@ -28,6 +29,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   let isClosed = false;
   let started: object | undefined; // the search that is under way, if this view began it
   let asked = ""; // the kernel that Profile has sent, until its search starts
+  let followedSelection = "";
 
   const place = () => ({ branch: host.state.branch, kernel: kernels.value });
   const start = async (trials: number) => {
@@ -55,10 +57,12 @@ export default function mount(el: HTMLElement, host: Host): () => void {
       host.download("tuning.jsonl", "application/jsonl", await host.ask("log", place()));
     });
   });
+  const savePlots = button("SVG", "Save the plots", () => host.attempt(() => sheet.save()));
   const activity = element("span", "tg-muted");
   activity.role = "status";
   const controls = [kernels, tuners, budget, tune, stop, confirm, apply, activity];
-  const toolbar = element("div", "tg-toolbar", ...controls, element("span", "tg-spacer"), save);
+  const spacer = element("span", "tg-spacer");
+  const toolbar = element("div", "tg-toolbar", ...controls, spacer, save, savePlots);
   const notice = element("div", "tg-error");
   const tabs = element("div", "tg-sheet-pages");
   const listing = (ariaLabel: string) =>
@@ -91,6 +95,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     confirm.hidden = page.isRunning || page.isConfirmed || !page.trials;
     apply.hidden = page.isRunning || !page.hasWinner;
     save.hidden = !page.trials;
+    savePlots.hidden = !page.blocks.some(({ chart }) => chart);
     activity.textContent = page.isRunning ? page.activity : "";
     toolbar.hidden = tabs.hidden = false;
     if (!tabs.firstChild) {
@@ -119,10 +124,17 @@ export default function mount(el: HTMLElement, host: Host): () => void {
   async function open(): Promise<void> {
     const offered = await host.ask<[string, string][]>("tuners", {});
     fill(tuners, offered, offered[0]?.[0] ?? "");
-    const names = await newestList(host.ask<string[]>("kernels", { branch: host.state.branch }));
+    const listed = await newestList(host.ask<Kernel[]>("kernels", { branch: host.state.branch }));
+    const names = listed.map((each) => each.name);
+    const { selection } = host.state;
+    // A search that is under way stays on show, since its Stop button is here.
+    const follows = !kernels.disabled && JSON.stringify(selection) !== followedSelection;
+    const selected = follows ? selectedKernel(listed, selection, kernels.value)?.name : undefined;
     const wanted = asked;
-    const chosen = [wanted, kernels.value, ...names].find((each) => names.includes(each)) ?? "";
-    asked = "";
+    const wishes = [wanted, selected ?? "", kernels.value, ...names];
+    const chosen = wishes.find((each) => names.includes(each)) ?? "";
+    [asked, followedSelection] = ["", JSON.stringify(selection)];
+    if (chosen !== kernels.value) [code.hidden, sheet.details.hidden] = [true, true];
     fill(kernels, names.map((each) => [each, each]), chosen);
     kernels.value = chosen;
     const refusal = `${wanted} has no knobs: only built-in kernels with a reduction do.`;
@@ -133,7 +145,7 @@ export default function mount(el: HTMLElement, host: Host): () => void {
     } else await (wanted === chosen ? start(Number(budget.value)) : refresh());
   }
 
-  host.follow(["branch", "branches"], open);
+  host.follow(["branch", "branches", "selection"], open);
   // Profile sends a kernel's name from its button.
   el.addEventListener("tensorglass:intent", (event) => {
     [asked, code.hidden] = [(event as CustomEvent<string>).detail, true];
