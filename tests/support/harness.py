@@ -73,6 +73,11 @@ class Bench:
     def view(self, name):
         return self.page.locator(f'.tg-pane[data-view="{name}"]')
 
+    def show(self, title):
+        """Open a tab, and return its view."""
+        self.page.get_by_role("tab", name=title, exact=True).click()
+        return self.view(self.page.locator(".tg-slot .tg-pane:visible").get_attribute("data-view"))
+
     def update(self, **change):
         """Change the linked state from Python."""
         self.session.update(**change)

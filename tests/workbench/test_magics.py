@@ -1,5 +1,7 @@
 """The `%%tensorglass` cell magic, in a real IPython shell."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 from IPython.core.error import UsageError
@@ -122,3 +124,14 @@ def test_the_profiling_magic_takes_ir_text_and_python(shell):
     for line, body in [("", "1 + 1"), ("-i missing", RELU), ("not-a-name", RELU)]:
         with pytest.raises(UsageError):
             shell.run_cell_magic("tensorglass_profile", line, body)
+
+
+def test_the_profiling_magic_passes_over_traces_that_have_no_code(shell):
+    trace = tg.trace(tg.parse(RELU))
+    broken, running = trace.editing("not IR", after=None), copy(trace)
+    running.is_running = True
+    shell.push({"broken": broken, "running": running, "trace": trace})
+    cell = "tg.VirtualMachine(trace.executable)['main'](np.ones((5, 8), 'f'))"
+    assert shell.run_cell_magic("tensorglass_profile", "--seconds 0", cell).trace is trace
+    with pytest.raises(tg.Error, match="not compiled to the end"):
+        tg.profile(broken)
