@@ -27,7 +27,7 @@ from promises import broken_promises
 import tensorglass as tg
 from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, MODULE_OPTIONS
-from tensorglass.workbench import magics, profile_magic
+from tensorglass.workbench import magics
 from tensorglass.workbench.cli import arguments
 from tensorglass.workbench.views.registry import all_views
 
@@ -224,7 +224,7 @@ def commands() -> Iterator[str]:
         "tensorglass": main,
         **{f"tensorglass {name}": each for name, each in subcommands.choices.items()},
         "%%tensorglass": magics.make_parser(),
-        "%%tensorglass_profile": profile_magic.make_parser(),
+        "%%tensorglass_profile": magics.profile.make_parser(),
     }
     for name, parser in parsers.items():
         yield item([name], parser.description or "")

@@ -6,40 +6,28 @@ Each measurement takes that resource, so Dask gives a device to one at a time, a
 cluster, and takes it back however that one ends. Code is built here, for the device's processor.
 """
 
-import multiprocessing
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from multiprocessing.util import Finalize
 from typing import Any
 
-from tensorglass.compiler.driver.processes import Process
 from tensorglass.compiler.records.record import ErrorNo, Result
 from tensorglass.compiler.target import Target, Targets
 from tensorglass.compiler.target.cpus import ARCHITECTURES
 from tensorglass.compiler.tuning.checks import import_extra, require_positive
-from tensorglass.compiler.tuning.measuring import REFERENCE_SECONDS, Job, measure_in
+from tensorglass.compiler.tuning.measuring import REFERENCE_SECONDS, Job
+from tensorglass.compiler.tuning.on_device import Machine, describe_machine, measure_here
 from tensorglass.compiler.tuning.runner import Runner
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError, Error
 from tensorglass.runtime.core.processor import Processor, host_processor
 from tensorglass.runtime.core.stopping import stop_if_asked
-from tensorglass.runtime.cpu.thread_pool import default_thread_count
 
 _POLL_SECONDS = 0.01
 _ROLL_CALL_SECONDS = 0.25
-_IDLE_SECONDS = 20  # after which a device ends its measuring process
 
 
 class NoDeviceError(Error, TimeoutError):
     """No device of a cluster became free."""
-
-
-@dataclass(frozen=True)
-class Machine:
-    processor: Processor
-    threads: int
 
 
 @dataclass(frozen=True)
@@ -108,7 +96,7 @@ class ClusterRunner(Runner):
                         for address in (
                             set(devices) - leases.keys() if waiting or not counts else ()
                         ):
-                            leases[address] = Lease(self._submit(address, _describe_machine))
+                            leases[address] = Lease(self._submit(address, describe_machine))
                     for address, lease in list(leases.items()):
                         is_lost = address not in devices or now > lease.deadline
                         if lease.position is not None:
@@ -132,7 +120,7 @@ class ClusterRunner(Runner):
                             position = next(iter(waiting))
                             job = waiting.pop(position)
                             deadline = now + REFERENCE_SECONDS + job.timeout + self.wait
-                            future = self._submit(address, _measure_here, job)
+                            future = self._submit(address, measure_here, job)
                             leases[address] = Lease(future, position, deadline)
                             patience = now + self.wait
                     if now > patience and (counts or self._machine is None):
@@ -218,42 +206,3 @@ def _why_lost(address: str, lease: Lease) -> str:
     if lease.future.status == "error":
         return f"The device {address} failed: {lease.future.exception()!r}."
     return f"The device {address} was lost."
-
-
-# What follows runs on the device. Candidates run in a process under the worker, which they can
-# therefore not take down.
-
-_process, _using = Process(), threading.Lock()
-_idle_timers: list[threading.Timer] = []
-
-
-def _describe_machine() -> Machine:
-    return Machine(host_processor(), default_thread_count())
-
-
-def _measure_here(job: Job) -> list[Result]:
-    _allow_a_child()
-    with _using:
-        while _idle_timers:
-            _idle_timers.pop().cancel()
-        try:
-            return measure_in(_process, job)
-        finally:
-            _idle_timers.append(timer := threading.Timer(_IDLE_SECONDS, _rest))
-            timer.daemon = True
-            timer.start()
-
-
-@cache
-def _allow_a_child() -> None:
-    """Dask's workers are daemons, which Python allows no children lest those be left behind.
-
-    Ours ends with its parent. On leaving, Python waits for children, so we end it before that.
-    """
-    multiprocessing.current_process().daemon = False
-    Finalize(None, _process.stop, exitpriority=100)
-
-
-def _rest() -> None:
-    with _using:
-        _process.stop()

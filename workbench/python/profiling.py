@@ -30,7 +30,7 @@ from tensorglass.workbench.session.profiling import experiments
 from tensorglass.workbench.session.profiling.background import stop_all
 from tensorglass.workbench.session.profiling.desk import THREADS, Desk, desk_of, machine_for
 from tensorglass.workbench.session.profiling.experiments import Setup, Sweep
-from tensorglass.workbench.session.profiling.sizes import main_of
+from tensorglass.workbench.session.profiling.sizes import main_function
 from tensorglass.workbench.session.profiling.values import Values
 from tensorglass.workbench.session.random_inputs import random_inputs
 from tensorglass.workbench.session.session import session_of
@@ -182,7 +182,7 @@ def _set_up(
     vm = _machine(program, threads)
     if not inputs and not by_name:
         return vm, random_inputs(vm, {}, seed=0)[0]
-    return vm, in_order(main_of(vm.executable), inputs, by_name)
+    return vm, in_order(main_function(vm.executable), inputs, by_name)
 
 
 def _machine(program: Program, threads: int | None) -> VirtualMachine:

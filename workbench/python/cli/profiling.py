@@ -9,7 +9,7 @@ from tensorglass.runtime.profiling.losses import Losses
 from tensorglass.runtime.vm.arguments import in_order
 from tensorglass.workbench import profiling
 from tensorglass.workbench.cli.running import prepare
-from tensorglass.workbench.session.profiling.sizes import main_of
+from tensorglass.workbench.session.profiling.sizes import main_function
 from tensorglass.workbench.widgets.profiles import LinkedProfile
 
 _CHART_FORMATS = ("png", "svg", "pdf")
@@ -24,7 +24,7 @@ def profile_model(arguments: Namespace) -> None:
     needs_trace = arguments.html is not None or arguments.kind == "passes"
     outputs = [arguments.csv, arguments.json, arguments.trace, arguments.html, arguments.plot]
     vm, trace, positional, named = prepare(arguments, outputs, needs_trace)
-    inputs = in_order(main_of(vm.executable), positional, named)
+    inputs = in_order(main_function(vm.executable), positional, named)
     profile = profiling.profile(trace or vm, *inputs, threads=vm.threads, seconds=arguments.seconds)
     forms = (profile.to_csv, profile.to_json, profile.to_chrome_trace)
     for path, form in zip(outputs, forms, strict=False):

@@ -19,7 +19,7 @@ from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.session.profiling import experiments
 from tensorglass.workbench.session.profiling.background import Background
 from tensorglass.workbench.session.profiling.experiments import Setup, Sweep
-from tensorglass.workbench.session.profiling.sizes import main_of, resized, sizes_to_try
+from tensorglass.workbench.session.profiling.sizes import main_function, resized, sizes_to_try
 from tensorglass.workbench.session.profiling.values import Statistics, Values
 from tensorglass.workbench.session.random_inputs import random_inputs
 from tensorglass.workbench.session.session import Session
@@ -101,7 +101,7 @@ class Desk:
             values = sorted({min(2**power, most) for power in range(most.bit_length() + 1)})
             work = experiments.sweeping(varied, values, lambda n: self.set_up(branch, n), seconds)
         else:
-            main = main_of(vm.executable)
+            main = main_function(vm.executable)
             values = sizes_to_try(main, inputs, varied)
             work = experiments.sweeping(
                 varied, values, lambda n: (vm, resized(main, inputs, varied, n)), seconds

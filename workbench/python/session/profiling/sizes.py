@@ -11,7 +11,7 @@ from tensorglass.runtime.executable import Executable, Function, TensorSpec
 _SCALES = (0.25, 0.5, 1, 2, 4)
 
 
-def main_of(executable: Executable) -> Function:
+def main_function(executable: Executable) -> Function:
     for function in executable.functions:
         if function.name == "main":
             return function

@@ -18,7 +18,7 @@ from tensorglass.runtime.profiling.tables import duration
 from tensorglass.runtime.vm.options import thread_count
 from tensorglass.workbench.session.edits import lineage
 from tensorglass.workbench.session.profiling.desk import THREADS, desk_of
-from tensorglass.workbench.session.profiling.sizes import main_of, symbolic_axes
+from tensorglass.workbench.session.profiling.sizes import main_function, symbolic_axes
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.profile import latencies, overlay, rankings
@@ -124,7 +124,9 @@ def _symbols(session: Session, branch: int) -> list[str]:
     trace = session.trace(branch)
     if not trace.has_code or "main" not in trace.source:
         return []
-    return list(dict.fromkeys(name for name, _, _ in symbolic_axes(main_of(trace.executable))))
+    return list(
+        dict.fromkeys(name for name, _, _ in symbolic_axes(main_function(trace.executable)))
+    )
 
 
 @VIEW.answers

@@ -1,8 +1,6 @@
 """`%%tensorglass_profile`: profile the model that a cell calls, or a cell of IR text."""
 
 import argparse
-import keyword
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +12,7 @@ from IPython.core.magic_arguments import MagicArgumentParser
 from tensorglass.compiler.driver import tracing
 from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.runtime.vm import VirtualMachine, machine
+from tensorglass.workbench.magics.options import read_options
 
 _MAGIC = "%%tensorglass_profile"
 
@@ -67,12 +66,7 @@ def register(shell: Any, read_module: Callable[[str], object]) -> None:
 
 
 def _options(parser: argparse.ArgumentParser, line: str, variables: Any) -> argparse.Namespace:
-    try:
-        options = parser.parse_args(shlex.split(line, comments=True))
-    except (ValueError, UsageError) as error:
-        raise UsageError(f"{error}\n{parser.format_usage().strip()}") from None
-    if not options.name.isidentifier() or keyword.iskeyword(options.name):
-        raise UsageError(f"{options.name!r} cannot name a variable. Write `{_MAGIC} profile`.")
+    options = read_options(parser, line, example=f"{_MAGIC} profile")
     for name in options.inputs:
         if name not in variables:
             raise UsageError(f"--inputs names {name!r}, which is no variable of the notebook.")

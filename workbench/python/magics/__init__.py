@@ -1,8 +1,6 @@
 """`%%tensorglass`: a notebook cell that holds IR text. The cell is parsed, and never run."""
 
 import argparse
-import keyword
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +14,8 @@ from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.target import Target
 from tensorglass.compiler.text.parser import parse_functions
 from tensorglass.runtime.core.errors import Error
-from tensorglass.workbench import profile_magic
+from tensorglass.workbench.magics import profile
+from tensorglass.workbench.magics.options import read_options, with_usage
 
 _MAGIC = "%%tensorglass"
 
@@ -31,7 +30,7 @@ def register(shell: Any) -> None:
     tensorglass.__doc__ = parser.format_help()
     shell.register_magic_function(tensorglass, "cell")
     unnamed = argparse.Namespace(**vars(parser.parse_args([])) | {"name": None})
-    profile_magic.register(shell, lambda cell: _read_cell(shell, unnamed, cell))
+    profile.register(shell, lambda cell: _read_cell(shell, unnamed, cell))
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -50,14 +49,12 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _options(parser: argparse.ArgumentParser, line: str) -> argparse.Namespace:
-    try:
-        options = parser.parse_args(shlex.split(line, comments=True))
-        if options.target is not None:
+    options = read_options(parser, line, example=f"{_MAGIC} mod")
+    if options.target is not None:
+        try:
             options.target = Target(options.target)
-    except (ValueError, UsageError) as error:
-        raise UsageError(f"{error}\n{parser.format_usage().strip()}") from None
-    if not options.name.isidentifier() or keyword.iskeyword(options.name):
-        raise UsageError(f"{options.name!r} cannot name a variable. Write `{_MAGIC} mod`.")
+        except ValueError as error:
+            raise with_usage(error, parser) from None
     return options
 
 
