@@ -192,7 +192,7 @@ class Builder:
         return values
 
     def _feed(self, operands, feed, kind, sign):
-        """The operands, moved by their errors: up, down, not at all, or each element its own way."""
+        """The operands, moved by their errors: up, down, not at all, or each its own way."""
         arrays = {}
         for operand in operands:
             array, error = operand.arrays[feed], operand.error * (8 if kind == "decides" else 1)

@@ -1,10 +1,12 @@
 """Compiles one random graph in each way, and compares it with the two references."""
 
 import random
+import traceback
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import numpy as np
-from support.guard_pages import SIDES, guarded, guarded_machine
+from support.guard_pages import SIDES, CrashError, guarded, guarded_machine, in_child
 from support.native import TARGETS
 from support.random_graphs.builder import session_of
 from support.random_graphs.generator import random_graph
@@ -15,10 +17,39 @@ from tensorglass.compiler.ir.operator import Operator
 _CPUS = [target.values[0] for target in TARGETS if not target.marks[0].args[0]]
 _DEVICES = [tg.cpu(0), tg.cpu(1), tg.gpusim(0)]
 BUILDS = ["level 0", "level 1", "level 2", "gpusim"]
+_SEEDS_FOR_A_CHILD = 10
+
+
+class Failure(NamedTuple):
+    seed: int
+    report: str
+
+
+def failures_among(seeds, builds=BUILDS):
+    """Check the graphs in child processes, which share the cost of starting but may crash."""
+    for start in range(0, len(seeds), _SEEDS_FOR_A_CHILD):
+        batch = seeds[start : start + _SEEDS_FOR_A_CHILD]
+        try:
+            yield from in_child(_failures, batch, builds)
+        except CrashError as crash:
+            if len(batch) == 1:
+                yield Failure(batch[0], str(crash))
+            else:
+                yield from (each for seed in batch for each in failures_among([seed], builds))
+
+
+def _failures(seeds, builds):
+    failures = []
+    for seed in seeds:
+        try:
+            check_graph(seed, builds)
+        except Exception:
+            failures.append(Failure(seed, traceback.format_exc()))
+    return failures
 
 
 def check_graph(seed, builds=BUILDS):
-    """Raise if anything disagrees. A stray access is a crash, so call it through `in_child`."""
+    """Raise if anything disagrees. A stray access kills the process."""
     graph, choices = random_graph(seed), random.Random(seed)
     session = session_of(graph.model)
     with _stage("import"):
