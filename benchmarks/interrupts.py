@@ -10,7 +10,7 @@ from typing import NamedTuple
 from live_kernel import live_kernel
 
 PROGRAMS = '''
-import onnx
+import traceback
 from onnx import helper
 
 def machine(text, target="cpu"):
@@ -43,7 +43,16 @@ RECURSIVE = """
         half = divide(count, i64(2))
         return main(half, main(count - half, x))
 """
-PRODUCT = "@graph\\ndef main(x: f32[n, k], y: f32[k, m]):\\n    return max(x @ y, axes=1)"
+PRODUCT = "@graph\\ndef main(x: f32[n, k], y: f32[k, m]):\\n    return x @ y"
+TRIPLES = """
+    @kernel
+    def main(x: f32[n], y: Out[f32[n]]):
+        for i in range(n):
+            y[i] = 0.0
+            for j in range(n):
+                for k in range(n):
+                    y[i] = y[i] + x[j] * x[k]
+"""
 STRAIGHT = "@kernel\\ndef main(x: f32[3001], y: Out[f32[3000]]):\\n" + "".join(
     f"    y[{i}] = x[{i}] * x[{i + 1}]\\n" for i in range(3000)
 )
@@ -69,7 +78,7 @@ _CALL, _HALVES = "vm['main'](FOR_EVER, X)", "halves(vm['main'])"
 _WARM = "for _ in range(3): halves(vm['main'])"
 
 CASES = {
-    "importing": Case("model = chain(9000)", "while True: tg.from_onnx(model)", "compiles()"),
+    "importing": Case("model = chain(2000)", "while True: tg.from_onnx(model)", "compiles()"),
     "compiling": Case("m = tg.from_onnx(chain(500))", "while True: tg.compile(m)", "compiles()"),
     "tracing": Case("m = tg.from_onnx(chain(500))", "while True: tg.trace(m)", "compiles()"),
     "inside LLVM": Case(
@@ -78,20 +87,24 @@ CASES = {
         "host = tg.Target().processor\n"
         "text, _ = generate_llvm(tg.lower(tg.parse(STRAIGHT)).kernels[0], host)",
         "compile_cached(text, host)",
-        "compiles()",
+        "'run_child' in str(traceback.extract_tb(sys.last_traceback)) and compiles()",
         seconds=0.6,
     ),
     "a loop of bytecode": Case("vm = machine(RECURSIVE)", _CALL, _HALVES),
     "a serial kernel": Case("vm = machine(SERIAL)", _CALL, _HALVES),
     "a parallel kernel": Case("vm = machine(PARALLEL)", _CALL, _HALVES),
     "a replayed kernel": Case(f"vm = machine(PARALLEL)\n{_WARM}", _CALL, _HALVES),
-    "a product that has been small so far": Case(
+    "a kernel whose sizes were small so far": Case(
+        "vm = machine(TRIPLES)\nfor _ in range(3): vm['main'](np.ones(3, 'f'))",
+        "vm['main'](np.ones(10**6, 'f'))",
+        "(vm['main'](np.ones(3, 'f')) == 9).all()",
+    ),
+    "a large product": Case(
         "vm = machine(PRODUCT)\n"
-        "small, large = np.ones((8, 8), np.float32), np.ones((40_000, 400), np.float32)\n"
-        "for _ in range(3): vm['main'](small, small)",
-        "vm['main'](large, large.reshape(400, -1))",
+        "small, large = np.ones((8, 8), np.float32), np.ones((8000, 8000), np.float32)",
+        "vm['main'](large, large)",
         "(vm['main'](small, small) == 8).all()",
-        seconds=0.4,
+        seconds=1,
     ),
     "the simulator": Case("vm = machine(ON_GPU, 'gpusim')", _CALL, _HALVES),
     "the simulator's checks": Case(
@@ -121,11 +134,12 @@ CASES = {
 
 
 if __name__ == "__main__":
-    print("| Interrupted in | Raises | After | The next cell works |\n|---|---|---|---|")
+    print("| Interrupted in | Raises | Wait | Processor time | The next cell works |")
+    print("|---|---|---|---|---|")
     with TemporaryDirectory() as folder, live_kernel(Path(folder)) as kernel:
         kernel.run(PROGRAMS)
         for name, case in CASES.items():
             kernel.run(case.before)
-            error, wait = kernel.interrupt(case.work, case.seconds)
+            error, wait, work = kernel.interrupt(case.work, case.seconds)
             works = kernel.printed(f"print(bool({case.after}))").strip()
-            print(f"| {name} | {error} | {wait:.2f} s | {works} |", flush=True)
+            print(f"| {name} | {error} | {wait:.2f} s | {work:.2f} s | {works} |", flush=True)

@@ -46,16 +46,20 @@ class LiveKernel:
         said = [each["content"]["data"] for each in answers if each["msg_type"] == "comm_msg"]
         return [each["content"] for each in said if each["method"] == "custom"]
 
-    def interrupt(self, code: str, after: float) -> tuple[str, float]:
-        """Send SIGINT once a cell has worked so many seconds. Return its error, and the wait."""
+    def interrupt(self, code: str, after: float) -> tuple[str, float, float]:
+        """Send SIGINT once a cell has worked so many seconds.
+
+        Return its error, the wait until it ends, and the processor time in that wait.
+        """
         goal = self._seconds_worked() + after
         request, deadline = self._execute(code), time.monotonic() + PATIENCE
         while self._seconds_worked() < goal and time.monotonic() < deadline:
-            time.sleep(0.02)
-        pressed = time.monotonic()
+            time.sleep(0.05)
+        pressed, worked = time.monotonic(), self._seconds_worked()
         self.manager.interrupt_kernel()
         error = _error_among(list(self._answers_to(request, PATIENCE)))
-        return error["ename"] if error else "no error", time.monotonic() - pressed
+        name = error["ename"] if error else "no error"
+        return name, time.monotonic() - pressed, self._seconds_worked() - worked
 
     def usage(self) -> Usage:
         self.run("import gc; gc.collect();")

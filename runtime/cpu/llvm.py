@@ -107,11 +107,11 @@ def optimised(llvm_text: str, processor: Processor) -> Iterator[Any]:
         module.triple = processor.triple
         module.data_layout = str(machine.target_data)
         module.verify()
-        _run_middle_end(module, machine)
+        _run_middle_end(module, machine, must_inline="alwaysinline" in llvm_text)
         yield module
 
 
-def _run_middle_end(module: Any, machine: Any) -> None:
+def _run_middle_end(module: Any, machine: Any, must_inline: bool) -> None:
     """Inline what is marked `alwaysinline`, then simplify each function.
 
     The schedule has already tiled, unrolled and vectorised, and what it chose is what should run.
@@ -121,12 +121,13 @@ def _run_middle_end(module: Any, machine: Any) -> None:
     llvm = initialised_llvm()
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_unrolling = False
-    with (
-        llvm.create_pass_builder(machine, options) as builder,
-        _freed_after(llvm.create_new_module_pass_manager()) as inliner,
-    ):
-        inliner.add_always_inliner_pass()
-        inliner.run(module, builder)
+    if must_inline:  # Only then, since llvmlite loses 1.4 KB with each builder.
+        with (
+            llvm.create_pass_builder(machine, options) as builder,
+            _freed_after(llvm.create_new_module_pass_manager()) as inliner,
+        ):
+            inliner.add_always_inliner_pass()
+            inliner.run(module, builder)
     for function in module.functions:
         if function.is_declaration:
             continue

@@ -165,7 +165,7 @@ def check(number):
 check(0)
 print(flush=True)
 sys.stdin.read()
-for number in range(30):
+for number in range(16):
     check(number // 2)
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

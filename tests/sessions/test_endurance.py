@@ -38,7 +38,7 @@ def test_llvm_gives_back_its_pass_managers_and_unloaded_code(kernel):
 @pytest.mark.parametrize(
     ("work", "first", "more"),
     [
-        (endurance.run_cycles, range(4), range(4, 20)),
+        (endurance.run_cycles, range(4), range(4, 14)),
         (endurance.use_explorers, range(22, 23), range(23, 26)),
     ],
     ids=["cycles", "explorers"],

@@ -3,16 +3,20 @@
 import pytest
 from interrupts import CASES, PROGRAMS
 from live_kernel import live_kernel
+from support.native import IS_FULL_RUN
+
+# Other cases, and the tests of tuning, go the same ways for less.
+DEAR = () if IS_FULL_RUN else ("tracing", "a large product", "tuning")
 
 
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory):
     with live_kernel(tmp_path_factory.mktemp("kernel")) as started:
-        started.run(PROGRAMS)
+        started.run(f"%xmode Minimal\n{PROGRAMS}")
         yield started
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in DEAR])
 def test_the_cell_ends_and_the_next_one_works(kernel, name):
     case = CASES[name]
     kernel.run(case.before)

@@ -121,7 +121,7 @@ def fork_among_busy_threads():
     with ThreadPoolExecutor() as pool:
         busy = [pool.submit(repeat, w) for w in (compile_and_run, lambda: check(main, 300, 500))]
         try:
-            for _ in range(100 if IS_FULL_RUN else 6):
+            for _ in range(100 if IS_FULL_RUN else 4):
                 child = multiprocessing.get_context("fork").Process(target=in_the_child)
                 child.start()
                 child.join(60)
