@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from tensorglass.compiler.arith.expr import Const, Expr
 from tensorglass.compiler.diagnostics.errors import ShapeError
+from tensorglass.runtime.core.dtypes import INDEX
 
 # Sizes get simplified, at a cost that grows steeply, so their limits are tighter than a kernel's.
 MAX_SIZE_NODES = 4000
@@ -25,7 +26,7 @@ _measured: WeakKeyDictionary[Expr, Extent] = WeakKeyDictionary()
 def extent_of(expr: Expr) -> Extent:
     if (known := _measured.get(expr)) is not None:
         return known
-    if isinstance(expr, Const) and isinstance(expr.value, int) and expr.value.bit_length() > 64:
+    if isinstance(expr, Const) and expr.dtype == INDEX and not -(2**63) <= expr.value < 2**63:
         cause = f"The number {expr.value} does not fit in 64 bits."
         raise ShapeError(cause, remedy="Use smaller sizes and factors.")
     parts = [extent_of(operand) for operand in expr.operands]

@@ -44,7 +44,7 @@ class VersionError(FormatError):
 
 def require_version(found: object, newest: int, subject: str) -> None:
     """Versions count from 1, and a release reads all up to the one that it writes."""
-    if type(found) is not int or found < 1:
+    if not isinstance(found, int | float) or found % 1 != 0 or found < 1:
         cause = f"{subject} is damaged: its version is {reprlib.repr(found)}."
         raise FormatError(cause, remedy=f"This Tensorglass writes version {newest}.")
     if found > newest:

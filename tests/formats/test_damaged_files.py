@@ -123,3 +123,19 @@ def test_an_array_may_have_the_name_of_a_parameter_of_savez(tmp_path):
     write_arrays(str(tmp_path / "out.npz"), {"file": np.arange(2), "allow_pickle": np.arange(1)})
     with np.load(tmp_path / "out.npz") as loaded:
         assert (loaded["file"].tolist(), loaded["allow_pickle"].tolist()) == ([0, 1], [0])
+
+
+def test_a_size_that_could_not_be_written_out_again():
+    text = f"@graph\ndef main(x: f32[n]): return pad(x, widths=((1, {2**63 - 1}),))"
+    with pytest.raises(tg.DiagnosticError, match=f"{2**63} does not fit in 64 bits"):
+        tg.parse(text)
+
+
+def test_an_export_that_fails_leaves_the_earlier_files(tmp_path):
+    module = tg.load_torch(SAMPLES / "torch_export_v1")
+    (tmp_path / "graphs.json").write_text("earlier")
+    (tmp_path / "executable_0.tgx").mkdir()
+    with pytest.raises(tg.Error, match="is a folder"):
+        module.export(tmp_path)
+    assert (tmp_path / "graphs.json").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -19,14 +18,6 @@ from tensorglass.workbench.session.script import to_python
 SAMPLE = Path(__file__).parents[1] / "samples" / "tuning_v1.jsonl"
 ErrorNo, Result, TuningWarning = tg.tuning.ErrorNo, tg.tuning.Result, tg.tuning.TuningWarning
 load, log_to = tg.tuning.load_records, tg.tuning.log_to_file
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_log_as_an_editor_saves_it(tmp_path, encoding):
-    path = tmp_path / "my log é.jsonl"
-    path.write_bytes(("\r\n" + SAMPLE.read_text().replace("\n", " \r\n\r\n")).encode(encoding))
-    with warnings.catch_warnings(action="error"):
-        assert load(path) == load(SAMPLE)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from support.fuzzing.harness import fuzz
 
 READERS = {
     "ir": programs.ir_texts,
+    "kernels": programs.kernel_texts,
     "onnx": programs.onnx_files,
     "onnx_node_tests": partial(programs.onnx_files, every_operator=True),
     "executable": files.executables,

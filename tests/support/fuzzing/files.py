@@ -120,7 +120,7 @@ def tuning_logs():
             config_features(record)
         tg.tuning.RandomTuner(task).load_history(records)
         assert tg.tuning.load_records([each.to_json() for each in records]) == records
-        if random.random() < 0.02:
+        if random.random() < 0.05:
             tg.tuning.pick_best(records, path)
             tg.verify(tg.lower(module, records=path))
             yield "applied"

@@ -5,7 +5,10 @@ import copy
 import json
 import re
 
+from tensorglass.runtime.core.dtypes import DTYPES
+
 INTEGERS = [0, 1, -1, 2, 3, -2, 5, 7, 16, 64, 255, 1000, 2**31, -(2**31), 2**63 - 1, -(2**63)]
+SIZES = [0, 1, 3, 2**20, 2**31, 2**40, 2**62, 2**63 - 1]
 FLOATS = [0.0, 0.5, -1.5, 1e-320, 1e30, 1e308, float("inf"), float("nan")]
 TEXTS = ["", " ", "main", "f32", "cpu:9", "é", "$^$", "<b>\"'\\", "a\nb", "\0", "../x", "x" * 300]
 _JSON = [*INTEGERS, *FLOATS, *TEXTS, 10**400, "\ud800", None, True, [], {}, [[]], [None], {"a": 1}]
@@ -112,6 +115,15 @@ def mutate_tokens(text, random, odd=_EXPRESSIONS):
     return "".join(tokens)
 
 
+def mutate_throughout(text, random):
+    """One number, size or dtype changes wherever it stands, so that the types still agree."""
+    text = ast.unparse(ast.fix_missing_locations(_Unannotated().visit(ast.parse(text))))
+    word = r"(?<![\w.])(?:\d+|[nm]|[fiu](?:8|16|32|64))(?![\w.])"
+    old = random.choice(sorted(set(re.findall(word, text))) or [""])
+    new = random.choice(DTYPES if old in DTYPES else [*SIZES, "n"])
+    return re.sub(word, lambda found: str(new) if found[0] == old else found[0], text)
+
+
 def mutate_syntax(text, random):
     """The result is Python still. Without their annotations, results may change their types."""
     tree = ast.parse(text)
@@ -119,7 +131,8 @@ def mutate_syntax(text, random):
         tree = ast.fix_missing_locations(_Unannotated().visit(tree))
     for _ in _times(random):
         places = list(_syntax_places(tree))
-        parent, name, at, node = random.choice(places)
+        weights = [4 if isinstance(node, ast.Constant) else 1 for *_, node in places]
+        [(parent, name, at, node)] = random.choices(places, weights)
         alike = [each for *_, each in places if type(each) is type(node)]
         if isinstance(node, ast.operator):
             new = [random.choice(_OPERATORS)()]
@@ -166,7 +179,9 @@ def mutate_message(original, random, words=()):
         present = [(each, field) for each in messages for field, _ in each.ListFields()]
         texts = [getattr(each, "name", "") for each in messages] + TEXTS
         if present and random.random() < 0.9:
-            message, field = random.choice(present)
+            # Most changes to the structure or to a name are refused at once. Numbers go deeper.
+            weights = [1 if f.message_type or f.type == f.TYPE_STRING else 4 for _, f in present]
+            [(message, field)] = random.choices(present, weights)
         else:
             message = random.choice(messages)
             field = random.choice(message.DESCRIPTOR.fields)
