@@ -20,6 +20,7 @@ RUNS = {
     "tuning": (200, 4000, "applied"),
     "buffers": (300, 5000, "read"),
     "report": (60, 3000, "read"),
+    "notebook": (60, 3000, "read"),
     "arrays": (300, 5000, "run"),
     "torch_export": (80, 2000, "read"),
 }

@@ -22,6 +22,7 @@ READERS = {
     "tuning": files.tuning_logs,
     "buffers": files.buffer_tables,
     "report": files.reports,
+    "notebook": files.submitted_notebooks,
     "arrays": files.array_files,
     "torch_export": files.torch_exports,
 }

@@ -162,6 +162,37 @@ def reports():
     return trial
 
 
+def submitted_notebooks():
+    import nbformat
+
+    from tensorglass.workbench.course.grading.reading import read_cells
+    from tensorglass.workbench.course.grading.record import Record
+    from tensorglass.workbench.course.grading.restoring import restore
+
+    def cell(source, name, **roles):
+        metadata = {"nbgrader": {"grade_id": name, "schema_version": 3, **roles}, "tags": ["a"]}
+        return nbformat.v4.new_code_cell(source, id=name, metadata=metadata)
+
+    teachers = {
+        "answer": cell("x = ...", "answer", solution=True),
+        "check": cell("assert x == 1", "check", grade=True, locked=True, points=4),
+    }
+    essay = {"cell_type": "markdown", "source": ["é\n"], "attachments": {"a": {"image/png": "AA"}}}
+    [metadata] = map(json.loads, _contents("grading_*.json"))
+    sample = json.dumps({"cells": [*teachers.values(), essay], "metadata": metadata}).encode()
+
+    def trial(random, folder):
+        data = mutate_json_file(sample, random)
+        cells, damage = read_cells(_written(folder / "work.ipynb", data))
+        yield from ["read"] * (not damage)
+        notebook = restore(cells, teachers, Record("work.ipynb", [damage]))
+        assert "assert x == 1" in nbformat.writes(notebook).encode().decode()
+        if record := Record.of({"metadata": mutate_json(metadata, random)}):
+            assert record.as_cell().source.encode()
+
+    return trial
+
+
 def torch_exports():
     """A manifest holds the checksums, and most mutants get right ones. None of them is run."""
     import torch
