@@ -29,6 +29,7 @@ from tensorglass.compiler.ir.operator import Operator
 from tensorglass.compiler.pytorch.options import BACKEND_OPTIONS, MODULE_OPTIONS
 from tensorglass.workbench import magics
 from tensorglass.workbench.cli import arguments
+from tensorglass.workbench.course.grading.running import LimitedExecute
 from tensorglass.workbench.views.registry import all_views
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -198,6 +199,9 @@ def options() -> Iterator[str]:
     yield with_defaults(BACKEND_OPTIONS)
     yield item(["views"], "Their names, for `tg.explore`.")
     yield item(sorted(view.name for view in all_views()), is_nested=True)
+    yield item(["LimitedExecute"], "Its [settings](teaching.md#limits), in `nbgrader_config.py`.")
+    limits = ("cpu_seconds", "memory_mib", "timeout")
+    yield with_defaults({name: getattr(LimitedExecute, name).default() for name in limits})
     yield item(["os.environ"], "The [variables](cli.md#environment-variables) that are read.")
     yield item(environment_variables(), is_nested=True)
 

@@ -25,7 +25,7 @@ _SIMULATED = "the times on gpusim are the CPU's, and say nothing about a GPU"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile(Tabular):
-    """`rows` are in the order of execution."""
+    """The measured calls of a function. `rows` are in the order of execution."""
 
     function: str
     rows: tuple[Row, ...]
@@ -47,6 +47,7 @@ class Profile(Tabular):
 
     @property
     def total_us(self) -> float:
+        """The sum of the rows' durations."""
         return sum(row.duration_us for row in self.rows)
 
     @property
@@ -139,6 +140,7 @@ class Profile(Tabular):
         return find_hook("profile.plot")(self, kind, top, ax)
 
     def roofline(self, *, ax: Any = None) -> Any:
+        """A matplotlib figure of each kernel under this machine's measured ceilings."""
         return self.plot("roofline", ax=ax)
 
     def to_csv(self) -> str:
@@ -147,6 +149,7 @@ class Profile(Tabular):
         return csv_text([names, *([getattr(row, name) for name in names] for row in self.rows)])
 
     def to_json(self) -> str:
+        """Everything, with a version, so that `from_json` gives a profile that draws every plot."""
         data = {each.name: getattr(self, each.name) for each in fields(Profile)}
         if self.ceilings is None and self.configuration.get("host") == host_processor().name:
             data["ceilings"] = machine.measured.get(self.threads)

@@ -40,6 +40,7 @@ from tensorglass.compiler.te.operators import tensor_of
 
 @module_pass(is_essential=True)
 def LowerOperators(module: IRModule, context: PassContext) -> IRModule:
+    """Turn each fused group or lone operator into a naive kernel."""
     module = call_written_kernels(module)
     outliner = Outliner(module)
 
