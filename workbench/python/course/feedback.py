@@ -6,9 +6,9 @@ from html import escape
 from textwrap import indent
 
 from tensorglass.compiler.text.printer import HEADER
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.course.report import NOT_RUN, QUESTIONS, Counterexample, Report
-from tensorglass.workbench.views.displays import code_box
-from tensorglass.workbench.views.static import count
+from tensorglass.workbench.views.plain_html import code_box
 
 # A sign and a word say it all. The colours are middle tones, which suit both themes.
 _COLOURS = {"✓": "#2f8a3c", "✗": "#d2504a", "·": "#7a7a7a"}
@@ -62,7 +62,7 @@ def _verdicts(report: Report) -> Iterator[tuple[str, str, str]]:
         yield (
             question.title(),
             sign,
-            f"holds on {len(passed)} of {count(len(reached), 'case')}{rest}",
+            f"holds on {len(passed)} of {counted(len(reached), 'case')}{rest}",
         )
         reached = passed
 

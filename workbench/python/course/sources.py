@@ -8,7 +8,7 @@ from pathlib import Path
 import tensorglass
 from tensorglass.compiler.text.source import suggestion
 from tensorglass.runtime.core.errors import MissingFileError, UnknownNameError
-from tensorglass.workbench.views.displays import code_box
+from tensorglass.workbench.views.plain_html import code_box
 
 _PACKAGE = Path(tensorglass.__file__).parent
 

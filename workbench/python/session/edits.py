@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tensorglass.compiler.driver.tracing import StepRef, Trace
+from tensorglass.compiler.driver.plan_run import StepRef
+from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.passes import Pass
 from tensorglass.compiler.passes.infrastructure.base import as_pass
 from tensorglass.compiler.passes.infrastructure.context import PassContext
 from tensorglass.compiler.passes.memory.plan_memory import MemoryPlanner
+from tensorglass.runtime.core.wording import counted
 
 
 def lineage(trace: Trace) -> list[Trace]:
@@ -49,7 +51,7 @@ def describe_edit(trace: Trace) -> str:
             )
             return ", ".join([*capped, *([algorithm] if algorithm else [])]) or "memory replanned"
         case "applying", (records,):
-            return f"{len(records)} kernel{'s' * (len(records) != 1)} tuned"
+            return f"{counted(len(records), 'kernel')} tuned"
         case "forbidding_fusion", (value,):
             return f"{value} not fused"
         case "allowing_fusion", (value,):

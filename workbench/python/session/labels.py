@@ -1,6 +1,7 @@
 """Words for the options that a branch ran under, and for its failure."""
 
-from tensorglass.compiler.driver.tracing import Failure, Trace
+from tensorglass.compiler.driver.plan_run import Failure
+from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.workbench.session.edits import changed_options
 
 

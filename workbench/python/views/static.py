@@ -19,7 +19,3 @@ def excerpt(lines: Iterable[str]) -> str:
 
 def shortened(text: str, width: int = _WIDTH) -> str:
     return text if len(text) <= width else text[:width] + "\N{HORIZONTAL ELLIPSIS}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

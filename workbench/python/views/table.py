@@ -9,12 +9,13 @@ from typing import Any
 from tensorglass.compiler.diagnostics.span import Span
 from tensorglass.compiler.passes.infrastructure.records import PassRecord
 from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
 from tensorglass.workbench.views.charts.blocks import MOST_ROWS, Blocks, Cell
 from tensorglass.workbench.views.charts.marks import Subject
 from tensorglass.workbench.views.registry import JSON, Question, View, add_view
-from tensorglass.workbench.views.static import count, shortened
+from tensorglass.workbench.views.static import shortened
 
 Row = Mapping[str, Any]
 RowsOf = Callable[[PassRecord], Iterable[Row]]
@@ -78,7 +79,7 @@ def _page(session: Session, branch: int, step: int, rows_of: RowsOf) -> JSON:
     except Exception as error:  # The user's function must not end an export of all the steps.
         failure = f"{type(error).__name__}: {error}"
         return _message(f"{rows_of.__name__} failed after {record.name}. {failure}")
-    caption = f"{count(len(rows), 'row')} after {record.name}"
+    caption = f"{counted(len(rows), 'row')} after {record.name}"
     return {"caption": caption, "blocks": blocks.blocks, "subjects": blocks.subjects}
 
 

@@ -13,6 +13,7 @@ from tensorglass.compiler.driver.tracing import Trace
 from tensorglass.compiler.ir.loops import BLOCK_AXES, GPU_AXES, For, If, Kernel, Stmt, Store, walk
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.text.printer import function_lines
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.session.footprints import Footprint, footprints
 from tensorglass.workbench.session.kernel_code import KernelCode
 from tensorglass.workbench.views.highlight import split_words, words_html
@@ -60,13 +61,13 @@ def scheduled_column(trace: Trace, code: KernelCode) -> Column:
 
     links = [link(number, stmt) for number, stmt in enumerate(statements)]
     rows = _nest_rows(code, code.scheduled, links, with_elements=True)
-    return Column(_counted(len(statements), "statement"), list(rows))
+    return Column(counted(len(statements), "statement"), list(rows))
 
 
 def final_column(trace: Trace, code: KernelCode) -> Column:
     links = statement_links(code)
     rows = _nest_rows(code, code.final, links, with_elements=False)
-    return Column(_counted(len(links), "statement"), list(rows))
+    return Column(counted(len(links), "statement"), list(rows))
 
 
 def llvm_column(trace: Trace, code: KernelCode) -> Column:
@@ -102,7 +103,7 @@ def _instruction(html: str, statement: int | None, links: list[Link]) -> Row:
 
 def _instructions(rows: list[Row]) -> Column:
     unknown = sum(row.kind == "unknown" for row in rows)
-    total = _counted(unknown + sum(row.link is not None for row in rows), "instruction")
+    total = counted(unknown + sum(row.link is not None for row in rows), "instruction")
     return Column(f"{total}, {unknown:,} of unknown origin (?)", rows)
 
 
@@ -165,7 +166,3 @@ def _amount(footprint: Footprint) -> str:
     count = footprint.elements
     number = f"{count:,}" if isinstance(count, int) else str(count)
     return f"{'' if footprint.is_exact else 'up to '}{number} of {footprint.buffer.name}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

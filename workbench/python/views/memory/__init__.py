@@ -15,6 +15,7 @@ from tensorglass.compiler.passes.memory.report import (
     report_replanned,
 )
 from tensorglass.runtime.core.errors import BadValueError, Error
+from tensorglass.runtime.core.wording import counted
 from tensorglass.workbench.session.profiling.desk import desk_of
 from tensorglass.workbench.session.session import Session
 from tensorglass.workbench.session.state import State
@@ -22,7 +23,7 @@ from tensorglass.workbench.views.charts.blocks import MOST_ROWS, Blocks, Cell
 from tensorglass.workbench.views.charts.marks import Subject
 from tensorglass.workbench.views.memory.layout import pool_chart, shown_pools, subject_of
 from tensorglass.workbench.views.registry import JSON, Question, View
-from tensorglass.workbench.views.static import count, excerpt
+from tensorglass.workbench.views.static import excerpt
 from tensorglass.workbench.views.whatif.changes import go_to, made_branch
 
 Caps = dict[str, int | None]
@@ -167,13 +168,15 @@ def _summary(function: FunctionReport) -> dict[str, str]:
             "Lower bound": f"{function.pressure:,} B",
             "Ratio": f"{function.ratio:.3f}",
             "Gaps and padding": f"{function.size - function.pressure:,} B",
-            "Reuse": f"{count(len(tensors), 'tensor')} of {apart:,} B, {in_place:,} in place",
+            "Reuse": f"{counted(len(tensors), 'tensor')} of {apart:,} B, {in_place:,} in place",
         }
     preferred: dict[str, str] = {}
     for pool in function.pools:
         if preferred.setdefault(pool.info.memory, pool.name) != pool.name and pool.tensors:
             size = sum(each.size for each in pool.tensors)
-            said[f"Spilled to {pool.name}"] = f"{count(len(pool.tensors), 'tensor')} of {size:,} B"
+            said[f"Spilled to {pool.name}"] = (
+                f"{counted(len(pool.tensors), 'tensor')} of {size:,} B"
+            )
     if function.unplanned:
-        said["Left to the allocator"] = count(len(function.unplanned), "tensor")
+        said["Left to the allocator"] = counted(len(function.unplanned), "tensor")
     return said

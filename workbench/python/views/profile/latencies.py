@@ -3,6 +3,7 @@
 import numpy as np
 
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.session.profiling.desk import THREADS
@@ -16,7 +17,6 @@ from tensorglass.workbench.views.charts.marks import (
     Subject,
     time_unit,
 )
-from tensorglass.workbench.views.static import count
 
 
 def distribution(profile: Profile) -> Chart:
@@ -33,7 +33,7 @@ def distribution(profile: Profile) -> Chart:
     top, margin = 1.15 * int(counts.max()), (span[1] - span[0]) / 20
     boxes = []
     for runs, left, right in zip(counts.tolist(), edges.tolist(), edges[1:].tolist(), strict=False):
-        subject = Subject(count(runs, "run"), (f"{left:.4g} to {right:.4g} {unit}",))
+        subject = Subject(counted(runs, "run"), (f"{left:.4g} to {right:.4g} {unit}",))
         boxes += [Box(left, right, 0, runs, "light", subject=subject)] if runs else []
     lines = [
         Line([(at, 0), (at, top)], label=f"{name} {duration(at * scale)}", dashes=dashes)
@@ -44,10 +44,10 @@ def distribution(profile: Profile) -> Chart:
     )
     if slower := len(latencies) - len(shown):
         slowest = duration(max(profile.latencies_us))
-        caption += f" Not drawn: {count(slower, 'slower run')}, of up to {slowest}."
+        caption += f" Not drawn: {counted(slower, 'slower run')}, of up to {slowest}."
     x = Axis(f"Latency ({unit})", float(span[0] - margin), float(span[1] + margin))
     y = Axis("Runs", 0, top, ticks=tuple(range(0, int(top) + 1, int(top) // 6 + 1)))
-    title = f"Latency of {count(len(latencies), 'uninstrumented run')}"
+    title = f"Latency of {counted(len(latencies), 'uninstrumented run')}"
     return Chart(title, x, y, boxes, lines, caption=caption)
 
 

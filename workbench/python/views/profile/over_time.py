@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate, groupby
 
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.rows import merged
 from tensorglass.runtime.profiling.tables import amount, duration
@@ -22,7 +23,6 @@ from tensorglass.workbench.views.charts.marks import (
     time_unit,
 )
 from tensorglass.workbench.views.profile.subjects import subject_of
-from tensorglass.workbench.views.static import count
 
 _SLICES = 500  # With more calls than this, neighbours are drawn as one.
 _MOST_THREAD_SLICES = 4000
@@ -45,7 +45,7 @@ def timeline(profile: Profile) -> Chart:
             busy = "busy: " + ", ".join(map(duration, row.busy_us[:8]))
             subject = subject_of(row, tuple(some), *[busy] * bool(threads))
             if len(some) > 1:
-                subject = Subject(count(len(some), "call"), subject.facts[:1], subject.calls)
+                subject = Subject(counted(len(some), "call"), subject.facts[:1], subject.calls)
             left = starts[some[0]] / scale
             tone: Tone = "main" if row.kind == "kernel" else "plain"
             box = in_row(lane, left, left + row.duration_us / scale, tone, subject)
@@ -102,7 +102,7 @@ def _live_tensors(profile: Profile, call: int) -> Subject:
             f"{each.type}, {amount(each.bytes, 'B')}, from {(maker.name, *maker.origins)[-1]}"
         )
     total = amount(sum(each.bytes for each in live), "B")
-    heading = f"{count(len(live), 'tensor')} of {total} live during {profile.rows[call].name}"
+    heading = f"{counted(len(live), 'tensor')} of {total} live during {profile.rows[call].name}"
     return Subject(heading, tuple(facts), tuple(dict.fromkeys(each.first for each in live)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tensorglass.runtime.core.errors import BadValueError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.comparison import CONFIDENCE, Change, Comparison
 from tensorglass.runtime.profiling.tables import duration
@@ -20,7 +21,6 @@ from tensorglass.workbench.views.charts.marks import (
     time_unit,
 )
 from tensorglass.workbench.views.profile.subjects import subject_of
-from tensorglass.workbench.views.static import count
 
 Bar = tuple[float, str, Tone, Subject]  # microseconds, and a note. The subject has the name.
 
@@ -31,13 +31,13 @@ def kernels(profile: Profile, top: int | None) -> Chart:
     groups = [group for group in profile.groups() if group.is_work]
 
     def bar(time_us: float, calls: int, tone: Tone, subject: Subject) -> Bar:
-        note = f"{duration(time_us)}   {time_us / total_us:.1%}   {count(calls, 'call')}"
+        note = f"{duration(time_us)}   {time_us / total_us:.1%}   {counted(calls, 'call')}"
         return time_us, note, tone, subject
 
     shown = groups[:top]
     bars = [bar(g.duration_us, g.count, "main", subject_of(g, g.calls)) for g in shown]
     if rest := groups[len(shown) :]:
-        subject = Subject(count(len(rest), "other kernel"))
+        subject = Subject(counted(len(rest), "other kernel"))
         bars.append(
             bar(sum(g.duration_us for g in rest), sum(g.count for g in rest), "plain", subject)
         )
@@ -46,7 +46,7 @@ def kernels(profile: Profile, top: int | None) -> Chart:
         bars.append(bar(sum(builtins), len(builtins), "plain", Subject("VM builtins")))
     title = f"{profile.function}: {duration(profile.total_us)}"
     if isinstance(threads := profile.configuration.get("threads"), int):
-        title += f" on {count(threads, 'thread')}"
+        title += f" on {counted(threads, 'thread')}"
     return _bar_chart(title, "Time in all calls", bars)
 
 
@@ -88,7 +88,7 @@ def passes(profile: Profile, top: int | None) -> Chart:
     bars.sort(key=lambda each: -each[0])
     if rest := bars[len(bars[:top]) :]:
         rest_us = sum(each[0] for each in rest)
-        others = Subject(count(len(rest), "other step"))
+        others = Subject(counted(len(rest), "other step"))
         bars[top:] = [
             (rest_us, f"{duration(rest_us)}   {rest_us / total / 1e6:.1%}", "plain", others)
         ]

@@ -2,11 +2,11 @@
 
 from math import sqrt
 
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling import Profile
 from tensorglass.runtime.profiling.tables import amount
 from tensorglass.workbench.views.charts.marks import Axis, Chart, Dot, Line
 from tensorglass.workbench.views.profile.subjects import subject_of
-from tensorglass.workbench.views.static import count
 
 _MOST_DOTS = 300
 _GIGA = 1e9
@@ -42,10 +42,10 @@ def roofline(profile: Profile) -> Chart:
         )
     caption = "Ceilings are measured, for f32. Dots are sized by time."
     if left_out := len(timed) - len(groups):
-        caption += f" Not drawn: {count(left_out, 'kernel')} with no FLOP on the CPU."
+        caption += f" Not drawn: {counted(left_out, 'kernel')} with no FLOP on the CPU."
     if len(groups) > _MOST_DOTS:
         caption += f" Only the slowest {_MOST_DOTS} are drawn."
     if max(up) > 1.1 * peak:
         caption += " The machine was busy when its ceilings were measured."
-    title = f"Roofline on {count(ceilings.threads, 'thread')}"
+    title = f"Roofline on {counted(ceilings.threads, 'thread')}"
     return Chart(title, x, y, lines=lines, dots=dots, caption=caption)

@@ -17,6 +17,7 @@ from tensorglass.compiler.records.record import SIMULATED, ErrorNo, Record
 from tensorglass.compiler.tuning.campaign import TUNERS, require_choice, verdict_text
 from tensorglass.compiler.tuning.checks import require_count
 from tensorglass.runtime.core.errors import BadValueError, Error, OutOfRangeError
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.session.profiling.desk import desk_of
 from tensorglass.workbench.session.session import Session
@@ -25,7 +26,6 @@ from tensorglass.workbench.session.tuning import Search, search_of, tasks_by_ker
 from tensorglass.workbench.views.charts.blocks import Blocks
 from tensorglass.workbench.views.loops.choice import kernel_entries
 from tensorglass.workbench.views.registry import JSON, View
-from tensorglass.workbench.views.static import count
 from tensorglass.workbench.views.tuner.pages import PAGES
 
 _UNBUILT = (ErrorNo.COMPILE_HOST, ErrorNo.BUILD_TIMEOUT, ErrorNo.UNKNOWN_ERROR)
@@ -88,7 +88,7 @@ def _would_change(trace: Trace, verdict: Record) -> bool:
 def _summary(search: Search) -> dict[str, str]:
     task, trials, verdict = search.task, search.trials, search.verdict
     summary = {"Trials": f"{len(trials):,} of {task.space.size:,} configs"}
-    summary["On"] = f"{task.key[0]}, {count(search.threads, 'thread')}"
+    summary["On"] = f"{task.key[0]}, {counted(search.threads, 'thread')}"
     if task.sizes:
         summary["Sizes"] = ", ".join(f"{var.name} = {size}" for var, size in task.sizes.items())
     if failures := Counter(each.result.error_no.name for each in trials if each.cost == inf):
@@ -109,7 +109,7 @@ def _profiled(session: Session, branch: int, kernel: str) -> dict[str, str]:
     times = [row.duration_us for row in profile.rows if row.name == kernel] if profile else []
     if profile is None or not times:
         return {}
-    threads = count(profile.threads, "thread")
+    threads = counted(profile.threads, "thread")
     return {"In the profile": f"{duration(fmean(times))} a call, on {threads}"}
 
 

@@ -12,6 +12,7 @@ from statistics import median
 
 from tensorglass.compiler.records.record import Record
 from tensorglass.compiler.tuning.cost_model import quickest
+from tensorglass.runtime.core.wording import counted
 from tensorglass.runtime.profiling.tables import duration
 from tensorglass.workbench.views.charts.blocks import MOST_ROWS, Blocks, Cell
 from tensorglass.workbench.views.charts.marks import (
@@ -24,7 +25,6 @@ from tensorglass.workbench.views.charts.marks import (
     row_axis,
     time_unit,
 )
-from tensorglass.workbench.views.static import count
 
 Trials = Sequence[Record]
 
@@ -122,7 +122,7 @@ def _failures(page: Blocks, trials: Trials) -> None:
         if trial.result.error_no:
             causes[trial.result.error_no.name, trial.result.message].append(number)
     rows: list[tuple[list[Cell], Subject]] = [
-        ([(count(len(ns), "trial"), len(ns)), *cause], _subject(ns[0], trials[ns[0] - 1]))
+        ([(counted(len(ns), "trial"), len(ns)), *cause], _subject(ns[0], trials[ns[0] - 1]))
         for cause, ns in sorted(causes.items(), key=lambda each: -len(each[1]))
     ]
     if rows:

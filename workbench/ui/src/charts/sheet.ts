@@ -2,7 +2,7 @@
 
 import { button, element, linked } from "../dom";
 import type { Host } from "../host";
-import { standalone } from "../views/graph/saving";
+import { standalone } from "../saving";
 import type { Blocks, Subject, Tie } from "./marks";
 import { drawChart, shape } from "./chart";
 import { drawTable, type Order } from "./table";

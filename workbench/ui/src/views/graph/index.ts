@@ -8,7 +8,7 @@ import { ancestry, search, selected } from "./finding";
 import { Folding } from "./folding";
 import { Picture } from "./picture";
 import type { Shape } from "./picture";
-import { standalone } from "./saving";
+import { standalone } from "../../saving";
 import { Viewport } from "./viewport";
 import "./graph.css";
 

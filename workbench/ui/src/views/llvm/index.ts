@@ -4,7 +4,7 @@ import { button, checkbox, chooser, count, element, messageOf, reveal } from "..
 import type { Host } from "../../host";
 import { Lazy } from "../../lazy";
 import { type Listing, drawListing, findRows, listingText } from "../../listing";
-import { standalone } from "../graph/saving";
+import { standalone } from "../../saving";
 import { type Choice, kernelChoosers } from "../loops/kernels";
 import { type Flow, drawFlow, setZoom } from "./flow";
 import { PassList, type Step } from "./passes";

@@ -6,7 +6,7 @@ import { isGroup } from "../graph/answers";
 import { Folding } from "../graph/folding";
 import { Picture } from "../graph/picture";
 import type { Shape } from "../graph/picture";
-import { standalone } from "../graph/saving";
+import { standalone } from "../../saving";
 import { Viewport } from "../graph/viewport";
 import type { Box, Reasons, Sheet, Stage } from "./answers";
 import { paint, trace } from "./marks";
