@@ -10,12 +10,13 @@ The answer "no" only means "not proved".
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from math import gcd, inf
 
-from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Ramp, Var, as_expr
+from tensorglass.compiler.arith.expr import Apply, Expr, ExprLike, Load, Ramp, Var, as_expr
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
-from tensorglass.compiler.arith.walk import conjuncts, is_op
+from tensorglass.compiler.arith.walk import conjuncts, is_op, transform
 from tensorglass.runtime.core.dtypes import INDEX
 from tensorglass.runtime.core.once import cached_property
 
@@ -49,7 +50,16 @@ class Bounds:
 
     def within(self, var: Var, extent: ExprLike) -> Bounds:
         """What is known inside `for var in range(extent)`."""
-        return Bounds({**self.extents, var: as_expr(extent)}, self.facts)
+        limit = as_expr(extent)
+        if limit.reads_memory:
+            # It is computed once, and the body may then store to the elements that it read.
+            limit = transform(limit, partial(_as_it_was_before, var))
+        return Bounds({**self.extents, var: limit}, self.facts)
+
+    def in_any_lane(self) -> Bounds:
+        """What is known of all the lanes of a vector, and not just those that a mask lets by."""
+        scalar = (fact for fact in self.facts if all(atom.lanes == 1 for atom in fact.atoms))
+        return Bounds(self.extents, tuple(scalar))
 
     def assuming(self, condition: Expr | None) -> Bounds:
         """What is known where `condition` holds."""
@@ -172,6 +182,12 @@ def inequalities(condition: Expr) -> list[Polynomial]:
                 return [] if negated else [gap, gap * -1]
             return [gap * -1 - 1 if negated else gap]
     return []
+
+
+def _as_it_was_before(loop: Var, node: Expr) -> Expr:
+    if not isinstance(node, Load):
+        return node
+    return Load(replace(node.buffer, name=f"{node.buffer.name} before {loop}"), node.indices)
 
 
 def _tightened(fact: Polynomial) -> Polynomial:

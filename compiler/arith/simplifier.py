@@ -11,7 +11,8 @@ from tensorglass.compiler.arith.bounds import Bounds, inequalities
 from tensorglass.compiler.arith.division import divide, recombine
 from tensorglass.compiler.arith.expr import Apply, Cast, Const, Expr, ExprLike, Var, as_expr
 from tensorglass.compiler.arith.polynomial import Monomial, Polynomial, polynomial_of
-from tensorglass.compiler.arith.walk import guarded_operands
+from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
+from tensorglass.compiler.arith.walk import guarded_operands, is_op
 from tensorglass.runtime.core.dtypes import INDEX
 
 TRUE = Const(True, "bool")
@@ -41,6 +42,10 @@ def _simplified(expr: Expr, bounds: Bounds) -> Expr:
 
 
 def _with_simple_operands(expr: Expr, bounds: Bounds) -> Expr:
+    if is_op(expr, *LANE_REDUCTIONS):
+        # Four equal lanes simplify to a scalar, but their sum is four times that.
+        simple = _simplified(expr.operands[0], bounds.in_any_lane())
+        return expr.with_operands((simple,)) if simple.lanes == expr.operands[0].lanes else expr
     operands = [_simplified(part, bounds.assuming(guard)) for part, guard in guarded_operands(expr)]
     return expr.with_operands(tuple(operands))
 

@@ -98,7 +98,9 @@ class _KernelRun:
         evaluator.storages = outside
 
     def alloc(self, stmt: Allocate) -> Storage:
-        shape = concrete_shape(stmt.buffer.shape, self.sizes)
+        # A buffer with an element for each iteration of `range(n - 2)` may be empty, as that is.
+        lengths = [max(evaluate_dim(dim, self.sizes), 0) for dim in stmt.buffer.shape]
+        shape = concrete_shape(lengths, self.sizes)
         data = uninitialised((prod(shape), *self.batch), stmt.buffer.dtype)
         return Storage(data, shape, self.batch, self.evaluator.mask)
 

@@ -15,8 +15,8 @@ from tensorglass.compiler.ir.accesses import (
     written_buffers,
 )
 from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Stmt, Store, substitute_in
+from tensorglass.compiler.schedule.definedness import is_in_range, only_if
 from tensorglass.compiler.schedule.lookup import (
-    only_in_range,
     refuse,
     require_buffer,
     require_new_name,
@@ -76,7 +76,7 @@ def _with_cache(
     copy: Body = (Store(cached, element, host.origins),)
     extents = element.buffer.extents_for(element.indices)
     for index, extent in zip(element.indices, extents, strict=True):
-        copy = only_in_range(index, extent, copy, host.origins)
+        copy = only_if(is_in_range(index, extent), copy, host.origins)
     for loop in reversed(loops):
         if layout != "reading":  # these loops run in another order, and need marks of their own
             wanted = f"{loop.var}{COPY_SUFFIX}" if layout == "memory" else f"{name}_{loop.var}"

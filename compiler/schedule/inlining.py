@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tensorglass.compiler.arith.expr import Expr, Load, Var
+from tensorglass.compiler.arith.expr import Expr, Load, Var, as_expr
 from tensorglass.compiler.arith.walk import substitute, transform
 from tensorglass.compiler.ir.accesses import map_elements, read_buffers, written_buffers
 from tensorglass.compiler.ir.loops import Allocate, Kernel, Store
@@ -34,7 +34,8 @@ def inline(kernel: Kernel, name: str) -> Kernel:
         if len(element.indices) != buffer.rank:
             raise refuse(f"Cannot inline {name}: `{element}` has a flat index.", kernel)
         pairs = zip(stage.element.indices, element.indices, strict=True)
-        values = {counter: index for counter, index in pairs if isinstance(counter, Var)}
+        values = {loop.var: as_expr(0) for loop in stage.loops}  # for those that run once
+        values |= {counter: index for counter, index in pairs if isinstance(counter, Var)}
         return substitute(known[stage.element], values)
 
     before = tuple(stmt for stmt in kernel.body[: stage.start] if stmt != Allocate(buffer))

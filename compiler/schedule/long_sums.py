@@ -16,7 +16,7 @@ from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import as_dim
-from tensorglass.compiler.arith.expr import Apply, Var, as_expr
+from tensorglass.compiler.arith.expr import Var, as_expr
 from tensorglass.compiler.ir.accesses import (
     allocated_buffers,
     map_elements,
@@ -44,7 +44,7 @@ from tensorglass.compiler.schedule.lookup import (
 )
 from tensorglass.compiler.schedule.padding import nested_in
 from tensorglass.compiler.schedule.reshaping import require_plain, require_rectangular
-from tensorglass.compiler.schedule.rfactor import only_update
+from tensorglass.compiler.schedule.rfactor import combining, only_update
 from tensorglass.compiler.te.tensor import identity_of
 
 
@@ -87,8 +87,7 @@ def split_sum(kernel: Kernel, loop: str, size: int, name: str) -> Kernel:
     )
     first = For(part, count, nested_in(outer, one_part), origins=origins)
 
-    combine = Store(total, Apply(op, (total, stored)), origins)
-    folding = For(part, count, (combine,), origins=origins)
+    folding = For(part, count, combining(update, stored, origins), origins=origins)
     rest = map_statements(kernel.body, lambda stmt: folding if stmt == reduction else stmt)
     taken = dict.fromkeys(stmt.var for stmt in walk((first,)) if isinstance(stmt, For))
     rest = _renamed(rest, {var: Var(names.fresh(var.name)) for var in taken})

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer, is_scope
-from tensorglass.compiler.arith.expr import Expr, ExprLike, Var
+from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.diagnostics.errors import DiagnosticError
-from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.accesses import Place, allocated_buffers, map_placed
-from tensorglass.compiler.ir.loops import Body, For, If, Kernel, Stmt, walk
+from tensorglass.compiler.ir.loops import Body, For, Kernel, Stmt, walk
 from tensorglass.compiler.ir.names import NameSupply, identifier
 from tensorglass.compiler.ir.simplify_loops import simplify_body
 
@@ -72,10 +71,6 @@ def rewrite_loops(kernel: Kernel, name: str, change: Callable[[For, Place], Stmt
         return change(stmt, place) if isinstance(stmt, For) and stmt.var is var else stmt
 
     return replace(kernel, body=map_placed(kernel.body, visit))
-
-
-def only_in_range(index: Expr, extent: ExprLike, body: Body, origins: Origins) -> Body:
-    return (If(index >= 0, (If(index < extent, body, origins=origins),), origins=origins),)
 
 
 def tidied(kernel: Kernel) -> Kernel:

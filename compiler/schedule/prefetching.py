@@ -16,7 +16,8 @@ from tensorglass.compiler.arith.dims import Dim, as_dim, flatten_index, product
 from tensorglass.compiler.arith.expr import Expr, Var, apply, as_expr
 from tensorglass.compiler.arith.walk import substitute
 from tensorglass.compiler.ir.accesses import accesses, flat_index, stride_along
-from tensorglass.compiler.ir.loops import For, Kernel, Prefetch, Stmt, map_statements
+from tensorglass.compiler.ir.loops import Body, For, Kernel, Prefetch, Stmt, map_statements
+from tensorglass.compiler.schedule.definedness import is_defined, only_if
 from tensorglass.compiler.schedule.lookup import refuse, require_buffer, require_loop, tidied
 from tensorglass.compiler.schedule.reshaping import require_rectangular
 from tensorglass.runtime.core.dtypes import size_in_bytes
@@ -58,7 +59,9 @@ def prefetch(kernel: Kernel, name: str, ahead: str, at: str) -> Kernel:
     lines = min(-(-wanted // line), _MOST_LINES) if isinstance(wanted, int) else 1
     run = flatten_index([loop.var for loop in spread[:-1]], extents)
     position = start + run * share + spread[-1].var * apply("min", wanted, lines * line)
-    hints = [Prefetch(buffer, position + n * line, spread[-1].origins) for n in range(lines)]
+    origins = spread[-1].origins
+    hints: Body = tuple(Prefetch(buffer, position + n * line, origins) for n in range(lines))
+    hints = only_if([is_defined(start)], hints, origins)
 
     def insert(stmt: Stmt) -> Stmt:
         is_host = isinstance(stmt, For) and stmt == spread[-1]

@@ -78,8 +78,12 @@ def _distribute(loop: For, below: set[Var], bounds: Bounds) -> Body:
         parts += [(stmt,) for stmt in statements] if swaps else [statements]
 
     hoisted: Body = ()
-    for allocation in dict.fromkeys(stmt for stmt in body if isinstance(stmt, Allocate)):
+    allocations = dict.fromkeys(stmt for stmt in body if isinstance(stmt, Allocate))
+    for allocation in allocations:
         buffer = allocation.buffer
+        if sum(each.buffer.name == buffer.name for each in allocations) > 1:
+            cause = f"Cannot move {loop.var} inwards: it holds two buffers called {buffer.name}."
+            raise refuse(cause, allocation, "Rename one of them.")
         users = [n for n, p in enumerate(parts) if buffer in read_buffers(p) | written_buffers(p)]
         if len(users) == 1 and not _contains(parts[users[0]], below):
             parts[users[0]] = (allocation, *parts[users[0]])

@@ -17,7 +17,8 @@ from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
 from tensorglass.compiler.arith.dims import as_dim
-from tensorglass.compiler.arith.expr import Apply, Var
+from tensorglass.compiler.arith.expr import Apply, Expr, Var
+from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.accesses import (
     Access,
     Place,
@@ -27,10 +28,12 @@ from tensorglass.compiler.ir.accesses import (
     placed,
 )
 from tensorglass.compiler.ir.loops import Allocate, Body, For, Kernel, Store, map_statements
+from tensorglass.compiler.schedule.definedness import is_in_range, only_if
 from tensorglass.compiler.schedule.lookup import (
     refuse,
     require_loop,
     require_new_name,
+    tidied,
     unused_names,
 )
 from tensorglass.compiler.schedule.reshaping import require_rectangular
@@ -53,7 +56,7 @@ def rfactor(kernel: Kernel, loop: str, name: str, fold: str | None) -> Kernel:
             whole = _whole_reduction(stmt, place, update)
             factored[whole] = _factor(whole, stmt, update, names.fresh(name), folding)
     body = map_statements(kernel.body, lambda s: factored.get(s, s) if isinstance(s, For) else s)
-    return replace(kernel, body=body)
+    return tidied(replace(kernel, body=body))
 
 
 def only_update(loop: For) -> Access | None:
@@ -81,16 +84,25 @@ def _whole_reduction(loop: For, place: Place, update: Access) -> For:
     return loop
 
 
+def combining(update: Access, part: Expr, origins: Origins) -> Body:
+    """Fold a partial result in. A reduction that never ran may have no element to fold it into."""
+    op, total = update.reduction, update.element
+    assert op is not None
+    conditions = []
+    for index, extent in zip(total.indices, total.buffer.extents_for(total.indices), strict=True):
+        conditions += is_in_range(index, extent)
+    return only_if(conditions, (Store(total, Apply(op, (total, part)), origins),), origins)
+
+
 def _factor(whole: For, loop: For, update: Access, name: str, folding: Var) -> Body:
     op, total = update.reduction, update.element
     assert op is not None
     partials = Buffer(name, (as_dim(loop.extent),), total.dtype, "local")
     partial = partials[loop.var]
     clear = Store(partial, identity_of(op, total.dtype), loop.origins)
-    combine = Store(total, Apply(op, (total, partials[folding])), loop.origins)
     return (
         Allocate(partials, loop.origins),
         replace(loop, body=(clear,)),
         *map_elements((whole,), lambda element: partial if element is total else element),
-        replace(loop, var=folding, body=(combine,)),
+        replace(loop, var=folding, body=combining(update, partials[folding], loop.origins)),
     )

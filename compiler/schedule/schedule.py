@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tensorglass.compiler.ir.flops import count_flops
+from tensorglass.compiler.ir.hiding import without_hiding
 from tensorglass.compiler.ir.loops import Kernel
 from tensorglass.compiler.schedule import (
     barriers,
@@ -26,6 +27,7 @@ from tensorglass.compiler.schedule import (
     stages,
     tensorizing,
 )
+from tensorglass.compiler.schedule.definedness import require_safe_extents
 from tensorglass.compiler.schedule.lookup import loop_names, require_scope, unused_names
 from tensorglass.runtime.core.display import Displayable
 from tensorglass.runtime.core.errors import BadTypeError, BadValueError
@@ -67,6 +69,7 @@ class Schedule(Displayable):
                 f"A schedule starts from a kernel, not a {type(kernel).__name__}.",
                 remedy="Make one with @tg.kernel or tg.te.kernel, or take mod[name].",
             )
+        kernel = without_hiding(kernel)
         self.kernel = replace(kernel, auto_schedule=False, flops=count_flops(kernel), in_place=())
         self.start = self.kernel  # as it was before the first step
         self.steps: tuple[ScheduleStep, ...] = ()
@@ -81,6 +84,7 @@ class Schedule(Displayable):
 
     def _then(self, kernel: Kernel, primitive: str, *args: Any, **options: Any) -> Schedule:
         tensorizing.require_instructions_intact(self.kernel, kernel, primitive)
+        require_safe_extents(self.kernel, kernel, primitive)
         following = Schedule(barriers.kept_in_step(self.kernel, kernel, primitive))
         following.start = self.start
         given = tuple((name, value) for name, value in options.items() if value is not None)

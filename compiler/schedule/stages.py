@@ -28,9 +28,9 @@ from tensorglass.compiler.ir.loops import (
     map_statements,
     substitute_in,
 )
+from tensorglass.compiler.schedule.definedness import is_in_range, only_if
 from tensorglass.compiler.schedule.lookup import (
     loop_names,
-    only_in_range,
     refuse,
     require_buffer,
     require_loop,
@@ -195,7 +195,7 @@ def _partial_stage(
         values[loop.var] = start if extent == 1 else start + renamed.get(loop.var, loop.var)
     body = substitute_in(map_statements(stage.body, rename), values)
     for loop in stage.loops:  # a region may hang over the edge; the simplifier drops the rest
-        body = only_in_range(values[loop.var], loop.extent, body, loop.origins)
+        body = only_if(is_in_range(values[loop.var], loop.extent), body, loop.origins)
     for loop in reversed(stage.loops):
         extent = spans.get(loop.var, (_ZERO, 1))[1]
         if extent != 1:

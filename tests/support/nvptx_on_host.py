@@ -41,7 +41,7 @@ def _run(kernel, *arguments):
     code = kernel.gpu
     arrays = [each for each in arguments if isinstance(each, np.ndarray)]
     sizes = [int(each) for each in arguments[len(arrays) :]]
-    spare = [np.empty(evaluate_formula(each, sizes), np.uint8) for each in code.temporaries]
+    spare = [np.empty(max(evaluate_formula(n, sizes), 0), np.uint8) for n in code.temporaries]
     status = np.zeros(3, np.int64)
     addresses = [[each.ctypes.data for each in group] for group in (arrays, [*spare, status])]
     words = [*addresses[0], *sizes, *addresses[1], CALL]

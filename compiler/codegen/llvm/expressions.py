@@ -133,7 +133,7 @@ class Scope:
                 return self._divide(expr)
             case Apply(op, (vector,)) if op in LANE_REDUCTIONS:
                 fold = LANE_REDUCTIONS[op]
-                return arithmetic.fold_lanes(out, fold, expr.dtype, self.value(vector))
+                return arithmetic.fold_lanes(out, fold, expr.dtype, self._unmasked().value(vector))
             case Apply(op, (x,)) if op in APPROXIMATIONS and x.dtype == "f32":
                 self.value(x)
                 return self.value(APPROXIMATIONS[op](x))
@@ -141,6 +141,13 @@ class Scope:
                 values = [self.value(operand, expr.lanes) for operand in operands]
                 return arithmetic.operate(out, op, operands[-1].dtype, values)
         raise AssertionError(f"{expr} has no value here")
+
+    def _unmasked(self) -> Self:
+        """A fold takes all of its lanes. The vectors in hand may hold only the active ones."""
+        if self.mask is None:
+            return self
+        scalars = {key: value for key, value in self.lasting.items() if value.lanes == 1}
+        return replace(self, mask=None, lasting=ChainMap(scalars), fleeting={})
 
     def _readable_dot_product(self, step: Expr) -> DotProduct | None:
         dot = find_dot_product(step, self.out.module.processor)

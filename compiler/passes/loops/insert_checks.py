@@ -16,6 +16,7 @@ from tensorglass.compiler.arith.expr import Expr, Load, apply
 from tensorglass.compiler.arith.walk import is_op
 from tensorglass.compiler.diagnostics.report import emit
 from tensorglass.compiler.ir.accesses import Place, map_elements, map_placed
+from tensorglass.compiler.ir.hiding import without_hiding
 from tensorglass.compiler.ir.loops import For, Kernel, Stmt, expressions, walk
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.simplify_loops import simplify_body
@@ -31,7 +32,8 @@ def InsertChecks(kernel: Kernel) -> Kernel:
     """Check the indices of users' kernels, where they cannot be proved to be in range."""
     # A kernel that holds vectors is past scheduling, and has too many accesses to compare in pairs.
     is_lowered = any(expr.lanes > 1 for stmt in walk(kernel.body) for expr in expressions(stmt))
-    body = kernel.body if is_lowered else map_placed(kernel.body, _serial_unless_proved)
+    body = without_hiding(kernel).body
+    body = body if is_lowered else map_placed(body, _serial_unless_proved)
     checked = with_checks(replace(kernel, body=body))
     return kernel if checked == kernel else checked
 
@@ -51,7 +53,8 @@ class RecheckKernels(Pass):
 
 def with_checks(kernel: Kernel) -> Kernel:
     """Check every index, and let the simplifier take out the checks that cannot fail."""
-    return replace(kernel, body=simplify_body(map_elements(kernel.body, _checked)))
+    checked = map_elements(without_hiding(kernel).body, _checked)
+    return replace(kernel, body=simplify_body(checked))
 
 
 def _checked(element: Load) -> Expr:

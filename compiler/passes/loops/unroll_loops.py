@@ -41,6 +41,8 @@ def _unroll(loop: Stmt) -> Stmt | Body:
         return replace(loop, kind="serial")
     # The copies run one after another, so they can share their variables.
     allocations = dict.fromkeys(stmt for stmt in loop.body if isinstance(stmt, Allocate))
-    work = tuple(stmt for stmt in loop.body if not isinstance(stmt, Allocate))
+    if len({each.buffer.name for each in allocations}) < len(allocations):
+        allocations = {}  # Side by side, two of one name would hide each other.
+    work = tuple(s for s in loop.body if not (allocations and isinstance(s, Allocate)))
     copies = (substitute_in(work, {loop.var: count}) for count in range(loop.extent.value))
     return (*allocations, *(stmt for copy in copies for stmt in copy))

@@ -19,7 +19,8 @@ from functools import partial
 from tensorglass.compiler.arith.bounds import inequalities
 from tensorglass.compiler.arith.expr import Apply, Const, Expr, Ramp, as_expr
 from tensorglass.compiler.arith.polynomial import polynomial_of
-from tensorglass.compiler.arith.walk import is_op, transform
+from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
+from tensorglass.compiler.arith.walk import is_op, subexpressions, transform
 from tensorglass.compiler.diagnostics.report import Remark, record_remark
 from tensorglass.compiler.ir.accesses import allocated_buffers, reduction_of, widen_buffer
 from tensorglass.compiler.ir.loops import (
@@ -42,8 +43,15 @@ def VectorizeLoops(kernel: Kernel) -> Kernel:
     is_gpu = gpu_of(kernel.target) is not None
     body = map_statements(kernel.body, partial(_vectorize, takes_any_length=is_gpu))
     if is_gpu:  # it has no masks, so each lane would be tested and moved alone
-        body = map_expressions(body, lambda expr: transform(expr, _same_in_all_lanes))
+        body = map_expressions(body, _with_fewer_masks)
     return replace(kernel, body=body)
+
+
+def _with_fewer_masks(expr: Expr) -> Expr:
+    changed = transform(expr, _same_in_all_lanes)
+    # If a test was all that differed from lane to lane, a sum over them would lose its count.
+    folds = (node for node in subexpressions(changed) if is_op(node, *LANE_REDUCTIONS))
+    return expr if any(fold.operands[0].lanes == 1 for fold in folds) else changed
 
 
 def _same_in_all_lanes(test: Expr) -> Expr:
