@@ -1,12 +1,10 @@
-"""Bad data and bad programs end in errors, and compiled code stays inside its tensors."""
+"""Bad data and bad programs end in errors."""
 
-import ctypes
-import mmap
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.native import TARGETS, assert_close, floats, native
+from support.native import assert_close, floats, native
 
 import tensorglass as tg
 from tensorglass import te
@@ -119,35 +117,6 @@ def test_sizes_that_turn_out_wrong():
     add = native("@graph\ndef main(a: f32[n], b: f32[m]):\n  return a + match_shape(b, (n,))")
     with pytest.raises(ValueError, match=r"(?s)b must have size n = 3 .* but has 2.*line 3"):
         add(floats(3), floats(2))
-
-
-def beside_a_guard_page(array, at_end):
-    """A copy that touches a page which may not be read, so that one byte too far is a crash."""
-    page = mmap.PAGESIZE
-    inner = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
-    for start in (0, page + inner):
-        address = ctypes.c_void_p(memory.ctypes.data + start)
-        assert ctypes.CDLL(None).mprotect(address, page, 0) == 0
-    start = page + (inner - array.nbytes if at_end else 0)
-    guarded = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    guarded[...] = array
-    return guarded
-
-
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("at_end", [True, False])
-def test_partial_vectors_read_nothing_outside(target, at_end):
-    module = tg.parse("""
-@graph
-def main(a: f32[n, 19], b: f32[19, m], image: f32[1, 5, 5, 19]):
-    pooled = max_pool(image, window=3, padding=1, layout="channels_last")
-    padded = pad(a, ((1, 1), (2, 2)))
-    return softmax(a), exp(b), sum(b, (0,)), padded, pooled, a @ b, a @ transpose(a)
-""")
-    inputs = [floats(7, 19), floats(19, 21), floats(1, 5, 5, 19)]
-    guarded = [beside_a_guard_page(array, at_end) for array in inputs]
-    assert_close(native(module, target)(*guarded), tg.interpret(module, *inputs))
 
 
 def test_a_division_by_a_size_fails_only_where_it_is_reached():

@@ -6,6 +6,7 @@ where the process's memory does. Here every tensor does. Run such code through `
 
 import copy
 import ctypes
+import faulthandler
 import mmap
 import os
 import pickle
@@ -97,6 +98,7 @@ def in_child(function, *args, seconds=600):
 
 def _answer(descriptor, function, args, seconds):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.disable()  # Some tests expect the crash.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(seconds)
     try:
