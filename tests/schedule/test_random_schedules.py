@@ -1,97 +1,81 @@
 """Whatever steps a schedule accepts, the compiled kernel computes what the naive one does."""
 
-import random
+from collections import Counter
 
-from support.native import assert_close, floats, native, seeds
+import pytest
+from support.guard_pages import CrashError, in_child
+from support.mistakes import plant
+from support.native import IS_FULL_RUN
+from support.schedule_trials import BATCH, FULL_RUN, run_trials, trial
 
-import tensorglass as tg
-from tensorglass import te
-from tensorglass.compiler.ir.accesses import allocated_buffers
+from tensorglass.compiler.codegen.llvm import memory
+from tensorglass.compiler.schedule import (
+    barriers,
+    dependence,
+    padding,
+    reorder,
+    reshaping,
+    rfactor,
+    stages,
+)
 
-SIZES = {"n": 7, "m": 10}
-
-
-def product(n, m):
-    a, b = te.placeholder((n, 5), name="a"), te.placeholder((5, m), name="b")
-    k = te.reduce_axis(5, "k")
-    return te.kernel([a, b], te.compute((n, m), lambda i, j: te.sum(a[i, k] * b[k, j], k)))
-
-
-def centred_rows(n, m):
-    x, k = te.placeholder((n, m)), te.reduce_axis(m, "k")
-    peak = te.compute((n,), lambda i: te.max(x[i, k], k), "peak")
-    return te.kernel([x], te.compute((n, m), lambda i, j: te.exp(x[i, j] - peak[i])))
-
-
-def padded_blur(n, m):
-    x = te.placeholder((n, m))
-    rows, columns = x.shape
-    wide = te.compute(
-        (rows, columns + 2),
-        lambda p, q: te.if_else((q >= 1) & (q <= columns), x[p, q - 1], 0.0),
-        "wide",
-        inline=False,
-    )
-    r = te.reduce_axis(3, "r")
-    return te.kernel([x], te.compute((n, m), lambda i, j: te.sum(wide[i, j + r], r)))
+QUICK_RUN = 60
+BATCHES = (
+    [range(n, n + BATCH) for n in range(0, FULL_RUN, BATCH)] if IS_FULL_RUN else [range(QUICK_RUN)]
+)
 
 
-def recurrence(n, m, generator):
-    """Reads its own output at a random distance, so that many steps are illegal."""
-    down, right = generator.randint(-1, 1), generator.randint(-2, 2)
-    return tg.parse(f"""
-@kernel
-def recurrence(x: f32[{n}, {m}], y: Out[f32[{n}, {m}]]):
-    for a in range({n}):
-        for b in range({m}):
-            y[a, b] = x[a, b]
-    for i in range({n} - 2):
-        carried = alloc(f32[()])
-        carried = x[i, 0]
-        for j in range({m} - 4):
-            y[i + 1, j + 2] = y[i + 1 + {down}, j + 2 + {right}] * 0.5 + carried
-            if j % 3 == {generator.randint(0, 5)}:
-                carried = carried + x[i, j]
-""").kernels[0]
+@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+def test_random_schedules(seeds):
+    failures, counts = run_trials(seeds)
+    assert not failures, failures[0]
+    assert counts["schedules"] > 0.9 * len(seeds)
 
 
-def random_step(schedule, generator):
-    loop, other = generator.choice(schedule.loops), generator.choice(schedule.loops)
-    kernel = schedule.kernel
-    buffer = generator.choice([*kernel.params, *allocated_buffers(kernel.body)]).name
-    some_loops = generator.sample(schedule.loops, min(len(schedule.loops), generator.randint(2, 4)))
-    reshaping = [
-        lambda: schedule.split(loop, generator.choice([2, 3, 4, 8])),
-        lambda: schedule.fuse(loop, other),
-        lambda: schedule.reorder(*some_loops),
-        lambda: schedule.cache_read(buffer, loop, layout=generator.choice(["reading", "memory"])),
-        lambda: schedule.prefetch(buffer, ahead=loop, at=other),
-        lambda: schedule.rfactor(loop),
-    ]
-    staging = [lambda: schedule.cache_write(buffer), lambda: schedule.compute_at(buffer, loop)]
-    marking = [
-        lambda m=m: m(loop) for m in (schedule.parallel, schedule.vectorize, schedule.unroll)
-    ]
-    done = len(schedule.steps)
-    return generator.choice(reshaping + (staging * 6 if done < 2 else marking * (done // 3)))()
+# A function, some of its text, and a mistake in its place. The number is a seed that shows it,
+# which only saves time: the search goes on from there.
+MISTAKES = {
+    "split drops its guard": (2, reshaping, "split", "(guarded,)", "body"),
+    "fuse multiplies negative extents": (
+        18938,
+        reshaping,
+        "fuse",
+        'apply("max", loop.extent, 0)',
+        "loop.extent",
+    ),
+    "any loop may be parallel": (
+        16,
+        dependence,
+        "carried_dependence",
+        "shared_accesses(loop)",
+        "[]",
+    ),
+    "any two loops may swap": (558, reorder, "_require_swappable", "if found:", "if False:"),
+    "any loop may be distributed": (1844, reorder, "_distribute", "if found:", "if False:"),
+    "compute_at ignores later stores": (39, stages, "compute_at", "if overwritten:", "if False:"),
+    "rfactor folds without a guard": (
+        1427,
+        rfactor,
+        "combining",
+        "only_if(conditions",
+        "only_if([]",
+    ),
+    "pad clears nothing": (85, padding, "_padded", "if trimming[factor]", "if False"),
+    "no barriers": (42, barriers, "_collide", "first.buffer == second.buffer", "False"),
+    "a load ignores its mask": (134, memory, "load", "mask is None or lanes == 1", "True"),
+}
 
 
-@seeds(quick=80, full=900)
-def test_random_schedule(seed):
-    generator = random.Random(seed)
-    n, m = (generator.choice([name, size]) for name, size in SIZES.items())
-    makers = [product, centred_rows, padded_blur, lambda n, m: recurrence(n, m, generator)]
-    naive = makers[seed % 4](n, m)
-    schedule, wanted = tg.Schedule(naive), generator.randint(3, 9)
-    for _ in range(100):
-        try:
-            schedule = random_step(schedule, generator)
-        except tg.DiagnosticError:
-            continue
-        if len(schedule.steps) == wanted:
-            break
-    assert schedule.steps
-    inputs = [floats(*(SIZES.get(str(d), d) for d in buffer.shape)) for buffer in naive.inputs]
-    expected = tg.interpret(naive, *inputs)
-    assert_close(tg.interpret(schedule.kernel, *inputs), expected)
-    assert_close(native(schedule.kernel)(*inputs), expected)
+def first_failure(start):
+    return next(filter(None, (trial(seed, Counter()) for seed in range(start, start + 2000))), None)
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_planted_mistake_is_caught(mistake, monkeypatch, tmp_path):
+    seed, *change = MISTAKES[mistake]
+    monkeypatch.setenv("TENSORGLASS_CACHE", str(tmp_path))
+    plant(monkeypatch, *change)
+    try:
+        assert in_child(first_failure, seed)
+    except CrashError:
+        assert mistake == "a load ignores its mask"
