@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from compile.test_halves import assert_identical, assert_near, every_value, halves, network
 from compile.test_integer_products import every_limit
-from compile.test_random_graphs import RandomGraph
 from support.aarch64 import TARGET, KernelError, emulator
 from support.native import IS_FULL_RUN, assert_close, floats, seeds
 from support.operator_cases import CASES, SPECIAL, assert_same
+from support.random_graphs.comparison import assert_agrees
+from support.random_graphs.generator import random_graph
 
 import tensorglass as tg
 from tensorglass.runtime.core.dtypes import HALVES, to_numpy
@@ -133,6 +134,10 @@ def test_operator(arm, case):
 
 @seeds(quick=10, full=200)
 def test_random_graph(arm, seed):
-    main, inputs = RandomGraph(seed).build()
-    actual = arm.run(tg.compile(main, TARGET), *inputs)
-    assert_close(actual, tg.interpret(main, *inputs), tolerance=1e-4, at_least=1)
+    graph = random_graph(seed)
+    if len((module := tg.from_onnx(graph.model)).graphs) > 1:
+        pytest.skip("The emulator's driver runs no branches or loops.")
+    executable = tg.compile(module, TARGET)
+    for feed in graph.feeds:
+        actual = arm.run(executable, *feed.values())
+        assert_agrees(actual, tg.interpret(module, **feed), graph.tolerances)

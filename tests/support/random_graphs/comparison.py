@@ -60,7 +60,7 @@ def check_graph(seed, builds=BUILDS):
     with _stage("interpreter"):
         for feed in graph.feeds:
             references = [session.run(None, feed), tg.interpret(module, **feed)]
-            _compare(references[1], references[0], graph.tolerances)
+            assert_agrees(references[1], references[0], graph.tolerances)
             cases.append((feed, references))
         if feed := _with_a_nan(graph, choices):
             cases.append((feed, [tg.interpret(module, **feed)]))
@@ -78,7 +78,7 @@ def check_graph(seed, builds=BUILDS):
             for function, feed, references in runs:
                 results = function(**feed)
                 for expected in references:
-                    _compare(results, expected, graph.tolerances)
+                    assert_agrees(results, expected, graph.tolerances)
 
 
 def _guarded(feed, side):
@@ -129,7 +129,7 @@ def _with_a_nan(graph, choices):
     return feed
 
 
-def _compare(results, expected, tolerances):
+def assert_agrees(results, expected, tolerances):
     results, expected = (
         each if isinstance(each, tuple | list) else [each] for each in (results, expected)
     )
