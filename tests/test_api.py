@@ -36,6 +36,11 @@ def test_the_reference_is_current(current):
     assert not changes, f"{advice}\n{changes}"
 
 
+def test_every_function_class_and_method_has_a_docstring(current):
+    mark = importlib.import_module("api").NO_DOCSTRING
+    assert not [line for line in current.splitlines() if mark in line]
+
+
 @pytest.mark.parametrize("name", ["", *NAMESPACES])
 def test_a_namespace_holds_only_its_public_names(name):
     if name == "pytorch":

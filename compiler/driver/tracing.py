@@ -110,7 +110,7 @@ class Trace(PlanRun):
         return self._branch(Edit("without", (step,)), plan, min([position, *left_out]), context)
 
     def inserting(self, new_pass: Pass, after: StepRef | None) -> Trace:
-        """`after=None` puts the pass first."""
+        """A branch that runs one more pass after that step, or first if `after` is None."""
         edit = Edit("inserting", (new_pass, after))
         return self._with_passes(edit, with_prerequisites(as_pass(new_pass)), after)
 
@@ -120,6 +120,7 @@ class Trace(PlanRun):
         return self._with_passes(Edit("editing", (text, after)), [edit], after)
 
     def moving(self, step: StepRef, after: StepRef | None) -> Trace:
+        """A branch that runs that step's pass after another, or first if `after` is None."""
         old, new = self.position_of(step), self._position_after(after)
         if self._plan[old] is self._generate:
             raise BadValueError("GenerateCode must come last.", remedy="Move another pass.")

@@ -40,6 +40,7 @@ from tensorglass.compiler.target import gpu_of
 
 @kernel_pass(opt_level=1)
 def VectorizeLoops(kernel: Kernel) -> Kernel:
+    """Turn `vectorized` loops into vector statements, with masks."""
     is_gpu = gpu_of(kernel.target) is not None
     body = map_statements(kernel.body, partial(_vectorize, takes_any_length=is_gpu))
     if is_gpu:  # it has no masks, so each lane would be tested and moved alone
