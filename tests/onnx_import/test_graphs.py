@@ -138,7 +138,7 @@ def relu(source, result):
         (make_model([relu("x", "z")], X), 'the output "y"'),
         (make_model([relu("x", "y")], X + X), "same name"),
         (make_model([relu("x", "y")], X, opset=6), "opset 6"),
-        (make_model([relu("x", "y")], X, opset=999), "opset 999"),
+        (make_model([relu("x", "y")], X, opset=999), "(?s)opset 999.*Upgrade onnx"),
         (make_model([relu("x", "y")], [value_info("x", (2,), np.complex64)]), '"x".*complex64'),
         (make_model([], [], constants={"y": np.ones(1, np.complex64)}), '"y".*complex64'),
         (b"bytes", "cannot import a bytes"),

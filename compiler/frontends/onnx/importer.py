@@ -247,9 +247,10 @@ def _opset_of(model: Model) -> int:
     newest = onnx.defs.onnx_opset_version()
     opset = max(versions, default=newest)
     if not OLDEST_OPSET <= opset <= newest:
+        way = "Upgrade onnx" if opset > newest else "Convert it with onnx.version_converter"
         raise FormatError(
             f"{model.name} uses opset {opset}, but only {OLDEST_OPSET} to {newest} are supported.",
-            remedy="Convert it with onnx.version_converter, or export it with another opset.",
+            remedy=f"{way}, or export it with another opset.",
         )
     return opset
 
