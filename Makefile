@@ -14,7 +14,8 @@ WHEEL_PYTHON ?= python3.15
 WHEEL_BIN := .venv/wheel/bin
 # What leans most on Python itself: its syntax trees, frames, pickles, processes and C interface.
 WHEEL_TESTS ?= tests/text tests/te tests/diagnostics tests/passes/test_infrastructure.py \
-	tests/compile/test_features_together.py tests/onnx_import/test_functions.py \
+	tests/compile/test_features_together.py tests/onnx_import/test_graphs.py \
+	tests/sessions/test_threads_and_forks.py \
 	tests/runtime/test_executable.py tests/runtime/test_native.py tests/runtime/test_vm.py \
 	tests/tuning/test_workers.py tests/course/test_exercises.py tests/workbench/test_cli.py \
 	tests/workbench/test_magics.py tests/workbench/test_whatif_script.py
@@ -78,7 +79,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/placement.py
-	$(BIN)/python benchmarks/profiling.py
+	$(BIN)/python benchmarks/profiler.py
 	$(BIN)/python benchmarks/browser.py
 	$(BIN)/python benchmarks/lessons.py
 

@@ -3,13 +3,17 @@
 They are large, and are slow to follow a new Python. The tests that need one are skipped.
 """
 
+import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-_FRAMEWORKS = {"torch", "transformers", "onnxruntime", "onnxscript"}
+# Sought in an error's text, since the import may have failed in a notebook or in another process.
+_MISSING = re.compile(
+    "No module named '(torch|transformers|onnxruntime|onnxscript)'|PyTorch is not installed"
+)
 
 
 def pytest_configure(config):
@@ -19,11 +23,8 @@ def pytest_configure(config):
 
 
 def skip_for_a_missing_framework(error):
-    """The package itself reports a missing extra with an error of its own, which has this cause."""
-    while error is not None:
-        if isinstance(error, ModuleNotFoundError) and error.name in _FRAMEWORKS:
-            pytest.skip(f"needs {error.name}", allow_module_level=True)
-        error = error.__cause__
+    if missing := _MISSING.search(str(error)):
+        pytest.skip(missing[0], allow_module_level=True)
 
 
 class Module(pytest.Module):
@@ -43,7 +44,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_runtest_call():
     try:
         return (yield)
-    except ImportError as error:
+    except Exception as error:
         skip_for_a_missing_framework(error)
         raise
 

@@ -1,4 +1,4 @@
-"""How true a profile is, and what it costs: `python benchmarks/profiling.py [MODEL ...]`.
+"""How true a profile is, and what it costs: `python benchmarks/profiler.py [MODEL ...]`.
 
 For each model, these take turns, in an order that changes from round to round:
 
