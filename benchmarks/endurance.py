@@ -84,5 +84,6 @@ if __name__ == "__main__":
     given = [int(word) for word in sys.argv[1:]]
     print("| After | MB | Mappings | Threads | Children | Handles |\n|---|---|---|---|---|---|")
     with TemporaryDirectory() as folder, live_kernel(Path(folder)) as kernel:
+        kernel.run(f"%env TENSORGLASS_CACHE={folder}")
         for name, usage in readings(kernel, *given, *(CYCLES, EXPLORERS)[len(given) :]):
             print("|", " | ".join(map(str, (name, *usage))), "|", flush=True)

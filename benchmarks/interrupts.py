@@ -137,6 +137,7 @@ if __name__ == "__main__":
     print("| Interrupted in | Raises | Wait | Processor time | The next cell works |")
     print("|---|---|---|---|---|")
     with TemporaryDirectory() as folder, live_kernel(Path(folder)) as kernel:
+        kernel.run(f"%env TENSORGLASS_CACHE={folder}")
         kernel.run(PROGRAMS)
         for name, case in CASES.items():
             kernel.run(case.before)

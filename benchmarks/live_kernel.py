@@ -98,14 +98,13 @@ def _error_among(messages: list[Message]) -> Message | None:
 
 @contextmanager
 def live_kernel(folder: Path) -> Iterator[LiveKernel]:
-    """It works in `folder`, has a new cache there, and can import the modules beside this one."""
+    """It works in `folder`, and can import the modules beside this one."""
     manager, client = start_new_kernel(startup_timeout=PATIENCE, cwd=str(folder))
     try:
         kernel = LiveKernel(manager, client)
         kernel.run(
-            "import os, sys\n"
+            "import sys\n"
             f"sys.path.append({str(Path(__file__).resolve().parent)!r})\n"
-            "os.environ['TENSORGLASS_CACHE'] = os.path.abspath('cache')\n"
             "import numpy as np, tensorglass as tg"
         )
         yield kernel

@@ -6,7 +6,7 @@ from live_kernel import live_kernel
 from support.native import IS_FULL_RUN
 
 # Other cases, and the tests of tuning, go the same ways for less.
-DEAR = () if IS_FULL_RUN else ("tracing", "a large product", "tuning")
+DEAR = () if IS_FULL_RUN else ("tracing", "a parallel kernel", "a large product", "tuning")
 
 
 @pytest.fixture(scope="module")
