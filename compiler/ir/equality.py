@@ -28,12 +28,14 @@ from tensorglass.compiler.ir.module import Function, IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, TensorType, Value
 from tensorglass.runtime.core.dtypes import Array, holds_floats
 from tensorglass.runtime.core.errors import BadTypeError
+from tensorglass.runtime.core.resources import within_resources
 
 T = TypeVar("T")
 
 _BLOCK = 1 << 20  # elements of two weights that are compared at a time
 
 
+@within_resources("compare the programs")
 def structural_equal(a: IRModule | Function | Expr, b: IRModule | Function | Expr) -> bool:
     """Whether two modules, functions or expressions are the same up to a consistent renaming.
 

@@ -114,6 +114,11 @@ def test_a_program_at_a_limit_works_and_the_next_is_refused(make, limit, words):
     assert_runs(oversized.read(make(limit)))
 
 
+def test_the_deepest_text_prints_and_reads_back():
+    module = tg.parse(oversized.nested_loads(source.MAX_NESTING))
+    assert tg.structural_equal(tg.parse(str(module)), module)
+
+
 def test_the_largest_tensor_compiles_but_cannot_be_allocated():
     assert_refused(lambda: oversized.elements(values.MAX_ELEMENTS + 1), "too large")
     text = oversized.function("main", f"exp(broadcast_to(x, ({values.MAX_ELEMENTS // 4}, 4)))")
