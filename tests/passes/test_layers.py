@@ -109,12 +109,12 @@ CONV = 'conv(x, const("w"))'
     [
         (
             f"a = {CONV}; y = {NORM}",
-            'multiply = conv(x, const("w.scaled")); y = add(multiply, const("b.shift"))',
+            'conv = conv(x, const("w.scaled")); y = add(conv, const("b.shift"))',
         ),
         (
             f'c = conv(x, const("grouped"), groups=2); a = add(const("channel"), c); y = {NORM}',
-            'multiply_1 = conv(x, const("grouped.scaled"), groups=2);'
-            'y = add(multiply_1, const("channel.scaled.shifted"))',
+            'conv = conv(x, const("grouped.scaled"), groups=2);'
+            'y = add(conv, const("channel.scaled.shifted"))',
         ),
         (
             'a = conv(x, const("last"), layout="channels_last"); y = multiply(a, const("g"))',

@@ -72,6 +72,7 @@ class Rewriter:
         self._done: list[_Node] = []
         self._producers: dict[Operand, _Node] = {}
         self._replaced: dict[Operand, Operand] = {}
+        self._unnamed: set[Value] = set()  # made in this walk, and called after their operators
         self._has_changed = False
 
     def producer(self, operand: Operand) -> Binding | None:
@@ -161,7 +162,10 @@ class Rewriter:
                     )
                 for value, term in zip(old.results, replacement.terms, strict=True):
                     tensor = as_tensor(term, value.type.dtype)
-                    result = self._builder.emit(tensor, old.origins, value.name, value.place)
+                    # A convolution that replaces a multiply should not be called `multiply`.
+                    is_misnamed = value in self._unnamed and getattr(tensor, "op", None) != old.op
+                    name = None if is_misnamed else value.name
+                    result = self._builder.emit(tensor, old.origins, name, value.place)
                     results.append(self._replaced.get(result, result))
                     _require_same_type(value, result)
                 self._require_defined(bindings, results)
@@ -169,6 +173,8 @@ class Rewriter:
             first, *others = error.diagnostics
             message = f"The rule {replacement.rule} made a bad replacement. {first.message}"
             raise ShapeError(message, first.span, first.remedy, others) from error
+        names = {value.name for value in old.results}
+        self._unnamed.update(each.result for each in bindings if each.result.name not in names)
         return bindings, results
 
     def _require_defined(self, bindings: Sequence[Binding], results: Sequence[Operand]) -> None:
