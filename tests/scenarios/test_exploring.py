@@ -104,3 +104,9 @@ def test_no_pass_loses_an_origin(trace):
         assert origins(step.after) == origins(trace.source), step.name
         assert all(map(function_origins, step.after.functions.values())), step.name
         assert all(each.origins for graph in step.after.graphs for each in graph.bindings)
+
+
+def test_an_edit_that_changes_the_results_is_blamed_and_cut_down(trace):
+    blame = edited(trace, "FuseOps").blame()
+    assert blame.name == "EditIR"
+    assert [each.op.name for each in blame.module["main"].bindings] == ["fused_conv_add_relu"]
