@@ -3,9 +3,10 @@
 from importlib import import_module
 
 import pytest
+from support import nvptx_on_host
 from support.mistakes import plant
 from support.native import IS_FULL_RUN, seeds, step_named
-from support.random_graphs.comparison import check_graph, failures_among
+from support.random_graphs.comparison import assert_agrees, check_graph, failures_among
 from support.random_graphs.generator import random_graph
 
 import tensorglass as tg
@@ -70,6 +71,16 @@ def compiler_is_imported():
 def test_random_graphs(seed):
     failures = list(failures_among(range(seed * BATCH, (seed + 1) * BATCH)))
     assert not failures, failures[0]
+
+
+@nvptx_on_host.needs_half_instructions
+@seeds(quick=4, full=500)
+def test_the_code_for_cuda_agrees_too(seed):
+    graph = random_graph(2000 + seed)
+    module = tg.from_onnx(graph.model)
+    main = nvptx_on_host.compiled(module)
+    for feed in graph.feeds:
+        assert_agrees(main(**feed), tg.interpret(module, **feed), graph.tolerances)
 
 
 @seeds(quick=15, full=300)
