@@ -171,6 +171,7 @@ def normalize(b, x):
     require(x.rank >= 2)
     scale, bias, mean = (b.operand(x.shape[1:2], x.dtype, weights=0.9) for _ in range(3))
     if b.chance(0.3):
+        require(all(array.size for array in x.arrays))  # or ONNX Runtime may crash
         return b.node("InstanceNormalization", x, scale, bias, epsilon=0.1)
     require(is_fixed(x.shape[1]))
     variance = b.constant(b.numbers.uniform(0.5, 2, x.shape[1]), x.dtype)
