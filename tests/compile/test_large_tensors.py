@@ -111,7 +111,7 @@ def test_the_plan_has_offsets_beyond_32_bits(tmp_path):
 
 def assert_holds_just(result, places, values):
     assert result.flat[places].tolist() == values
-    assert np.count_nonzero(result) == len(places)
+    assert np.count_nonzero(result) == len(set(places))
 
 
 @in_full_run
