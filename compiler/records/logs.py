@@ -22,6 +22,8 @@ from tensorglass.runtime.core.stored import VersionError
 # A log's path, or records, which may be in their JSON form.
 RecordsLike = PathLike | Iterable[Record | dict[str, Any]]
 
+LIMIT_BYTES = 2**30
+
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _START = '{"version":'
 _START_BYTES = 2**16
@@ -44,6 +46,9 @@ def load_records(source: RecordsLike) -> list[Record]:
 
 def _read_log(path: PathLike) -> list[Record]:
     with open_for_reading(path) as file:
+        if os.fstat(file.fileno()).st_size > LIMIT_BYTES:
+            cause = f"{path} is larger than the limit of {LIMIT_BYTES:,} bytes."
+            raise FormatError(cause, remedy="Split it between lines, and pick_best from each part.")
         data = file.read()
     # A torn line may end within a character, and must not spoil the others.
     text = data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "utf-8", "replace")

@@ -15,6 +15,7 @@ from tensorglass.runtime.core.forking import hold_during_forks
 from tensorglass.runtime.core.resources import require_room
 
 MAX_CHARACTERS = 8_000_000
+MAX_LINES = 250_000  # Reading more would take long, only to find too many operators.
 MAX_NESTING = 200
 MAX_INDENTATION = 99  # levels: Python's own limit
 _BYTES_PER_WORD = 2000  # more than its syntax tree and its IR take
@@ -41,9 +42,15 @@ class Source:
         self.name = name
         self.text = text
         self.lines = text.split("\n")
-        code = (line for line in self.lines if line.strip() and not line.lstrip().startswith("#"))
+        code = [line for line in self.lines if line.strip() and not line.lstrip().startswith("#")]
+        if len(code) > MAX_LINES:
+            raise DiagnosticError(
+                f"The text has {len(code):,} lines of code, and the limit is {MAX_LINES:,}.",
+                Span(name),
+                "Split the program, or write the repetition as a loop in a kernel.",
+            )
         # Text that is indented as a whole is read as a block, which leaves its columns alone.
-        self._is_indented = next(code, "").startswith((" ", "\t"))
+        self._is_indented = bool(code) and code[0].startswith((" ", "\t"))
         if self._is_indented:
             self.lines.insert(0, "if True:")
         self._lines_before = first_line - 1 - self._is_indented

@@ -17,6 +17,7 @@ from tensorglass.compiler.ops import symbolic
 from tensorglass.compiler.packing import arguments, problem, table
 from tensorglass.compiler.passes.fusion import grouping
 from tensorglass.compiler.passes.graph import decompose, fold_constant, inline_functions
+from tensorglass.compiler.records import logs
 from tensorglass.compiler.schedule import marking
 from tensorglass.compiler.text import expressions, parser, source
 from tensorglass.runtime.core import files
@@ -36,6 +37,7 @@ STATED = {
     "Stores": [marking.MAX_UNROLLED_STORES],
     "Calls under way": [interpreter.MAX_CALL_DEPTH],
     "Characters": [source.MAX_CHARACTERS],
+    "Lines": [source.MAX_LINES],
     "Nesting of statements": [source.MAX_NESTING],
     "Indentation": [source.MAX_INDENTATION],
     "Nesting of calls": [parser.MAX_CALL_DEPTH],
@@ -45,6 +47,7 @@ STATED = {
     "Nesting of `If`": [ordering.DEEPEST_GRAPHS],
     "Nesting of `Loop`": [expansion.DEEPEST_LOOPS],
     "A text file": [files.TEXT_LIMIT_BYTES / 2**20],
+    "A tuning log": [logs.LIMIT_BYTES / 2**20],
     "A table": [table.LIMIT_BYTES / 2**20],
     "Buffers": [problem.BUFFER_LIMIT],
     "Their sizes": [arguments.LARGEST],
@@ -130,6 +133,7 @@ def test_the_largest_tensor_compiles_but_cannot_be_allocated():
     ("make", "words"),
     [
         (lambda: oversized.doubling_functions(40), "over 250,000"),
+        (lambda: oversized.function("main", "x") + "    x = exp(x)\n" * 250_000, "lines of code"),
         (lambda: oversized.onnx_functions(40, calls=2), "over 250,000 nodes"),
         (lambda: oversized.doubling_size(100), "4,000 parts"),
         (lambda: oversized.multiplying_size(100), "128 levels|too complicated"),
@@ -142,6 +146,13 @@ def test_the_largest_tensor_compiles_but_cannot_be_allocated():
 )
 def test_what_would_never_finish_is_refused(make, words):
     assert_refused(make, words)
+
+
+def test_a_huge_tuning_log_is_refused_unread(tmp_path):
+    with (tmp_path / "log.jsonl").open("wb") as file:
+        file.truncate(logs.LIMIT_BYTES + 1)  # a hole, which takes no disk
+    with pytest.raises(tg.Error, match="larger than the limit"):
+        tg.tuning.load_records(tmp_path / "log.jsonl")
 
 
 def test_a_formula_nests_as_deeply_as_text_and_is_refused_when_the_stack_ends():

@@ -116,3 +116,9 @@ def test_from_the_profiles_peak_to_a_smaller_plan(session):
         view.get_by_role("button", name="Loops and assembly").click()
         expect(bench.view("loops").get_by_label("Kernel")).to_have_value("softmax_kernel")
         assert not bench.errors
+
+
+def test_a_plan_with_no_buffers_says_that_it_has_no_plot():
+    trace = tg.trace(tg.parse("@graph\ndef main(x: f32[4]):\n    return x"))
+    with pytest.raises(tg.Error, match="main has no planned buffers"):
+        trace.memory.plot()

@@ -48,6 +48,7 @@ from tensorglass.compiler.ir.calls import explicit_sizes
 from tensorglass.compiler.ir.graph import Branch, GraphFunction, SizeRange
 from tensorglass.compiler.ir.module import IRModule
 from tensorglass.compiler.ir.values import Constant, Operand, Value
+from tensorglass.runtime.core.resources import within_resources
 
 # These say where and how a result is stored, or give its dtype, which the trace does too.
 _STORAGE_OPTIONS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
@@ -55,6 +56,7 @@ TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _COND = torch.ops.higher_order.cond
 
 
+@within_resources("import the model")
 def import_graph(
     graph: torch.fx.GraphModule,
     title: str,
