@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from tensorglass.compiler.arith.bounds import Bounds
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import as_dim, flatten_index
+from tensorglass.compiler.arith.dims import Dim, as_dim, flatten_index
 from tensorglass.compiler.arith.expr import Apply, Expr, Load, Var
 from tensorglass.compiler.arith.polynomial import Polynomial, polynomial_of
 from tensorglass.compiler.arith.scalar_ops import LANE_REDUCTIONS
@@ -204,13 +204,19 @@ def with_param_scopes(kernel: Kernel, scopes: Sequence[str]) -> Kernel:
     )
 
 
+def axis_for(extent: Expr) -> Dim:
+    """The length of an axis with an element for each iteration. `range(-2)` has none."""
+    length = as_dim(extent)
+    return max(length, 0) if isinstance(length, int) else length
+
+
 def widen_buffer(body: Body, buffer: Buffer, loop: For, axis: Literal["first", "last"]) -> Body:
     """Give a buffer one copy for each iteration of `loop`, along a new axis."""
 
     def joined(old: tuple[T, ...], new: T) -> tuple[T, ...]:
         return (new, *old) if axis == "first" else (*old, new)
 
-    copies = as_dim(loop.extent)
+    copies = axis_for(loop.extent)
 
     def reindex(indices: tuple[Expr, ...]) -> tuple[Expr, ...]:
         if len(indices) == buffer.rank:

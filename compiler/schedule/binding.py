@@ -4,9 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import as_dim
 from tensorglass.compiler.arith.expr import Const, Expr, Load, const
-from tensorglass.compiler.ir.accesses import Place, accesses, placed, reduction_of, replace_buffers
+from tensorglass.compiler.ir.accesses import (
+    Place,
+    accesses,
+    axis_for,
+    placed,
+    reduction_of,
+    replace_buffers,
+)
 from tensorglass.compiler.ir.gpu import MMA, WARP_REDUCE
 from tensorglass.compiler.ir.loops import GPU_AXES, For, Kernel, Store, walk
 from tensorglass.compiler.ir.warp_instructions import (
@@ -104,7 +110,7 @@ def set_layout(kernel: Kernel, name: str, loops: tuple[str, ...]) -> Kernel:
         is_boxed = all(isinstance(each, Const) for each in extents)
         is_fixed = element.variables <= set(counters) and element.lanes == 1
         if len(forms) == 1 and is_boxed and is_fixed and _visits_once(nest, element):
-            laid_out = replace(buffer, shape=tuple(as_dim(loop.extent) for loop in nest))
+            laid_out = replace(buffer, shape=tuple(axis_for(loop.extent) for loop in nest))
             body = replace_buffers(kernel.body, {buffer: laid_out}, lambda _: tuple(counters))
             return tidied(replace(kernel, body=body))
     raise refuse(

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import as_dim
 from tensorglass.compiler.arith.expr import Var
 from tensorglass.compiler.ir.accesses import (
     Access,
     Place,
     accesses,
+    axis_for,
     map_elements,
     map_placed,
     stride_along,
@@ -69,7 +69,7 @@ def _with_cache(
         require_rectangular(loop, [*place.counters, host.var, *access.place.counters], "cache over")
     if layout == "memory":
         loops.sort(key=lambda loop: _stride(access, loop), reverse=True)
-    cache = Buffer(name, tuple(as_dim(loop.extent) for loop in loops), element.dtype, scope)
+    cache = Buffer(name, tuple(axis_for(loop.extent) for loop in loops), element.dtype, scope)
     cached = cache[[loop.var for loop in loops]]
 
     # The copy runs outside the conditions that guarded the read, so it guards itself.

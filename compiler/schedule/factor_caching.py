@@ -91,7 +91,7 @@ def cache_factors(
             cause = f"Cannot lay out a tile of `{factor}` along {tuple(var.name for var in own)}."
             raise refuse(cause, host, f"Name each of {sorted(var.name for var in needed)} once.")
         nest = [next(each for each in loops if each.var is var) for var in own]
-        shape = [polynomial_of(each.extent).offset for each in nest]
+        shape = [max(polynomial_of(each.extent).offset, 0) for each in nest]
         shape[-1] += padding
         source = uncast(factor)
         tile = Buffer(require_new_name(kernel, name, supply), tuple(shape), source.dtype, SHARED)

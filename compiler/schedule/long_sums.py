@@ -15,10 +15,10 @@ The first nest keeps the names of the loops. The order of the additions changes,
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import as_dim
 from tensorglass.compiler.arith.expr import Var, as_expr
 from tensorglass.compiler.ir.accesses import (
     allocated_buffers,
+    axis_for,
     map_elements,
     placed,
     read_buffers,
@@ -71,7 +71,7 @@ def split_sum(kernel: Kernel, loop: str, size: int, name: str) -> Kernel:
 
     op, total, origins = update.reduction, update.element, reduction.origins
     part, count = Var(names.fresh("part")), (reduction.extent + (size - 1)) // size
-    shape = tuple(as_dim(each) for each in (count, *(each.extent for each in outer)))
+    shape = tuple(axis_for(each) for each in (count, *(each.extent for each in outer)))
     parts = Buffer(name, shape, total.dtype)
     running = Buffer(names.fresh(f"{name}_sum"), (), total.dtype, "local")[()]
     stored = parts[[part, *place.counters]]

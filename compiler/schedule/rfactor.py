@@ -16,7 +16,6 @@ result may round differently.
 from dataclasses import replace
 
 from tensorglass.compiler.arith.buffer import Buffer
-from tensorglass.compiler.arith.dims import as_dim
 from tensorglass.compiler.arith.expr import Apply, Expr, Var
 from tensorglass.compiler.diagnostics.span import Origins
 from tensorglass.compiler.ir.accesses import (
@@ -24,6 +23,7 @@ from tensorglass.compiler.ir.accesses import (
     Place,
     accesses,
     allocated_buffers,
+    axis_for,
     map_elements,
     placed,
 )
@@ -97,7 +97,7 @@ def combining(update: Access, part: Expr, origins: Origins) -> Body:
 def _factor(whole: For, loop: For, update: Access, name: str, folding: Var) -> Body:
     op, total = update.reduction, update.element
     assert op is not None
-    partials = Buffer(name, (as_dim(loop.extent),), total.dtype, "local")
+    partials = Buffer(name, (axis_for(loop.extent),), total.dtype, "local")
     partial = partials[loop.var]
     clear = Store(partial, identity_of(op, total.dtype), loop.origins)
     return (

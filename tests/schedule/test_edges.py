@@ -47,14 +47,17 @@ def test_a_sum_that_never_runs_may_have_no_element():
     assert_computes(kernel, [[1, 2]], [0, 3])
 
 
-def test_a_buffer_over_a_loop_of_negative_extent_is_empty():
-    short = schedule("""
+@pytest.mark.parametrize("extent", ["n - 2", "1 - 2"])
+def test_a_buffer_over_a_loop_of_negative_extent_is_empty(extent):
+    short = schedule(f"""
         def short(x: f32[n], y: Out[f32[1]]):
             y[0] = 5.0
-            for k in range(n - 2):
-                y[0] += x[k]
+            for i in range(2):
+                for k in range({extent}):
+                    y[0] += x[k]
     """)
-    assert_computes(short.rfactor("k").kernel, [[1]], [5])
+    for each in (short.rfactor("k"), short.cache_read("x", "i"), short.split_sum("k", 1)):
+        assert_computes(each.kernel, [[1]], [5])
 
 
 def test_inlining_a_stage_with_a_loop_that_runs_once():

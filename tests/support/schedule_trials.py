@@ -155,11 +155,10 @@ def main(first, stop):
     gc.freeze()
     total = Counter()
     for start in range(first, stop, BATCH):
-        failures, counts = run_trials(range(start, min(start + BATCH, stop)))
+        end = min(start + BATCH, stop)
+        failures, counts = run_trials(range(start, end))
         total += counts + Counter(failures=len(failures))
-        print(
-            *failures, f"Up to {start + BATCH}: {total['failures']} failed.", sep="\n", flush=True
-        )
+        print(*failures, f"Up to {end}: {total['failures']} failed.", sep="\n", flush=True)
     for name, count in sorted(total.items()):
         print(f"{count:8} {name}")
     return bool(total["failures"])
