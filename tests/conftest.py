@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +9,10 @@ import pytest
 pytest_plugins = ["support.workers"]
 
 IS_ONE_OF_SEVERAL_WORKERS = "PYTEST_XDIST_WORKER" in os.environ
+
+# A shell starts its background jobs deaf to Ctrl-C, which some tests send.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A machine that is borrowed for its GPU may have just a clone, and few packages.
 if find_spec("tensorglass") is None:
