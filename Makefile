@@ -80,6 +80,9 @@ benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/placement.py
 	$(BIN)/python benchmarks/profiler.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/interrupts.py
+	$(BIN)/python benchmarks/endurance.py
 	$(BIN)/python benchmarks/browser.py
 	$(BIN)/python benchmarks/lessons.py
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.check_pass import main
-from support.native import TARGETS, assert_close, floats, native, step_named
+from support.native import IS_FULL_RUN, TARGETS, assert_close, floats, native, step_named
 
 import tensorglass as tg
 from tensorglass import ops, passes
@@ -59,10 +59,10 @@ def test_a_trace_is_the_pipeline_that_compile_runs(trace):
 
 def test_every_stage_reads_back_and_compiles_again(trace, capsys):
     expected = tg.interpret(network(), IMAGES)
-    for step in trace.steps:
-        if step.after is not step.before:
-            module = tg.parse(str(step.after), step.after.constants)
-            assert tg.structural_equal(module, step.after), step.name
+    for number, step in enumerate(s for s in trace.steps if s.after is not s.before):
+        module = tg.parse(str(step.after), step.after.constants)
+        assert tg.structural_equal(module, step.after), step.name
+        if IS_FULL_RUN or number % 3 == 0:
             assert_close(native(module)(IMAGES), expected, tolerance=1e-4)
     assert capsys.readouterr().err == ""
 

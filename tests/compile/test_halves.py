@@ -137,8 +137,9 @@ def test_a_saved_executable_gives_the_same_results_on_every_call(dtype, tmp_path
     x = halves(dtype, 1, 8, 9, 9)
     tg.compile(network(dtype)).save(tmp_path / "net.tgx")
     run = tg.VirtualMachine(tg.load(tmp_path / "net.tgx"))["main"]
+    expected = native(network(dtype))(x)
     for _ in range(4):
-        assert_identical(run(x), native(network(dtype))(x))
+        assert_identical(run(x), expected)
     with pytest.raises(tg.Error, match=r"astype\((np.float16|ml_dtypes.bfloat16)\)"):
         run(x.view(np.uint16))
 

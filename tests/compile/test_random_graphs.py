@@ -67,7 +67,7 @@ def compiler_is_imported():
     check_graph(0)
 
 
-@seeds(quick=3, full=100)
+@seeds(quick=2, full=100)
 def test_random_graphs(seed):
     failures = list(failures_among(range(seed * BATCH, (seed + 1) * BATCH)))
     assert not failures, failures[0]

@@ -21,7 +21,7 @@ from tensorglass.runtime.core.dtypes import DTYPES, to_numpy
     ("precision", "oldest"),
     [("float32", "sm_80"), *[("float16", "sm_80"), ("float32", "sm_90")] * IS_FULL_RUN],
 )
-@pytest.mark.parametrize("name", ["minilm", "resnet"])
+@pytest.mark.parametrize("name", ["minilm", *["resnet"] * IS_FULL_RUN])
 def test_every_kernel_of_a_model_assembles_and_no_product_spills(name, precision, oldest):
     shapes = {key: array.shape for key, array in MODELS[name].make_inputs().items()}
     with tg.PassContext(config={"precision": precision}):
