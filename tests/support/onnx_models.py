@@ -20,7 +20,7 @@ def make_model(nodes, inputs, outputs=("y",), constants=None, opset=18):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
-def run_onnx_runtime(model, feed):
+def session_of(model):
     import onnxruntime  # `make test-wheel` has none, and still runs the tests that do not get here
 
     options = onnxruntime.SessionOptions()
@@ -28,7 +28,11 @@ def run_onnx_runtime(model, feed):
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model.SerializeToString() if hasattr(model, "graph") else str(model)
-    return onnxruntime.InferenceSession(source, options).run(None, feed)
+    return onnxruntime.InferenceSession(source, options, enable_fallback=False)
+
+
+def run_onnx_runtime(model, feed):
+    return session_of(model).run(None, feed)
 
 
 def assert_agrees(model, *feeds, shapes=None):

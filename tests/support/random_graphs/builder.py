@@ -11,9 +11,8 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-import onnxruntime
 from onnx import helper, numpy_helper
-from support.onnx_models import value_info
+from support.onnx_models import session_of, value_info
 
 OPSET = 21
 MOST_ELEMENTS = 40_000
@@ -61,14 +60,6 @@ def is_fixed(*sizes):
 
 def as_model(graph):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10)
-
-
-def session_of(model):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, enable_fallback=False)
 
 
 def typed(value, name=None):

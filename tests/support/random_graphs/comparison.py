@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from support.guard_pages import SIDES, CrashError, guarded, guarded_machine, in_child
 from support.native import TARGETS
-from support.random_graphs.builder import session_of
+from support.onnx_models import session_of
 from support.random_graphs.generator import random_graph
 
 import tensorglass as tg
